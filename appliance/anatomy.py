@@ -1,0 +1,28 @@
+"""Names of the places and lesions of the upper GI tract."""
+
+REGIONS = (
+    "pharynx",
+    "oesophagus",
+    "fundus",
+    "body",
+    "body-retroflexed",
+    "incisura",
+    "antrum",
+    "duodenum",
+)
+
+# Yao's systematic screening protocol: a wall (anterior, lesser, posterior, greater) and a level.
+_LEVELS = {
+    "1": ("antrum", "ALPG"),
+    "2": ("body", "ALPG"),
+    "3": ("body", "ALPG"),
+    "4": ("fundus", "ALPG"),
+    "5": ("body-retroflexed", "ALP"),
+    "6": ("incisura", "ALP"),
+}
+STATION_REGIONS = {
+    wall + level: region for level, (region, walls) in _LEVELS.items() for wall in walls
+}
+STATIONS = tuple(STATION_REGIONS)
+
+LESION_LABELS = ("polyp", "neoplasia", "barretts")

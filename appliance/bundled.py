@@ -1,0 +1,12 @@
+"""Files that ship with the program. A wheel holds them inside the package, a checkout at its top."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+_ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
+
+DEFAULTS = _ROOT / "config" / "defaults.toml"
+PROCESSORS = _ROOT / "config" / "processors"
+STARTER_PACK = _ROOT / "engines" / "packs" / "starter"
+PHANTOM_CLIP = _ROOT / "engines" / "phantom" / "exam.mp4"
+TEXT_FINDER = _PACKAGE / "capture" / "text-finder.onnx"

@@ -1,0 +1,1 @@
+"""From a video source to the masked picture."""

@@ -1,0 +1,55 @@
+"""A processor profile fixes the picture's place, instead of leaving it to be found."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from appliance import bundled
+from appliance.capture.layout import Layout, circle, octagon
+from appliance.documents import Document, checked, read_toml
+from appliance.errors import UserError
+from appliance.geometry import Size
+
+Rectangle = tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
+
+
+class Profile(Document):
+    screen: tuple[PositiveInt, PositiveInt]
+    picture: Rectangle
+    shape: Literal["octagon", "circle", "rectangle"]
+    corner: float = Field(0.2, ge=0, le=0.5)
+    text: tuple[Rectangle, ...] = ()
+
+    @model_validator(mode="after")
+    def _picture_fits(self) -> "Profile":
+        x, y, width, height = self.picture
+        if x + width > self.screen[0] or y + height > self.screen[1] or min(width, height) < 64:
+            raise ValueError("picture must be x, y, width and height (64 or more) within screen")
+        return self
+
+    def layout_on(self, size: Size) -> Layout | None:
+        """Scaled to this screen, or None if the screen has another shape."""
+        scale = size[0] / self.screen[0]
+        if abs(self.screen[1] * scale - size[1]) >= 1:
+            return None
+        x, y, width, height = self.picture
+        left, top, right, bottom = (round(edge * scale) for edge in (x, y, x + width, y + height))
+        corner = self.corner if self.shape == "octagon" else 0
+        blanks = tuple(
+            ((a - x) / width, (b - y) / height, (a + c - x) / width, (b + d - y) / height)
+            for a, b, c, d in self.text
+        )
+        outline = circle(width / height) if self.shape == "circle" else octagon(corner)
+        return Layout((left, top, right, bottom), outline, blanks=blanks)
+
+
+def load_profile(name: str) -> Profile | None:
+    if name == "auto":
+        return None
+    ours = {path.stem: path for path in bundled.PROCESSORS.glob("*.toml")}
+    if name not in ours and not name.endswith(".toml"):
+        choices = ", ".join(["auto", *sorted(ours)])
+        raise UserError(f"there is no processor profile {name}; use {choices} or a .toml file")
+    path = ours.get(name, Path(name))
+    return checked(Profile, read_toml(path), path, "configuration.md")

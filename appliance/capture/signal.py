@@ -1,0 +1,47 @@
+"""Tells a live picture from a frozen one, and both from what converters send when they have none."""
+
+import cv2
+import numpy as np
+
+from appliance.exam.observation import Signal
+from appliance.geometry import Image
+
+_FROZEN_AFTER_S = 0.4
+_NOISE_LEVEL = 2
+_CHANGED_SHARE = 0.12  # of the picture; a clock or a small live inset changes less
+
+
+def placeholder(screen: Image) -> Signal | None:
+    """Colour bars, or a plain screen with at most a message on it."""
+    coarse = cv2.resize(screen, (64, 36), interpolation=cv2.INTER_NEAREST).astype(np.int16)
+    upper = coarse[2:19]
+    columns = np.sort(upper, axis=0)[len(upper) // 2]
+    if np.mean(np.abs(upper - columns).max(axis=2) <= 12) > 0.85:
+        vivid = columns[np.ptp(columns, axis=1) > 100]
+        if len(np.unique((vivid > 110) @ np.array([1, 2, 4]))) >= 5:
+            return Signal.BARS
+    usual = np.sort(columns, axis=0)[len(columns) // 2]
+    blue, green, red = usual
+    red_out = red > blue + 40 and green > 15  # the lens against mucosa can fill a whole screen
+    if not red_out and np.mean(np.abs(coarse - usual).max(axis=2) <= 5) > 0.94:
+        return Signal.NONE
+    return None
+
+
+class FreezeWatch:
+    """Compares with the last picture that differed, so that a slow drift still counts as live."""
+
+    def __init__(self) -> None:
+        self._anchor: Image | None = None
+        self._changed_s = 0.0
+
+    def step(self, grey: Image, time_s: float) -> tuple[Signal, bool]:
+        """The signal, and whether this picture repeats the one before."""
+        small = cv2.resize(grey, (64, 64), interpolation=cv2.INTER_AREA)
+        if self._anchor is not None:
+            changed = np.count_nonzero(cv2.absdiff(small, self._anchor) > _NOISE_LEVEL)
+            if changed < _CHANGED_SHARE * small.size:
+                frozen = time_s - self._changed_s >= _FROZEN_AFTER_S
+                return Signal.FROZEN if frozen else Signal.LIVE, True
+        self._anchor, self._changed_s = small, time_s
+        return Signal.LIVE, False

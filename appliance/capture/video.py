@@ -1,0 +1,101 @@
+"""A recording as a source."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+
+from appliance.capture.frame import SIMULATED_TAG, Frame, Origin, Source
+from appliance.capture.pixels import Converter
+from appliance.capture.stills import ImageFolder, is_image
+from appliance.errors import UserError
+from appliance.settings import CaptureSettings
+
+_LONGEST_SHORTFALL_S = 0.5
+
+
+def open_recording(path: Path, settings: CaptureSettings, rate_hz: float | None = None) -> Source:
+    """A video, a folder of images or one image. A given rate replaces the video's own times."""
+    if not path.exists():
+        raise UserError(f"{path} does not exist; check the path")
+    if not path.is_dir():
+        return (
+            ImageFolder([path], rate_hz) if is_image(path) else VideoFile(path, settings, rate_hz)
+        )
+    images = [file for file in path.iterdir() if is_image(file)]
+    if not images:
+        raise UserError(f"{path} holds no images; give a video, or a folder of JPEG or PNG files")
+    return ImageFolder(images, rate_hz)
+
+
+class VideoFile:
+    fault: str | None = None
+
+    def __init__(self, path: Path, settings: CaptureSettings, rate_hz: float | None = None) -> None:
+        self._path, self._convert, self._retimed = path, Converter(settings), rate_hz is not None
+        if path.stat().st_size == 0:
+            raise UserError(f"{path} is empty; copy the recording again")
+        with self._open() as container:
+            stream = container.streams.video[0]
+            self._period_s = 1 / float(stream.average_rate or stream.guessed_rate or 25)
+            declared_s = (container.duration or 0) / av.time_base
+            if container.format.name == "avi":  # FFmpeg shortens its duration to fit a cut file
+                declared_s = stream.frames * float(stream.time_base or 0)
+            self._declared_s = declared_s
+            simulated = container.metadata.get("comment") == SIMULATED_TAG
+            self.frame_count = stream.frames or round(declared_s / self._period_s) or None
+        self.rate_hz: float | None = rate_hz or 1 / self._period_s
+        self.origin: Origin = "simulated" if simulated else "replay"
+
+    def frames(self) -> Iterator[Frame]:
+        assert self.rate_hz
+        number, time_s, previous_s = -1, 0.0, None
+        try:
+            for number, decoded in enumerate(self._decode()):
+                received_s = time.perf_counter()
+                if number:
+                    # Timestamps may be missing, or restart where recordings were joined.
+                    timed = not self._retimed and None not in (decoded.time, previous_s)
+                    step_s = decoded.time - previous_s if timed and previous_s is not None else 0
+                    time_s += step_s if step_s > 0 else 1 / self.rate_hz
+                previous_s = decoded.time
+                yield Frame(number, time_s, self._convert(decoded), received_s)
+        except (av.FFmpegError, EOFError) as error:
+            raise UserError(
+                f"{self._path} is truncated or damaged after {time_s:.1f} s; copy it again"
+            ) from error
+        if number < 0:
+            raise UserError(f"{self._path} holds no frames; copy the recording again")
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        with self._open() as container:
+            video = container.streams.video[0]
+            start_s = (container.start_time or 0) / av.time_base
+            reached_s, cut_short = None, False
+            for packet in container.demux():  # sound may outlast the picture, and counts as length
+                stamp = packet.dts if packet.pts is None else packet.pts
+                if stamp is not None and packet.time_base:
+                    end_s = float((stamp + (packet.duration or 0)) * packet.time_base) - start_s
+                    reached_s = max(reached_s or 0.0, end_s)
+                if packet.stream is video:
+                    cut_short = packet.is_corrupt if packet.size else cut_short
+                    yield from video.decode(packet)
+            # Most containers just stop where the file does, with no error.
+            shortfall_s = (
+                0.0 if reached_s is None else self._declared_s - max(start_s, 0) - reached_s
+            )
+            if cut_short or shortfall_s > max(_LONGEST_SHORTFALL_S, 2 * self._period_s):
+                raise EOFError
+
+    def _open(self) -> av.container.InputContainer:
+        try:
+            # A name such as "09:30.mp4" is a file, and a playlist must not lead to the network.
+            container = av.open(f"file:{self._path}", options={"protocol_whitelist": "file"})
+        except av.FFmpegError as error:
+            cause = error.strerror if isinstance(error, OSError) else "truncated, or not a video"
+            raise UserError(f"cannot read {self._path}: {cause}; copy it again") from error
+        if not container.streams.video:
+            container.close()
+            raise UserError(f"{self._path} has no video in it; give a recording of the exam")
+        return container

@@ -1,0 +1,148 @@
+"""The model builder's commands. Only these import engines/, and torch with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from appliance.cli.options import PATH, with_settings
+from appliance.errors import UserError
+
+if TYPE_CHECKING:
+    from appliance.settings import Settings
+    from engines.workshop import Workshop
+
+_data_option = click.option(
+    "--data", type=PATH, envvar="GASTROWATCH_DATA", default="../shared/data", show_default=True,
+    show_envvar=True, help="The folder that holds the data sets.",
+)  # fmt: skip
+_device_option = click.option(
+    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto"
+)
+_prevalence_option = click.option(
+    "--prevalence", type=click.FloatRange(0, 1, min_open=True, max_open=True), default=0.1,
+    show_default=True, help="For PPV, NPV and accuracy.",
+)  # fmt: skip
+
+
+@contextmanager
+def _needing_train_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"{error.name} is missing; install gastrowatch with its train extra"
+        ) from error
+
+
+def _with_workshop(command: Callable[..., None]) -> Callable[..., None]:
+    @click.argument("recipe")
+    @_data_option
+    @click.option("--run", type=PATH, help="The run's folder.  [default: runs/NAME]")
+    @click.option(
+        "--hold-out", type=click.IntRange(1, 4), help="Leave out this fold, and score on it."
+    )
+    @wraps(command)
+    def open_workshop(
+        recipe: str, data: Path, run: Path | None, hold_out: int | None, **rest: Any
+    ) -> None:
+        from engines.recipe import find_recipe, read_recipe
+
+        path = find_recipe(recipe)
+        plan = read_recipe(path)
+        with _needing_train_extra():
+            from engines.workshop import Workshop
+        folder = run or Path("runs", plan.name + (f"-fold{hold_out}" if hold_out else ""))
+        command(Workshop(plan, path.parent, data, folder, hold_out), **rest)
+
+    return open_workshop
+
+
+@click.group()
+def engines() -> None:
+    """Make, measure and install packs. RECIPE is a TOML file, or the name of one of ours."""
+
+
+@engines.command()
+@_device_option
+@_with_workshop
+def train(workshop: Workshop, device: str) -> None:
+    """Train a recipe's network, carrying on from where it last stopped."""
+    workshop.train(device)
+    click.echo(f"Trained in {workshop.folder}")
+
+
+@engines.command()
+@_with_workshop
+def quantize(workshop: Workshop) -> None:
+    """Make a trained run's pack: INT8, FP16 and golden outputs."""
+    workshop.quantize()
+    click.echo(f"Pack, with every output off until evaluated: {workshop.pack_folder}")
+
+
+@engines.command()
+@_prevalence_option
+@_with_workshop
+def evaluate(workshop: Workshop, prevalence: float) -> None:
+    """Score a run's pack on held-out frames, and write its evidence, card and plots."""
+    _evaluate(workshop, prevalence)
+
+
+@engines.command()
+@_device_option
+@_prevalence_option
+@_with_workshop
+def build(workshop: Workshop, device: str, prevalence: float) -> None:
+    """Train, quantize and evaluate."""
+    workshop.train(device)
+    workshop.quantize()
+    _evaluate(workshop, prevalence)
+
+
+@engines.command()
+@click.argument("folder", type=PATH)
+@with_settings
+def install(settings: Settings, folder: Path) -> None:
+    """Verify a pack and make it the active one."""
+    from appliance.inference.installing import install_pack
+
+    pack = install_pack(folder, settings)
+    grades = ", ".join(f"{output} {grade}" for output, grade in pack.manifest.grades.items())
+    click.echo(f"{pack.title} is active from the next start: {grades}")
+
+
+@engines.command()
+@click.argument("clip", type=PATH)
+def phantom(clip: Path) -> None:
+    """Render the SIMULATED exam to CLIP, with its ground truth beside it."""
+    with _needing_train_extra():
+        from engines.phantom.film import film
+    film(clip)
+
+
+@engines.command("text-finder")
+@click.argument("graph", type=PATH)
+@_data_option
+@click.option("--steps", type=click.IntRange(1), default=7000, show_default=True)
+def text_finder(graph: Path, data: Path, steps: int) -> None:
+    """Train the network that finds text over a picture, and write it to GRAPH."""
+    with _needing_train_extra():
+        from engines.text_finder.training import backgrounds, text_finder_graph, train_text_finder
+    graph.write_bytes(
+        text_finder_graph(train_text_finder(backgrounds(data, held_out=False), steps))
+    )
+
+
+def _evaluate(workshop: Workshop, prevalence: float) -> None:
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    from engines.evaluation.card import figures_table
+
+    Console().print(Markdown(figures_table(workshop.evaluate(prevalence))))
+    click.echo(f"Pack and model card: {workshop.pack_folder}")

@@ -1,0 +1,131 @@
+"""Commands that run the pipeline."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from click.core import ParameterSource
+
+from appliance.cli.options import PATH, json_option, print_json, with_settings
+from appliance.errors import UserError
+
+if TYPE_CHECKING:
+    from appliance.settings import Settings
+
+
+@click.command()
+@with_settings
+def run(settings: Settings) -> None:
+    """Watch the capture device until stopped."""
+    from appliance.capture.device import CaptureDevice
+    from appliance.cli.playing import play
+    from appliance.overlay.monitor import Monitor
+    from appliance.pipeline.assembly import Sinks
+
+    source = CaptureDevice(settings.capture)
+    monitor = Monitor(settings.monitor.fullscreen) if settings.monitor.enabled else None
+    click.echo(f"Watching {settings.capture.device}, recording to {settings.data_dir}", err=True)
+    play(settings, source, True, Sinks(monitor, lamp=True))
+
+
+@click.command()
+@click.argument("recording", type=PATH)
+@click.option("--fps", help="Treat a folder as a video at this rate, or retime a video.")
+@click.option("--realtime", is_flag=True, help="Keep to the clock, drop frames, drive the lamp.")
+@click.option("--window", is_flag=True, help="Show the overlay in a window.")
+@click.option("--out", type=PATH, help="Write the overlay to this MP4.")
+@click.option("--frames", type=PATH, help="Write each frame's results to this file as JSON lines.")
+@json_option
+@with_settings
+def replay(
+    settings: Settings,
+    recording: Path,
+    fps: str | None,
+    realtime: bool,
+    window: bool,
+    out: Path | None,
+    frames: Path | None,
+    as_json: bool,
+) -> None:
+    """Run the whole pipeline on a video or a folder of images."""
+    from appliance.capture.video import open_recording
+    from appliance.cli.playing import play, report
+    from appliance.overlay.monitor import Monitor
+    from appliance.pipeline.assembly import Sinks
+    from appliance.settings import parse_rate
+
+    try:
+        rate_hz = None if fps is None else parse_rate(fps)
+    except ValueError as error:
+        raise UserError(f"--fps {fps}: {error}") from error
+    source = open_recording(recording, settings.capture, rate_hz)
+    for output in filter(None, (out, frames)):
+        if output.exists() and output.samefile(recording):
+            raise UserError(f"{output} is the recording itself; write to another file")
+    if realtime and source.rate_hz is None:
+        raise UserError("stills have no clock to keep to; add --fps, or leave out --realtime")
+    sinks = Sinks(Monitor(fullscreen=False) if window else None, out, frames, lamp=realtime)
+    report(play(settings, source, realtime, sinks), as_json)
+
+
+@click.command()
+@click.option(
+    "--out", type=PATH, default="gastrowatch-demo", show_default=True, help="Output folder."
+)
+@json_option
+@with_settings
+def demo(settings: Settings, out: Path, as_json: bool) -> None:
+    """Play a SIMULATED exam from end to end, in a window where there is a display."""
+    from contextlib import suppress
+
+    from appliance import bundled
+    from appliance.capture.video import VideoFile
+    from appliance.cli.playing import play, report
+    from appliance.export.json_folder import export_exam
+    from appliance.overlay.monitor import Monitor
+    from appliance.pipeline.assembly import Sinks
+
+    # The demo keeps out of the real record unless asked.
+    if click.get_current_context().get_parameter_source("data_dir") is ParameterSource.DEFAULT:
+        settings = settings.model_copy(update={"data_dir": out / "record"})
+    out.mkdir(parents=True, exist_ok=True)
+    monitor, video = None, out.resolve() / "annotated.mp4"
+    if settings.monitor.enabled:
+        with suppress(UserError):
+            monitor = Monitor(fullscreen=False)
+    source = VideoFile(bundled.PHANTOM_CLIP, settings.capture)
+    result = play(settings, source, monitor is not None, Sinks(monitor, video, lamp=True))
+    exports = [str(export_exam(e, settings.data_dir, out.resolve())[0]) for e in result["exams"]]
+    report(result | {"video": str(video), "exports": exports}, as_json)
+    for line in (f"Annotated video: {video}", *(f"Export: {path}" for path in exports)):
+        click.echo(line, err=as_json)
+
+
+@click.command()
+@click.argument("recording", type=PATH, required=False)
+@click.option("--realtime", is_flag=True, help="Keep to the clock, and count dropped frames.")
+@json_option
+@with_settings
+def bench(settings: Settings, recording: Path | None, realtime: bool, as_json: bool) -> None:
+    """Time each stage on a video, or on the phantom clip. The record is left alone."""
+    from tempfile import TemporaryDirectory
+
+    from appliance import bundled
+    from appliance.capture.video import open_recording
+    from appliance.cli.playing import play
+    from appliance.cli.tables import print_speed, print_stages
+    from appliance.pipeline.assembly import Sinks
+
+    source = open_recording(recording or bundled.PHANTOM_CLIP, settings.capture)
+    with TemporaryDirectory() as scratch:
+        result = play(
+            settings.model_copy(update={"data_dir": Path(scratch)}), source, realtime, Sinks()
+        )
+    del result["exams"]
+    if as_json:
+        print_json(result)
+    else:
+        print_stages(result)
+        print_speed(result)

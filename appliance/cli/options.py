@@ -1,0 +1,36 @@
+"""Options and output that several commands share."""
+
+import json
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
+
+
+def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --config, --data-dir and --pack, and passes them on as one `settings`."""
+
+    @click.option("--config", type=PATH, help="A TOML file of settings.")
+    @click.option("--data-dir", type=PATH, help="The folder that holds the record.")
+    @click.option("--pack", type=PATH, help="A pack's folder, in place of the active pack.")
+    @wraps(command)
+    def load(config: Path | None, data_dir: Path | None, pack: Path | None, **rest: Any) -> Any:
+        from appliance.settings import load_settings
+
+        return command(settings=load_settings(config, data_dir, pack), **rest)
+
+    return load
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document))
+
+
+def complain(message: str) -> None:
+    click.echo(f"gastrowatch: {' '.join(message.splitlines())}", err=True)

@@ -1,0 +1,41 @@
+"""Runs a pipeline from a terminal: progress, Ctrl-C, and the result."""
+
+import signal
+from contextlib import ExitStack
+from typing import Any
+
+from rich.progress import Progress
+
+from appliance.capture.frame import Source
+from appliance.cli.options import print_json
+from appliance.cli.tables import print_exam, print_speed
+from appliance.pipeline.assembly import Sinks, assemble
+from appliance.records.reader import read_record
+from appliance.settings import Settings
+from appliance.terminal import console
+
+
+def play(settings: Settings, source: Source, realtime: bool, sinks: Sinks) -> dict[str, Any]:
+    quiet = source.origin == "live" or not console.is_terminal
+    with ExitStack() as stack:
+        pipeline = stack.enter_context(assemble(settings, source, realtime, sinks))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            previous = signal.signal(number, lambda *_: pipeline.loop.stop())
+            stack.callback(signal.signal, number, previous)
+        progress = stack.enter_context(Progress(console=console, transient=True, disable=quiet))
+        task = progress.add_task("Analysing", total=source.frame_count)
+        pipeline.loop.run(lambda captured: progress.update(task, completed=captured))
+    with read_record(settings.data_dir) as record:
+        exams = [record.exam(exam_id) for exam_id in pipeline.writer.exam_ids]
+    return {"origin": source.origin, **pipeline.figures(), "exams": exams}
+
+
+def report(result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+        return
+    for exam in result["exams"]:
+        print_exam(exam)
+    if not result["exams"]:
+        console.print("No exam: the view was never clearly inside the body for long enough.")
+    print_speed(result)

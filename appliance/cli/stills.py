@@ -1,0 +1,66 @@
+"""The command that looks at single images."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from appliance.cli.options import PATH, complain, json_option, print_json, with_settings
+from appliance.errors import UserError
+from appliance.wording import notices
+
+if TYPE_CHECKING:
+    from appliance.settings import Settings
+
+
+@click.command()
+@click.argument("images", type=PATH, nargs=-1, required=True)
+@json_option
+@with_settings
+def analyse(settings: Settings, images: tuple[Path, ...], as_json: bool) -> int:
+    """Give the region and lesions of each still. Nothing is stored."""
+    from appliance.capture.frame import Frame
+    from appliance.capture.profile import load_profile
+    from appliance.capture.screen import Picture, Screen
+    from appliance.capture.stills import read_still
+    from appliance.inference.engine import start_engine
+    from appliance.inference.pack import load_pack
+    from appliance.pipeline.report import frame_report
+
+    engine = start_engine(load_pack(settings.pack), settings.inference)
+    screen = Screen(load_profile(settings.screen.profile), engine.manifest.input_size)
+    abilities, failures = engine.abilities, 0
+    for path in images:
+        try:
+            found = screen.read_still(Frame(0, 0.0, read_still(path), 0.0))
+        except UserError as error:  # one bad file must not cost the rest of a batch
+            complain(str(error))
+            failures += 1
+            continue
+        seen, picture = engine.observe(found, 0.0), found if isinstance(found, Picture) else None
+        shown = [lesion for lesion in seen.lesions if abilities.shows(lesion, seen)]
+        line = {"file": str(path), **frame_report(picture, seen, abilities.region_of(seen), shown)}
+        if as_json:
+            print_json(line)
+        else:
+            click.echo(_sentence(line))
+    if not as_json and failures < len(images):
+        click.echo(" ".join(notices("replay", engine.manifest.grades)))
+    return 1 if failures else 0
+
+
+def _sentence(line: dict[str, Any]) -> str:
+    if line["picture"] is None:
+        place = "no picture"
+    elif line["presence"] == "outside":
+        place = "outside the body"
+    else:
+        place = line["region"] or ("region unsure" if line["clear"] else "view unclear")
+    marks = [
+        f"{found['label']} {found['score']:.2f} at {[round(edge) for edge in found['box']]}"
+        for found in line["lesions"]
+        if found["shown"]
+    ]
+    return f"{line['file']}: {'; '.join([place, *marks])}"

@@ -1,0 +1,71 @@
+"""What the exam is told of each frame, and of the pack that looked at it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+from appliance.geometry import Box
+
+
+class Signal(Enum):
+    LIVE = "live"
+    FROZEN = "frozen"
+    NONE = "no_signal"
+    BARS = "colour_bars"
+
+
+class Presence(Enum):
+    INSIDE = "inside"
+    UNSURE = "unsure"
+    OUTSIDE = "outside"
+
+
+@dataclass(frozen=True)
+class Lesion:
+    label: str
+    score: float
+    box: Box
+    """In fractions of the picture."""
+    outline: tuple[tuple[float, float], ...] = ()
+
+
+@dataclass(frozen=True)
+class Observation:
+    time_s: float
+    signal: Signal
+    repeat: bool = False
+    """The same picture as before, which is no new evidence."""
+    presence: Presence = Presence.UNSURE
+    clear: bool = False
+    """Inside the body, with mucosa in focus."""
+    light: str | None = None
+    sharpness: float = 0.0
+    regions: Mapping[str, float] = field(default_factory=dict)
+    stations: Mapping[str, float] = field(default_factory=dict)
+    lesions: tuple[Lesion, ...] = ()
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What the pack's evidence lets it report, each with its threshold. All else is off."""
+
+    regions: Mapping[str, float]
+    stations: Mapping[str, float]
+    lesions: Mapping[str, float]
+    experimental: frozenset[str] = frozenset()
+    """Among `regions`, `stations` and the lesion labels."""
+    silent: frozenset[str] = frozenset()
+
+    def region_of(self, observation: Observation) -> str | None:
+        """The region that this one picture shows, if that is sure."""
+        return surest(observation.regions, self.regions) if observation.clear else None
+
+    def shows(self, lesion: Lesion, observation: Observation) -> bool:
+        """Whether this one picture is enough to mark the lesion."""
+        return observation.clear and lesion.score >= self.lesions.get(lesion.label, 2.0)
+
+
+def surest(chances: Mapping[str, float], thresholds: Mapping[str, float]) -> str | None:
+    """The likeliest of all, if it is on and passes. A runner-up never stands in for it."""
+    best = max(chances, key=chances.__getitem__, default=None)
+    return best if best in thresholds and chances[best] >= thresholds[best] else None

@@ -1,0 +1,50 @@
+"""Images and boxes, as every stage passes them."""
+
+from typing import Any
+
+import cv2
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Image = Array
+"""Rows of 8-bit pixels, BGR or grey."""
+Size = tuple[int, int]
+"""Width and height."""
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom."""
+
+
+def size_of(image: Image) -> Size:
+    return image.shape[1], image.shape[0]
+
+
+def overlap(a: Box, b: Box) -> float:
+    """Intersection over union."""
+    width = min(a[2], b[2]) - max(a[0], b[0])
+    height = min(a[3], b[3]) - max(a[1], b[1])
+    if width <= 0 or height <= 0:
+        return 0.0
+    return width * height / (area(a) + area(b) - width * height)
+
+
+def area(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
+def place(box: Box, within: Box) -> Box:
+    """Turn a box given in fractions of `within` into the units of `within`."""
+    left, top, right, bottom = within
+    width, height = right - left, bottom - top
+    return (
+        left + box[0] * width,
+        top + box[1] * height,
+        left + box[2] * width,
+        top + box[3] * height,
+    )
+
+
+def shrink(image: Image, size: Size) -> Image:
+    """Resize without aliasing. Exact halving is OpenCV's fast path, so the last step is one."""
+    if image.shape[0] <= 1.5 * size[1]:
+        return cv2.resize(image, size)
+    return cv2.resize(shrink(image, (2 * size[0], 2 * size[1])), size, interpolation=cv2.INTER_AREA)

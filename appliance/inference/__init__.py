@@ -1,0 +1,1 @@
+"""Packs, the backend that runs them, and the decoding of their outputs."""

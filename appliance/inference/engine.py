@@ -1,0 +1,81 @@
+"""One pass of the network over a picture, and the observation that comes of it."""
+
+import cv2
+import numpy as np
+
+from appliance.capture.screen import Picture
+from appliance.errors import UserError
+from appliance.exam.observation import Observation, Presence, Signal
+from appliance.geometry import Image
+from appliance.inference.backend import Backend, CpuBackend
+from appliance.inference.heads import Reading, decode, graph_input
+from appliance.inference.manifest import Manifest
+from appliance.inference.pack import Pack, damaged
+from appliance.settings import InferenceSettings
+
+_SURELY = 0.9
+_DARK_LEVEL = 18
+
+
+class Engine:
+    def __init__(self, manifest: Manifest, backend: Backend) -> None:
+        self.manifest, self.backend, self.abilities = manifest, backend, manifest.abilities
+
+    def read(self, pixels: Image) -> Reading:
+        return decode(self.backend.run(graph_input(pixels)), self.manifest.lesions)
+
+    def observe(self, picture: Picture | Signal, time_s: float) -> Observation:
+        if isinstance(picture, Signal):
+            return Observation(time_s, picture)
+        reading = self.read(picture.pixels)
+        presence = self._presence(picture.pixels, reading)
+        return Observation(
+            time_s=time_s,
+            signal=picture.signal,
+            repeat=picture.repeat,
+            presence=presence,
+            clear=presence is Presence.INSIDE and reading.view["clear"] >= 0.5,
+            light=max(reading.light, key=reading.light.__getitem__),
+            sharpness=_sharpness(picture.grey),
+            regions=reading.regions,
+            stations=reading.stations,
+            lesions=reading.lesions,
+        )
+
+    def _presence(self, pixels: Image, reading: Reading) -> Presence:
+        """The view head has seen no real room, so colour and familiarity must agree with it."""
+        blue, green, red, _ = cv2.mean(pixels)
+        if max(blue, green, red) < _DARK_LEVEL:
+            return Presence.UNSURE
+        inside = 1 - reading.view["outside"]
+        if inside < 0.5:
+            return Presence.OUTSIDE
+        tissue_coloured = red > 1.1 * blue or reading.light["enhanced"] > 0.5
+        familiar = reading.familiarity >= self.manifest.thresholds["familiarity"]
+        return (
+            Presence.INSIDE
+            if inside >= _SURELY and tissue_coloured and familiar
+            else Presence.UNSURE
+        )
+
+
+def start_engine(pack: Pack, settings: InferenceSettings) -> Engine:
+    """Load and warm up, so that a graph which cannot run fails now and not in an exam."""
+    side = pack.manifest.input_size
+    try:
+        engine = Engine(pack.manifest, CpuBackend(pack.graph, settings.threads))
+        engine.read(np.zeros((side, side, 3), np.uint8))
+    except UserError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise damaged(
+            pack.folder, f"its graph does not run ({' '.join(str(error).split())})"
+        ) from error
+    return engine
+
+
+def _sharpness(grey: Image) -> float:
+    """Fine detail in the middle, clipped so that glints and lettering count for little."""
+    margin = len(grey) // 6
+    detail = cv2.Laplacian(grey[margin:-margin, margin:-margin], cv2.CV_16S)
+    return float(np.minimum(cv2.convertScaleAbs(detail), 16).mean())

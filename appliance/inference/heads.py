@@ -1,0 +1,119 @@
+"""The live graph's contract: what goes in, what comes out, and how that is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from appliance.anatomy import STATION_REGIONS, STATIONS
+from appliance.exam.observation import Lesion
+from appliance.geometry import Array, Box, Image
+
+INPUT = "picture"
+OUTPUTS = ("view", "light", "site", "familiarity", "scores", "extents", "outlines")
+EXTRA_OUTPUTS = ("embedding", "features")
+
+CLASSES = {
+    "view": ("outside", "poor", "clear"),
+    "light": ("white", "enhanced"),
+    "site": (*STATIONS, "oesophagus", "other"),
+}
+SITE_REGIONS = {**STATION_REGIONS, "oesophagus": "oesophagus"}
+"""The region of each site class. `other` (colon, duodenum, the room) has none."""
+KNOWN_REGIONS = tuple(dict.fromkeys(SITE_REGIONS.values()))
+
+LOWEST_SCORE = 0.05
+_MOST_LESIONS = 20
+_SAME_LESION_OVERLAP = 0.35
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the network says of one picture, before any threshold or grade."""
+
+    view: dict[str, float]
+    light: dict[str, float]
+    site: dict[str, float]
+    familiarity: float
+    """Cosine likeness to the nearest kind of picture that the pack was trained on."""
+    lesions: tuple[Lesion, ...]
+
+    @property
+    def regions(self) -> dict[str, float]:
+        regions = dict.fromkeys(KNOWN_REGIONS, 0.0)
+        for site, region in SITE_REGIONS.items():
+            regions[region] += self.site[site]
+        return regions
+
+    @property
+    def stations(self) -> dict[str, float]:
+        return {station: self.site[station] for station in STATIONS}
+
+
+def graph_input(picture: Image) -> Array:
+    """A batch of one 8-bit RGB picture, channels last. The graph does its own scaling."""
+    return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)[None]
+
+
+def decode(outputs: Mapping[str, Array], lesion_labels: Sequence[str]) -> Reading:
+    chances = {
+        head: dict(zip(names, _softmax(outputs[head][0]).tolist(), strict=True))
+        for head, names in CLASSES.items()
+    }
+    scores, extents, outlines = (outputs[name][0] for name in ("scores", "extents", "outlines"))
+    lesions = [
+        lesion
+        for index, label in enumerate(lesion_labels)
+        for lesion in _detect(label, scores[index], extents[4 * index :][:4], outlines[index])
+    ]
+    return Reading(
+        **chances,
+        familiarity=float(outputs["familiarity"].max()),
+        lesions=tuple(sorted(lesions, key=lambda lesion: -lesion.score)),
+    )
+
+
+def _detect(label: str, logits: Array, extents: Array, inside: Array) -> list[Lesion]:
+    rows, columns = np.nonzero(logits >= np.log(LOWEST_SCORE / (1 - LOWEST_SCORE)))
+    if not len(rows):
+        return []
+    scores = 1 / (1 + np.exp(-logits[rows, columns]))
+    centres = np.stack([columns, rows]) + 0.5
+    reach = np.exp(extents[:, rows, columns])
+    boxes = (np.concatenate([centres - reach[:2], centres + reach[2:]]).T / len(logits)).clip(0, 1)
+    found: list[Lesion] = []
+    unclaimed = np.ones(len(boxes), bool)
+    while unclaimed.any() and len(found) < _MOST_LESIONS:
+        best = int(np.argmax(scores * unclaimed))
+        overlaps, contained = _likeness(boxes[best], boxes)
+        # Neighbouring cells describe the same lesion, and their mean is steadier than any one.
+        votes = scores**2 * (overlaps > 0.6) * unclaimed
+        left, top, right, bottom = (votes @ boxes / votes.sum()).tolist()
+        box = left, top, right, bottom
+        found.append(Lesion(label, float(scores[best]), box, _outline(inside, box)))
+        unclaimed &= (overlaps < _SAME_LESION_OVERLAP) & (contained < 0.85)
+    return found
+
+
+def _likeness(box: Array, others: Array) -> tuple[Array, Array]:
+    """Each other box's overlap with `box`, over their union and over its own area."""
+    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0)
+    common, areas = shared.prod(axis=1), (others[:, 2:] - others[:, :2]).prod(axis=1)
+    return common / (areas + (box[2:] - box[:2]).prod() - common), common / areas
+
+
+def _outline(inside: Array, box: Box) -> tuple[tuple[float, float], ...]:
+    side = 4 * len(inside)
+    left, top, right, bottom = (round(edge * side) for edge in box)
+    patch = cv2.resize(inside, (side, side))[top : bottom + 1, left : right + 1] > 0
+    if not patch.any():
+        return ()
+    shapes, _ = cv2.findContours(patch.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    corners = cv2.approxPolyDP(max(shapes, key=len), 0.7, True)[:, 0]
+    return tuple((x, y) for x, y in (np.add(corners, (left + 0.5, top + 0.5)) / side).tolist())
+
+
+def _softmax(logits: Array) -> Array:
+    weights = np.exp(logits.astype(np.float64) - logits.max())
+    return np.asarray(weights / weights.sum())

@@ -1,0 +1,109 @@
+"""A pack's manifest, and the grades that its evidence earns."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from appliance.anatomy import REGIONS, STATIONS
+from appliance.documents import Document
+from appliance.exam.observation import Abilities
+
+LIVE_GRAPH = "live.int8.onnx"
+Grade = Literal["validated", "experimental", "off"]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class ClassEvidence(Document):
+    frames: NonNegativeInt
+    """Held-out frames that truly hold this class."""
+    right: NonNegativeInt
+    wrong: NonNegativeInt
+
+
+class Evidence(Document):
+    """Held-out real frames at the shipped threshold, pooled over an output's classes."""
+
+    frames: NonNegativeInt
+    groups: NonNegativeInt
+    patients: NonNegativeInt
+    precision: Share
+    precision_interval: tuple[Share, Share]
+    recall: Share
+    recall_interval: tuple[Share, Share]
+    classes: dict[str, ClassEvidence]
+
+    @property
+    def grade(self) -> Grade:
+        """Worked out on loading, so that no pack can simply declare one."""
+        lower = self.precision_interval[0]
+        if lower >= 0.90 and self.recall >= 0.85 and self.patients >= 50:
+            return "validated"
+        if lower >= 0.70 and self.recall >= 0.50 and self.groups >= 20:
+            return "experimental"
+        return "off"
+
+    @property
+    def classes_on(self) -> list[str]:
+        if self.grade == "off":
+            return []
+        return [name for name, c in self.classes.items() if c.frames and c.right >= c.wrong]
+
+
+class Credit(Document):
+    name: str
+    makers: str
+    licence: str
+    frames: NonNegativeInt
+
+
+class Manifest(Document):
+    format: Literal[1]
+    name: str = Field(pattern=r"^\w[\w.-]*$")
+    licence: str
+    backbone: str
+    input_size: int = Field(ge=64, le=1024)
+    lesions: tuple[str, ...]
+    silent: tuple[str, ...]
+    thresholds: dict[str, Share]
+    """For `regions`, `stations`, `familiarity` and each lesion label."""
+    files: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], str]
+    """Each file's SHA-256."""
+    training_data: tuple[Credit, ...]
+    quantization: dict[str, float] = {}
+    evidence: dict[str, Evidence] = {}
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> "Manifest":
+        if missing := {"regions", "stations", "familiarity", *self.lesions} - set(self.thresholds):
+            raise ValueError(f"there is no threshold for {min(missing)}")
+        if LIVE_GRAPH not in self.files:
+            raise ValueError(f"{LIVE_GRAPH} is not among its files")
+        return self
+
+    @property
+    def grades(self) -> dict[str, Grade]:
+        outputs = ("regions", "stations", *self.lesions)
+        return {o: self.evidence[o].grade if o in self.evidence else "off" for o in outputs}
+
+    @property
+    def as_if_graded(self) -> Abilities:
+        """Every output on, for measuring what each would do."""
+        return Abilities(
+            regions=dict.fromkeys(REGIONS, self.thresholds["regions"]),
+            stations=dict.fromkeys(STATIONS, self.thresholds["stations"]),
+            lesions={label: self.thresholds[label] for label in self.lesions},
+        )
+
+    @property
+    def abilities(self) -> Abilities:
+        def on(output: str) -> dict[str, float]:
+            names = self.evidence[output].classes_on if output in self.evidence else []
+            return dict.fromkeys(names, self.thresholds[output])
+
+        return Abilities(
+            regions=on("regions"),
+            stations=on("stations"),
+            lesions={label: self.thresholds[label] for label in self.lesions if on(label)},
+            experimental=frozenset(o for o, g in self.grades.items() if g == "experimental"),
+            silent=frozenset(self.silent),
+        )

@@ -1,0 +1,50 @@
+"""A pack on disk, checked before anything in it is used."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from appliance.errors import UserError, first_problem
+from appliance.inference.manifest import LIVE_GRAPH, Manifest
+
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Pack:
+    folder: Path
+    manifest: Manifest
+    graph: bytes
+    version: str
+    """The start of the manifest's hash, which covers the graphs, thresholds and evidence."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.manifest.name}-{self.version}"
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def damaged(folder: Path, cause: str) -> UserError:
+    return UserError(f"the pack at {folder} is damaged: {cause}; copy or install it again")
+
+
+def load_pack(folder: Path) -> Pack:
+    if not folder.is_dir():
+        raise UserError(f"there is no pack at {folder}; give a pack's folder")
+    try:
+        text = (folder / MANIFEST).read_bytes()
+        manifest = Manifest.model_validate_json(text)
+        contents = {name: (folder / name).read_bytes() for name in manifest.files}
+    except OSError as error:
+        raise damaged(folder, f"{Path(error.filename).name}: {error.strerror}") from error
+    except ValidationError as error:
+        raise damaged(folder, f"{MANIFEST}: {first_problem(error)}") from error
+    for name, content in contents.items():
+        if sha256(content) != manifest.files[name]:
+            raise damaged(folder, f"{name} does not match its hash")
+    return Pack(folder, manifest, contents[LIVE_GRAPH], sha256(text)[:12])

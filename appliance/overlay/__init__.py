@@ -1,0 +1,1 @@
+"""What the endoscopist sees: drawing, the monitor and the annotated video."""

@@ -1,0 +1,55 @@
+"""Writes pictures to an H.264 MP4."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+from appliance.capture.frame import SIMULATED_TAG
+from appliance.errors import UserError
+from appliance.geometry import Image, Size
+
+_TICK = Fraction(1, 90_000)
+_BT709 = 1
+
+
+class Encoder:
+    def __init__(
+        self, path: Path, size: Size, rate_hz: float, simulated: bool, **x264: str
+    ) -> None:
+        self._path = path
+        self._container = av.open(str(path), "w", format="mp4")
+        if simulated:
+            self._container.metadata["comment"] = SIMULATED_TAG
+        rate = Fraction(rate_hz).limit_denominator(1001)
+        self._stream = self._container.add_stream("libx264", rate, options=x264)
+        self._stream.width, self._stream.height = size
+        codec = self._stream.codec_context
+        codec.time_base = _TICK
+        codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+        self._last_tick = -1
+        self._converter = av.video.reformatter.VideoReformatter()
+        try:
+            self._container.start_encoding()
+        except OSError as error:
+            raise self._refusal(error) from error
+
+    def write(self, picture: Image, time_s: float) -> None:
+        frame = av.VideoFrame.from_numpy_buffer(picture, format="bgr24")
+        frame = self._converter.reformat(frame, format="yuv420p", dst_colorspace="ITU709")
+        self._last_tick = max(round(time_s / _TICK), self._last_tick + 1)
+        frame.pts, frame.time_base = self._last_tick, _TICK
+        self._encode(frame)
+
+    def close(self) -> None:
+        with self._container:
+            self._encode(None)
+
+    def _encode(self, frame: av.VideoFrame | None) -> None:
+        try:
+            self._container.mux(self._stream.encode(frame))
+        except OSError as error:
+            raise self._refusal(error) from error
+
+    def _refusal(self, error: OSError) -> UserError:
+        return UserError(f"cannot write {self._path}: {error.strerror}; choose another place")

@@ -1,0 +1,44 @@
+"""All that one frame of the overlay shows."""
+
+from dataclasses import dataclass, replace
+
+from appliance.capture.screen import Picture
+from appliance.capture.stillness import Watch
+from appliance.exam.exam import View
+from appliance.exam.observation import Observation, Signal
+
+
+@dataclass(frozen=True)
+class Health:
+    """Each part's fault, or None."""
+
+    video: str | None = None
+    analysis: str | None = None
+    record: str | None = None
+    lamp: str | None = None
+
+    @property
+    def faults(self) -> list[str]:
+        return [fault for fault in (self.analysis, self.record, self.video, self.lamp) if fault]
+
+
+@dataclass(frozen=True)
+class Scene:
+    view: View
+    seen: Observation
+    picture: Picture | None
+    watch: Watch
+    health: Health
+    received_s: float | None
+    """When its frame was decoded, or None if no frame came."""
+
+    def stalled(self) -> "Scene":
+        """What is left to show when no newer scene comes."""
+        return replace(
+            self,
+            view=replace(self.view, marks=(), region=None),
+            seen=Observation(self.seen.time_s, Signal.LIVE),
+            picture=None,
+            health=replace(self.health, analysis="Analysis has stopped"),
+            received_s=None,
+        )

@@ -1,0 +1,96 @@
+"""The overlay's left side: the picture, its marks, and a word on why there is none."""
+
+import cv2
+import numpy as np
+
+from appliance.capture.layout import Layout
+from appliance.exam.findings import Mark
+from appliance.exam.observation import Signal
+from appliance.geometry import Image, Size, place, size_of
+from appliance.overlay import canvas as ink
+from appliance.overlay.canvas import Canvas, Rect
+from appliance.overlay.scene import Scene
+from appliance.wording import title
+
+AREA = Rect(24, 92, 1208, 892)
+_MARK_GAP = 14  # between a lesion and its mark, which must not cover it
+
+_NO_PICTURE = {
+    Signal.NONE: ("No signal", "Check the video cable and the processor"),
+    Signal.BARS: ("Colour bars", "The processor is sending no picture"),
+}
+
+
+def fitted(layout: Layout) -> Size:
+    scale = min(AREA.width / layout.size[0], AREA.height / layout.size[1])
+    return round(layout.size[0] * scale), round(layout.size[1] * scale)
+
+
+class Stage:
+    def __init__(self, canvas: Canvas, silent: frozenset[str]) -> None:
+        self._canvas, self._silent = canvas, silent
+        self._showing: object = None
+
+    def draw(self, scene: Scene, picture: Image | None) -> None:
+        canvas = self._canvas
+        showing = _explanation(scene) if picture is None else size_of(picture)
+        changed, self._showing = showing != self._showing, showing
+        if changed:
+            canvas.fill(AREA, ink.BLACK)
+        if picture is None:
+            if changed:
+                headline, detail, colour = _explanation(scene)
+                canvas.text(headline, 96, colour, midbottom=AREA.center)
+                below = AREA.centerx, AREA.centery + 16
+                canvas.text(detail, 40, ink.MUTED, weight="Regular", midtop=below)
+            return
+        area = Rect((0, 0), size_of(picture)).move_to(center=AREA.center)
+        canvas.pixels[area.top : area.bottom, area.left : area.right] = picture
+        canvas.surface.set_clip(area)  # the next picture paints over this area alone
+        for mark in scene.view.marks:
+            self._mark(mark, area)
+        if scene.seen.signal is Signal.FROZEN:
+            canvas.pill("FROZEN", 40, ink.TEXT, midtop=(area.centerx, area.top + 20))
+        canvas.surface.set_clip(None)
+
+    def _mark(self, mark: Mark, area: Rect) -> None:
+        pixels = self._canvas.pixels[area.top : area.bottom, area.left : area.right]
+        left, top, right, bottom = map(round, place(mark.lesion.box, (0, 0, *area.size)))
+        box = Rect(left, top, right - left, bottom - top).inflate(2 * _MARK_GAP, 2 * _MARK_GAP)
+        box = box.clip(Rect((0, 0), area.size).inflate(-8, -8))
+        silent = mark.lesion.label in self._silent
+        colour = ink.NOTE if silent else ink.LESION
+        if silent and mark.lesion.outline:
+            strokes = [np.round(np.array(mark.lesion.outline) * area.size).astype(np.int32)]
+        else:
+            strokes = _brackets(box)
+        for shade, width in ((ink.BLACK, 11), (colour, 6)):  # the dark edge holds it against glare
+            cv2.polylines(pixels, strokes, len(strokes) == 1, shade[::-1], width, cv2.LINE_AA)
+        box.move_ip(area.topleft)
+        label = f"{title(mark.lesion.label)} {mark.number}"
+        if box.top - area.top > 70:
+            self._canvas.pill(label, 32, colour, area, midbottom=(box.centerx, box.top - 12))
+        else:
+            self._canvas.pill(label, 32, colour, area, midtop=(box.centerx, box.bottom + 12))
+
+
+def _brackets(box: Rect) -> list[Image]:
+    arm = min(56, box.width // 3, box.height // 3)
+    return [
+        np.array([(x + across * arm, y), (x, y), (x, y + down * arm)], np.int32)
+        for x, across in ((box.left, 1), (box.right, -1))
+        for y, down in ((box.top, 1), (box.bottom, -1))
+    ]
+
+
+def _explanation(scene: Scene) -> tuple[str, str, ink.Colour]:
+    if scene.health.analysis:
+        return "Analysis stopped", "Sites and lesions are not being assessed", ink.FAULT
+    if scene.seen.signal in _NO_PICTURE:
+        return *_NO_PICTURE[scene.seen.signal], ink.FAULT
+    why = (
+        "Not yet checked for text"
+        if scene.watch.inside
+        else "Only views inside the body are stored"
+    )
+    return "Picture withheld", why, ink.MUTED

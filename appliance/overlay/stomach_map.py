@@ -1,0 +1,133 @@
+"""A drawing of the upper GI tract whose regions light up. State shows in fill, not colour alone."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import cv2
+import numpy as np
+
+from appliance.exam.events import SiteState
+from appliance.geometry import Array, Image
+from appliance.overlay import canvas as ink
+from appliance.overlay.canvas import Canvas, Colour, pygame
+from appliance.wording import title
+
+SIZE = (600, 520)
+_FINE = 2  # drawn larger, then shrunk, for smooth edges
+
+# The organ's outline, as seen from the front, and the cuts that divide it. Later cuts win.
+_OUTLINE = [
+    (246, 2), (246, 2), (300, 2), (300, 2), (300, 90), (306, 140), (326, 160), (346, 132),
+    (385, 88), (455, 70), (530, 100), (574, 180), (580, 290), (545, 400), (465, 482), (350, 516),
+    (235, 504), (160, 456), (128, 408), (104, 398), (84, 420), (86, 512), (86, 512), (26, 512),
+    (26, 512), (22, 410), (44, 346), (100, 326), (146, 356), (184, 352), (244, 378), (300, 372),
+    (326, 320), (316, 250), (274, 200), (248, 140),
+]  # fmt: skip
+_CUTS = {
+    "body": [(0, 0), (600, 0), (600, 520), (0, 520)],
+    "body-retroflexed": [(280, 200), (440, 200), (452, 280), (436, 356), (280, 322)],
+    "fundus": [(326, 0), (600, 0), (600, 214), (440, 218), (290, 236), (270, 200), (326, 160)],
+    "antrum": [(0, 330), (276, 330), (296, 426), (340, 440), (372, 520), (0, 520)],
+    "incisura": [
+        (236, 300),
+        (322, 330),
+        (436, 356),
+        (400, 420),
+        (330, 446),
+        (262, 426),
+        (240, 380),
+    ],
+    "duodenum": [(0, 300), (168, 300), (120, 412), (110, 520), (0, 520)],
+    "oesophagus": [(200, 0), (326, 0), (326, 162), (280, 212), (200, 212)],
+    "pharynx": [(200, 0), (326, 0), (326, 40), (200, 40)],
+}
+_LABELS = {
+    "pharynx": (178, 22), "oesophagus": (156, 112), "fundus": (452, 152), "body": (500, 330),
+    "body-retroflexed": (382, 282), "incisura": (338, 398), "antrum": (222, 440),
+    "duodenum": (92, 300),
+}  # fmt: skip
+_BESIDE = ("pharynx", "oesophagus", "duodenum")  # too narrow to hold their names
+
+
+class StomachMap:
+    def __init__(self) -> None:
+        self._sprites: dict[tuple[str, str, bool], tuple[pygame.Surface, tuple[int, int]]] = {}
+        for region in _CUTS:  # made now, so that lighting a region costs no frame
+            for state in ("seen", "not_seen", "not_assessed"):
+                for current in (False, True):
+                    self._sprites[region, state, current] = _sprite(region, state, current)
+
+    def draw(
+        self,
+        canvas: Canvas,
+        corner: tuple[int, int],
+        states: Mapping[str, SiteState],
+        current: str | None,
+    ) -> None:
+        left, top = corner
+        for region, state in states.items():
+            look = "not_assessed" if state == "not_applicable" else state
+            sprite, (x, y) = self._sprites[region, look, region == current]
+            canvas.surface.blit(sprite, (left + x, top + y))
+        for region, state in states.items():
+            colour = {"seen": ink.SEEN, "not_seen": ink.MISSING}.get(state, ink.MUTED)
+            if state == "seen" and region not in _BESIDE:
+                colour = ink.BACKGROUND
+            name = "Retro" if region == "body-retroflexed" else title(region)
+            x, y = _LABELS[region]
+            canvas.text(name, 29, colour, weight="Bold", center=(left + x, top + y))
+
+
+@cache
+def _depths() -> dict[str, tuple[Array, tuple[int, int]]]:
+    """For each region, how far each pixel lies within it, cropped, with the crop's corner."""
+    organ = _filled(_rounded(np.array(_OUTLINE, float)))
+    owner = np.zeros_like(organ)
+    for number, cut in enumerate(_CUTS.values(), 1):
+        owner[(_filled(np.array(cut, float)) & organ) > 0] = number
+    depths = {}
+    for number, region in enumerate(_CUTS, 1):
+        shape = (owner == number).astype(np.uint8)
+        x, y, width, height = cv2.boundingRect(shape)
+        padded = np.pad(shape[y : y + height, x : x + width], _FINE)
+        depth = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) / _FINE
+        small = cv2.resize(depth, None, fx=1 / _FINE, fy=1 / _FINE, interpolation=cv2.INTER_AREA)
+        depths[region] = small, (x // _FINE, y // _FINE)
+    return depths
+
+
+def _sprite(region: str, state: str, current: bool) -> tuple[pygame.Surface, tuple[int, int]]:
+    depth, corner = _depths()[region]
+    height, width = depth.shape
+
+    def plain(colour: Colour) -> Image:
+        return cv2.merge([np.full(depth.shape, level, np.uint8) for level in colour])
+
+    fill, edge = plain(ink.CARD), ink.LINE
+    if state == "seen":
+        fill, edge = plain(ink.SEEN), ink.SEEN
+    elif state == "not_seen":
+        fill, edge = plain((44, 39, 33)), ink.MISSING
+    else:
+        fill[np.add.outer(np.arange(height), np.arange(width)) % 12 < 3] = ink.LINE
+    within = (depth - (10 if current else 5.5)).clip(0, 1)
+    colours = cv2.blendLinear(fill, plain(ink.TEXT if current else edge), within, 1 - within)
+    opacity = ((depth - 2).clip(0, 1) * 255).astype(np.uint8)
+    return pygame.image.frombytes(
+        np.dstack([colours, opacity]).tobytes(), (width, height), "RGBA"
+    ), corner
+
+
+def _rounded(points: Array) -> Array:
+    """Chaikin's corner cutting."""
+    for _ in range(3):
+        following = np.roll(points, -1, axis=0)
+        points = (
+            np.stack([3 * points + following, points + 3 * following], axis=1).reshape(-1, 2) / 4
+        )
+    return points
+
+
+def _filled(points: Array) -> Image:
+    mask = np.zeros((SIZE[1] * _FINE, SIZE[0] * _FINE), np.uint8)
+    return cv2.fillPoly(mask, [np.round(points * _FINE).astype(np.int32)], (1,))

@@ -1,0 +1,90 @@
+"""All that happens to a frame between capture and drawing."""
+
+import json
+from typing import TextIO
+
+from appliance.capture.frame import Frame, Source
+from appliance.capture.profile import load_profile
+from appliance.capture.redaction import Redactor
+from appliance.capture.screen import Picture, Screen
+from appliance.capture.stillness import StillnessWatcher
+from appliance.exam.events import Event, ExamStarted, Status
+from appliance.exam.exam import Exam
+from appliance.exam.observation import Observation, Signal
+from appliance.inference.engine import Engine
+from appliance.overlay.scene import Health, Scene
+from appliance.pipeline.album import Album
+from appliance.pipeline.report import frame_report
+from appliance.pipeline.timings import Timings
+from appliance.records.recorder import Recorder
+from appliance.settings import Settings
+from appliance.signals.alerts import deserves_beep, lamps_for
+from appliance.signals.tower_light import TowerLight
+
+_VIDEO_FAULTS = {Signal.NONE: "No signal", Signal.BARS: "Colour bars"}
+
+
+class Analysis:
+    def __init__(
+        self,
+        settings: Settings,
+        source: Source,
+        engine: Engine,
+        redactor: Redactor,
+        recorder: Recorder,
+        lamp: TowerLight | None = None,
+        frame_log: TextIO | None = None,
+    ) -> None:
+        self._source, self._engine, self._recorder = source, engine, recorder
+        self._lamp, self._sound, self._frame_log = lamp, settings.lamp.sound, frame_log
+        self._stills = source.rate_hz is None
+        self._screen = Screen(load_profile(settings.screen.profile), engine.manifest.input_size)
+        self._exam = Exam(settings.exam, engine.abilities)
+        self._watcher = StillnessWatcher()
+        self._new_album = lambda: Album(recorder, redactor, source.origin == "simulated")
+        self._album = self._new_album()
+        self.timings = Timings()
+
+    def step(self, frame: Frame) -> Scene:
+        with self.timings.of("screen"):
+            found = (self._screen.read_still if self._stills else self._screen.read)(frame)
+        with self.timings.of("inference"):
+            seen = self._engine.observe(found, frame.time_s)
+        picture = found if isinstance(found, Picture) else None
+        with self.timings.of("exam"):
+            scene = self._conclude(seen, picture, frame.received_s)
+        if self._frame_log:
+            shown = [mark.lesion for mark in scene.view.marks]
+            line = {"frame": frame.number, "time_s": round(frame.time_s, 4)}
+            line |= {"origin": self._source.origin} | frame_report(
+                picture, seen, scene.view.region, shown
+            )
+            print(json.dumps(line), file=self._frame_log)
+        return scene
+
+    def step_without_frame(self, time_s: float) -> Scene:
+        return self._conclude(Observation(time_s, Signal.NONE), None, None)
+
+    def finish(self, status: Status, reason: str) -> None:
+        self._recorder.add(self._exam.end(status, reason))
+
+    def _conclude(
+        self, seen: Observation, picture: Picture | None, received_s: float | None
+    ) -> Scene:
+        events: list[Event] = (self._exam.step_still if self._stills else self._exam.step)(seen)
+        self._recorder.add(events)
+        view, watch = self._exam.view, self._watcher.step(picture, seen.presence, seen.time_s)
+        if any(isinstance(event, ExamStarted) for event in events):
+            self._album = self._new_album()
+        if self._exam.running:
+            self._album.step(view, seen, picture, watch)
+        health = Health(
+            video=self._source.fault or _VIDEO_FAULTS.get(seen.signal) or self._screen.fault,
+            record=self._recorder.fault,
+            lamp=self._lamp.fault if self._lamp else None,
+        )
+        if self._lamp:
+            self._lamp.show(lamps_for(view, self._engine.abilities, bool(health.faults)))
+            if self._sound and deserves_beep(events, self._engine.abilities):
+                self._lamp.beep()
+        return Scene(view, seen, picture, watch, health, received_s)

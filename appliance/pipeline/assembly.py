@@ -1,0 +1,87 @@
+"""Builds a loop from settings, and takes it down in the right order."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+import cv2
+
+from appliance.capture.frame import Source
+from appliance.capture.redaction import Redactor
+from appliance.errors import UserError
+from appliance.inference.engine import Engine, start_engine
+from appliance.inference.pack import load_pack
+from appliance.overlay.monitor import Monitor
+from appliance.overlay.painter import Painter, Setup
+from appliance.overlay.video import AnnotatedVideo
+from appliance.pipeline.analysis import Analysis
+from appliance.pipeline.loop import Loop
+from appliance.records.recorder import Recorder
+from appliance.records.writer import Provenance, RecordWriter
+from appliance.settings import Settings
+from appliance.signals.tower_light import TowerLight
+
+
+@dataclass(frozen=True)
+class Sinks:
+    monitor: Monitor | None = None
+    video: Path | None = None
+    frame_log: Path | None = None
+    lamp: bool = False
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    loop: Loop
+    engine: Engine
+    writer: RecordWriter
+
+    def figures(self) -> dict[str, Any]:
+        loop = self.loop
+        return {
+            "frames": loop.drawn,
+            "dropped": loop.captured - loop.drawn,
+            "fps": round(loop.drawn / loop.elapsed_s, 1),
+            "latency_ms": loop.latency.summary_ms(),
+            "stages_ms": {name: times.summary_ms() for name, times in loop.timings.stages.items()},
+            "backend": self.engine.backend.name,
+            "precision": self.engine.backend.precision,
+        }
+
+
+@contextmanager
+def assemble(
+    settings: Settings, source: Source, realtime: bool, sinks: Sinks
+) -> Iterator[Pipeline]:
+    cv2.setNumThreads(1)  # the stages already run side by side
+    pack = load_pack(settings.pack)
+    engine, redactor, grades = (
+        start_engine(pack, settings.inference),
+        Redactor(),
+        pack.manifest.grades,
+    )
+    backend = engine.backend
+    provenance = Provenance(source.origin, pack.title, backend.name, backend.precision, grades)
+    with ExitStack() as stack:
+        writer = stack.enter_context(closing(RecordWriter(settings.data_dir, provenance)))
+        recorder = stack.enter_context(closing(Recorder(writer)))
+        frame_log = stack.enter_context(_open_log(sinks.frame_log)) if sinks.frame_log else None
+        lamp = None
+        if sinks.lamp and settings.lamp.port:
+            lamp = stack.enter_context(closing(TowerLight(settings.lamp.port)))
+        analysis = Analysis(settings, source, engine, redactor, recorder, lamp, frame_log)
+        setup = Setup(source.origin, grades, engine.abilities, has_lamp=lamp is not None)
+        video = (
+            AnnotatedVideo(sinks.video, setup, source.rate_hz, redactor) if sinks.video else None
+        )
+        loop = Loop(source, analysis, Painter(setup), realtime, sinks.monitor, video)
+        yield Pipeline(loop, engine, writer)
+
+
+def _open_log(path: Path) -> TextIO:
+    try:
+        return path.open("w", encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}; choose another place") from error

@@ -1,0 +1,157 @@
+"""The threads: capture, analysis, the annotated video, and drawing on the caller's own."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import replace
+from typing import Any
+
+from appliance.capture.frame import Frame, Source
+from appliance.exam.events import Status
+from appliance.overlay.monitor import Monitor
+from appliance.overlay.painter import Painter
+from appliance.overlay.scene import Scene
+from appliance.overlay.stage import fitted
+from appliance.overlay.video import AnnotatedVideo
+from appliance.pipeline.analysis import Analysis
+from appliance.pipeline.slot import Slot, SlotClosedError
+from appliance.pipeline.timings import Durations
+
+_TICK_S = 0.1
+_NO_FRAMES_S = 0.5
+_STALLED_S = 0.8
+
+
+class Loop:
+    """In real time the newest frame wins at each hand-over. Otherwise every frame is handled."""
+
+    def __init__(
+        self,
+        source: Source,
+        analysis: Analysis,
+        painter: Painter,
+        realtime: bool,
+        monitor: Monitor | None = None,
+        video: AnnotatedVideo | None = None,
+    ) -> None:
+        self._source, self._analysis, self._painter = source, analysis, painter
+        self._realtime, self._monitor, self._video = realtime, monitor, video
+        self._frames: Slot[Frame] = Slot(lossless=not realtime)
+        self._scenes: Slot[Scene] = Slot(lossless=not realtime)
+        self._for_video: Slot[Scene] = Slot(lossless=not realtime)
+        self._stopping = threading.Event()
+        self._errors: list[BaseException] = []
+        self.timings, self.latency = analysis.timings, Durations()
+        self.captured = self.drawn = 0
+        self.elapsed_s = 0.0
+
+    @property
+    def stopped(self) -> bool:
+        return self._stopping.is_set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self, on_frame: Callable[[int], None] = lambda captured: None) -> None:
+        """Run to the source's end. Whatever goes wrong, the exam in progress is kept."""
+        threads = [self._start(self._capture, self._frames)]
+        threads.append(self._start(self._analyse, self._frames, self._scenes, self._for_video))
+        if self._video:
+            threads.append(self._start(self._encode, self._for_video))
+        started_s = time.perf_counter()
+        self._guarded(lambda: self._draw(on_frame), self._scenes)
+        for thread in threads:
+            thread.join()
+        self.elapsed_s = time.perf_counter() - started_s
+        status: Status = "interrupted" if self.stopped else "finished"
+        reason = "error" if self._errors else "stopped" if self.stopped else "input_ended"
+        self._analysis.finish(status, reason)
+        if self._errors:
+            raise self._errors[0]
+
+    def _start(self, work: Callable[[], None], *slots: Slot[Any]) -> threading.Thread:
+        name = work.__name__.strip("_")
+        thread = threading.Thread(target=self._guarded, args=(work, *slots), name=name)
+        thread.start()
+        return thread
+
+    def _guarded(self, work: Callable[[], None], *slots: Slot[Any]) -> None:
+        """A stage that ends closes its slots, which ends its neighbours in turn."""
+        try:
+            with suppress(SlotClosedError):
+                work()
+        except BaseException as error:
+            self._errors.append(error)
+            self.stop()
+        finally:
+            for slot in slots:
+                slot.close()
+
+    def _capture(self) -> None:
+        paced = self._realtime and self._source.origin != "live"
+        started_s = time.perf_counter()
+        for frame in self._source.frames():
+            if frame:
+                self.timings.stages["convert"].add(time.perf_counter() - frame.received_s)
+            if frame and paced:
+                self._stopping.wait(started_s + frame.time_s - time.perf_counter())
+                frame = replace(frame, received_s=time.perf_counter())
+            if self.stopped:
+                return
+            if frame:
+                self.captured += 1
+                self._frames.put(frame)
+
+    def _analyse(self) -> None:
+        # With no frames, the source's clock is carried on from the last one by ours.
+        offset_s, latest_s, time_s = 0.0, time.monotonic(), float("-inf")
+        while True:
+            frame = self._frames.take(_TICK_S if self._realtime else None)
+            if frame:
+                latest_s = time.monotonic()
+                offset_s, time_s = frame.time_s - latest_s, max(time_s, frame.time_s)
+                scene = self._analysis.step(replace(frame, time_s=time_s))
+            elif time.monotonic() - latest_s >= _NO_FRAMES_S and (self.captured or self._is_live):
+                time_s = time.monotonic() + offset_s
+                scene = self._analysis.step_without_frame(time_s)
+            else:
+                continue
+            self._scenes.put(scene)
+            if self._video:
+                self._for_video.put(scene)
+
+    @property
+    def _is_live(self) -> bool:
+        return self._source.origin == "live"
+
+    def _encode(self) -> None:
+        assert self._video
+        with closing(self._video):
+            while scene := self._for_video.take():
+                with self.timings.of("video"):
+                    self._video.add(scene)
+
+    def _draw(self, on_frame: Callable[[int], None]) -> None:
+        last, drawn_s = None, time.monotonic()
+        while True:
+            if scene := self._scenes.take(_TICK_S):
+                last, drawn_s = scene, time.monotonic()
+            elif last and self._realtime and time.monotonic() - drawn_s >= _STALLED_S:
+                scene = last.stalled()
+            else:
+                continue
+            with self.timings.of("overlay"):
+                picture = scene.picture
+                shown = (
+                    picture.layout.cut(picture.frame.screen, fitted(picture.layout))
+                    if picture
+                    else None
+                )
+                canvas = self._painter.draw(scene, shown)
+            if scene.received_s is not None:
+                self.drawn += 1
+                self.latency.add(time.perf_counter() - scene.received_s)
+                on_frame(self.captured)
+            if self._monitor and not self._monitor.show(canvas):
+                self.stop()

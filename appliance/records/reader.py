@@ -1,0 +1,110 @@
+"""Reads exams back as plain documents, folding each one's rows into its present state."""
+
+import fcntl
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlite_utils import Database
+
+from appliance.errors import UserError
+from appliance.records.schema import DATABASE, LOCK, explaining, refuse_newer
+
+Row = dict[str, Any]
+
+_LONG_ENOUGH_TO_SEE_A_SITE_S = 2.0
+
+
+@contextmanager
+def read_record(folder: Path) -> Iterator["RecordReader"]:
+    path = folder / DATABASE
+    if not path.is_file():
+        raise UserError(f"there is no record in {folder}; check --data-dir")
+    address = f"{path.resolve().as_uri()}?mode=ro"
+    with explaining(path), closing(sqlite3.connect(address, uri=True)) as connection:
+        db = Database(connection)
+        connection.execute("begin")  # one snapshot, however long the reading takes
+        refuse_newer(db, path)
+        yield RecordReader(db, _is_being_written(folder))
+
+
+class RecordReader:
+    def __init__(self, db: Database, writing: bool) -> None:
+        self._db, self._writing = db, writing
+
+    def ids(self) -> list[str]:
+        """In the order of recording, whatever the clock said."""
+        return [row["id"] for row in self._db.query("select id from exams order by rowid")]
+
+    def find(self, start_of_id: str) -> str:
+        found = [exam_id for exam_id in self.ids() if exam_id.startswith(start_of_id.lower())]
+        if len(found) != 1:
+            raise UserError(
+                f"{len(found)} exams have an id that starts {start_of_id!r}; see `exams`"
+            )
+        return found[0]
+
+    def exam(self, exam_id: str) -> Row:
+        (exam,) = self._db.query("select * from exams where id = ?", [exam_id])
+        sites, findings, photos, gaps, endings = (
+            self._rows(table, exam_id)
+            for table in ("sites", "findings", "photos", "gaps", "endings")
+        )
+        if endings:
+            ending = endings[-1]
+        else:
+            rows = sites + findings + photos + self._rows("progress", exam_id)
+            status, reason = ("in_progress", None) if self._writing else ("interrupted", "crash")
+            ending = {"status": status, "reason": reason, "time_s": max(r["time_s"] for r in rows)}
+
+        # The endoscopist may have seen a site while the box could not.
+        blind = ending["status"] == "interrupted" or any(
+            gap["duration_s"] >= _LONG_ENOUGH_TO_SEE_A_SITE_S for gap in gaps
+        )
+        states: dict[str, dict[str, str]] = {"region": {}, "station": {}}
+        for site in sites:
+            doubtful = blind and site["state"] == "not_seen"
+            states[site["level"]][site["name"]] = "not_assessed" if doubtful else site["state"]
+
+        best = {photo["region"] or photo["finding"]: photo for photo in photos}
+        for finding in findings:
+            finding["photo"] = best.get(finding["number"], {}).get("file")
+        return exam | {
+            "grades": json.loads(exam["grades"]),
+            "status": ending["status"],
+            "end_reason": ending["reason"],
+            "duration_s": ending["time_s"],
+            "regions": states["region"],
+            "sites": states["station"],
+            "seen_at_s": {
+                site["name"]: site["time_s"] for site in sites if site["state"] == "seen"
+            },
+            "findings": findings,
+            "photos": list(best.values()),
+            "gaps": gaps,
+        }
+
+    def _rows(self, table: str, exam_id: str) -> list[Row]:
+        rows = list(
+            self._db.query(f"select * from {table} where exam_id = ? order by id", [exam_id])
+        )
+        for row in rows:
+            del row["id"], row["exam_id"]
+            row.update({key: round(row[key], 3) for key in row if isinstance(row[key], float)})
+            if row.get("box"):
+                row["box"] = [round(edge, 4) for edge in json.loads(row["box"])]
+        return rows
+
+
+def _is_being_written(folder: Path) -> bool:
+    try:
+        with (folder / LOCK).open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False

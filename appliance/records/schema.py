@@ -1,0 +1,66 @@
+"""The record's tables. Rows are only ever added: a later row for the same thing supersedes."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlite_utils import Database, Migrations
+
+from appliance.errors import UserError
+
+DATABASE = "records.db"
+LOCK = "records.lock"
+
+migrations = Migrations("records")
+
+
+@migrations()
+def m001_exams(db: Database) -> None:
+    db.table("exams").create(
+        {
+            "id": str, "started_at": str, "origin": str, "software": str, "pack": str,
+            "backend": str, "precision": str, "grades": str,
+        },
+        pk="id",
+    )  # fmt: skip
+    tables: dict[str, dict[str, type]] = {
+        "sites": {"level": str, "name": str, "state": str},
+        "findings": {"number": int, "label": str, "score": float, "box": str, "region": str},
+        "photos": {"region": str, "finding": int, "box": str, "file": str, "sha256": str},
+        "gaps": {"duration_s": float, "cause": str},
+        "progress": {},
+        "endings": {"status": str, "reason": str},
+    }
+    for name, columns in tables.items():
+        table = db.table(name).create(
+            {"id": int, "exam_id": str, "time_s": float, **columns},
+            pk="id",
+            not_null=("exam_id", "time_s"),
+            foreign_keys=[("exam_id", "exams", "id")],
+        )
+        table.create_index(["exam_id"])
+    for name in ("exams", *tables):
+        for change in ("update", "delete"):
+            db.execute(
+                f"create trigger {name}_no_{change} before {change} on {name} "
+                "begin select raise(abort, 'the record is append-only'); end"
+            )
+
+
+def refuse_newer(db: Database, path: Path) -> None:
+    known = {m.name for m in migrations.pending(Database(memory=True))}
+    applied = db.query("select name from _sqlite_migrations where migration_set = 'records'")
+    if {row["name"] for row in applied} - known:
+        raise UserError(f"{path} was written by a newer gastrowatch; update this one")
+
+
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise UserError(
+            f"cannot use the record at {path}: {cause}; check the disk, or give another --data-dir"
+        ) from error

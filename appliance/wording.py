@@ -1,0 +1,39 @@
+"""Words that the monitor, the terminal and exports must agree on."""
+
+from collections.abc import Mapping
+
+NOT_A_DEVICE = "Research software, not a certified medical device."
+
+_TITLES = {
+    "body-retroflexed": "Body, retroflexed",
+    "barretts": "Barrett's",
+    "early-gastric-cancer": "Early gastric cancer",
+}
+_EXPECTED_LESIONS = ("polyp", "neoplasia", "barretts", "early-gastric-cancer")
+
+
+def title(name: str) -> str:
+    return _TITLES.get(name, name.capitalize())
+
+
+def clock(seconds: float) -> str:
+    return f"{int(seconds // 60):02}:{int(seconds % 60):02}"
+
+
+def lesion_scope(grades: Mapping[str, str]) -> str:
+    """What is and is not looked for, so that no findings never reads as normal."""
+    on = [n for n, grade in grades.items() if grade != "off" and n not in ("regions", "stations")]
+    off = [title(name) for name in _EXPECTED_LESIONS if name not in on]
+    looked_for = ", ".join(map(title, on)) or "no lesions"
+    return f"Looks for: {looked_for}. Does not look for: {', '.join([*off, 'other disease'])}."
+
+
+def notices(origin: str, grades: Mapping[str, str]) -> list[str]:
+    experimental = ", ".join(name for name, grade in grades.items() if grade == "experimental")
+    return [
+        *(["SIMULATED: a rendered phantom, not a patient."] if origin == "simulated" else []),
+        *([f"EXPERIMENTAL: {experimental}."] if experimental else []),
+        lesion_scope(grades),
+        "No findings does not mean normal.",
+        NOT_A_DEVICE,
+    ]

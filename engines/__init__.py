@@ -1,0 +1,1 @@
+"""Makes packs: data readers, networks, training, quantization, evaluation and the phantom."""

@@ -1,0 +1,186 @@
+"""Makes each training picture one that another hand, scope and processor might have given.
+
+Everything is batched tensor work with no branch on a value, so a GPU never waits for the host.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from appliance.anatomy import STATIONS
+from appliance.inference.heads import CLASSES, SITE_REGIONS
+from engines.data.prepare import Batch
+from engines.graphics import processor_graphics
+from engines.network import STRIDE
+from engines.recipe import Recipe
+
+_SITES = CLASSES["site"]
+_OUTSIDE, _POOR = (CLASSES["view"].index(name) for name in ("outside", "poor"))
+
+
+def mirrored_site(site: str) -> str:
+    """A mirror turns the anterior wall into the posterior one."""
+    return site.translate(str.maketrans("AP", "PA")) if site in STATIONS else site
+
+
+class Augmenter:
+    def __init__(self, recipe: Recipe, device: torch.device) -> None:
+        self._plan, self._side, self._device = recipe.training, recipe.network.input_size, device
+        sheets = processor_graphics(self._side, np.random.default_rng(recipe.seed))
+        self._graphics = sheets.to(device)
+        mirror = [_SITES.index(mirrored_site(site)) for site in _SITES]
+        self._mirror = torch.tensor(mirror, device=device)
+        regions = [SITE_REGIONS.get(site) for site in _SITES]
+        self._same_region = torch.tensor([[float(a == b) for a in regions] for b in regions]).to(
+            device
+        )
+        self._only_poor = (torch.arange(len(CLASSES["view"])) == _POOR).to(device)
+        self._red_out = torch.tensor([0.92, 0.36, 0.18], device=device).view(1, 3, 1, 1)
+
+    def __call__(self, batch: Batch) -> Batch:
+        batch = self._move(replace(batch, pictures=batch.pictures.permute(0, 3, 1, 2) / 255))
+        if self._plan.paste_lesions:
+            batch = self._paste(batch)
+        batch = self._spoil(batch)
+        if self._plan.other_processors:
+            batch = self._recolour(batch)
+            batch = self._overprint(replace(batch, pictures=self._refocus(batch.pictures)))
+        return replace(batch, pictures=(batch.pictures.clamp(0, 1) * 255).permute(0, 2, 3, 1))
+
+    def _move(self, batch: Batch) -> Batch:
+        count = len(batch.pictures)
+        mirror = self._chance(count, 0.5 * self._plan.mirror)
+        spun = self._chance(count, 0.3)
+        angle = self._between(-1, 1, count) * torch.where(spun, torch.pi, 0.2)
+        # A close crop may lose the landmark, so only pictures with lesions get the wider range.
+        boxed = (batch.labels >= 0).any(1) & self._chance(count, 0.5)
+        span = torch.where(
+            boxed, self._between(0.55, 1.25, count), self._between(0.72, 1.08, count)
+        )
+        stretch = self._between(0.88, 1.14, count)
+        across, down = span * stretch * (1 - 2 * mirror.float()), span / stretch
+        shift = self._between(-1, 1, count, 2) * ((1 - span).abs()[:, None] + 0.05)
+        cos, sin = angle.cos(), angle.sin()
+        turn = torch.stack([across * cos, -down * sin, across * sin, down * cos], 1).view(-1, 2, 2)
+        back = torch.stack([cos / across, sin / across, -sin / down, cos / down], 1).view(-1, 2, 2)
+        transform = torch.cat([turn, shift[..., None]], dim=2)
+
+        # A box is taken for the ellipse inside it, whose bounds do not swell as it turns.
+        centres = (batch.boxes[..., :2] + batch.boxes[..., 2:] - 1 - shift[:, None]) @ back.mT
+        radii = ((batch.boxes[..., 2:] - batch.boxes[..., :2]).square() @ back.mT.square()).sqrt()
+        whole = (torch.cat([centres - radii, centres + radii], dim=-1) + 1) / 2
+        boxes = whole.clamp(0, 1)
+        visible = (boxes[..., 2:] - boxes[..., :2]).prod(-1) > 0.3 * radii.prod(-1)
+
+        site = torch.where(mirror[:, None], batch.site[:, self._mirror], batch.site)
+        # Walls are named for an upright scope; once spun, only the region is known.
+        site = torch.where(spun[:, None], site.float() @ self._same_region > 0, site)
+        masks = F.avg_pool2d(_warp(batch.masks / 255, transform, 2 * self._side // STRIDE), 2)
+        pictures = _warp(batch.pictures, transform, self._side)
+        labels = torch.where(visible, batch.labels, -1)
+        return replace(batch, pictures=pictures, site=site, boxes=boxes, labels=labels, masks=masks)
+
+    def _paste(self, batch: Batch) -> Batch:
+        """Graft a neighbour's small lesion into a healthy picture, so no set is always healthy."""
+        donors, box, label = (x.roll(1, 0) for x in (batch.pictures, batch.boxes, batch.labels))
+        box, label = box[:, 0], label[:, 0]
+        size = (box[:, 2:] - box[:, :2]).clamp(min=0.01)
+        steps = (torch.arange(self._side, device=self._device) + 0.5) / self._side
+        offset = (steps - (box[:, :2] + box[:, 2:])[..., None] / 2) / (size[..., None] / 2)
+        radius = (offset[:, 0, None, :].square() + offset[:, 1, :, None].square()).sqrt()[:, None]
+        blend = ((1.7 - radius) / 0.55).clamp(0, 1)
+        rim = blend * (1 - blend)
+        host, donor = (
+            (x * rim).sum((2, 3), True) / rim.sum((2, 3), True).clamp(min=1e-3)
+            for x in (batch.pictures, donors)
+        )
+        chosen = self._chance(len(box), self._plan.paste_lesions) & ~batch.view[:, _OUTSIDE]
+        chosen &= (label == 0) & (size.amax(1) < 0.3) & (batch.labels < 0).all(1)
+        chosen &= (host[:, 0, 0, 0] > 0.3) & batch.searched[:, 0]
+        grafted = torch.lerp(batch.pictures, donors * host / donor.clamp(min=0.05), blend)
+        boxes, labels = batch.boxes.clone(), batch.labels.clone()
+        boxes[:, 0] = torch.where(chosen[:, None], box, boxes[:, 0])
+        labels[:, 0] = torch.where(chosen, label, labels[:, 0])
+        pictures = torch.where(chosen.view(-1, 1, 1, 1), grafted, batch.pictures)
+        outlined = batch.outlined & ~chosen[:, None]
+        return replace(batch, pictures=pictures, boxes=boxes, labels=labels, outlined=outlined)
+
+    def _spoil(self, batch: Batch) -> Batch:
+        """Blur, red-out and darkness, which chosen stills never show and video often does."""
+        count, pictures = len(batch.pictures), batch.pictures
+        coarse = F.avg_pool2d(pictures, 8)
+        smeared = F.avg_pool2d(coarse, (1, 7), 1, (0, 3), count_include_pad=False)
+        coarse = torch.where(self._chance(count, 0.4).view(-1, 1, 1, 1), smeared, _blur(coarse))
+        inside = ~batch.view[:, _OUTSIDE]
+        red = (self._chance(count, 0.3) & inside).view(-1, 1, 1, 1)
+        coarse = torch.lerp(coarse, self._red_out, red * self._between(0.5, 0.95, count, 1, 1, 1))
+        spoilt = F.interpolate(coarse, (self._side, self._side), mode="bilinear")
+        dark = (self._chance(count, 0.12) & inside).view(-1, 1, 1, 1)
+        spoilt = torch.where(dark, pictures * self._between(0.04, 0.14, count, 1, 1, 1), spoilt)
+        chosen = self._chance(count, 0.06)[:, None]
+        return replace(
+            batch,
+            pictures=torch.where(chosen[..., None, None], spoilt, pictures),
+            view=torch.where(chosen & inside[:, None], self._only_poor, batch.view),
+            light=batch.light | chosen,
+            site=batch.site | chosen,
+            labels=torch.where(chosen, -1, batch.labels),
+            searched=batch.searched & ~chosen,
+            outlined=batch.outlined & ~chosen,
+        )
+
+    def _recolour(self, batch: Batch) -> Batch:
+        count = len(batch.pictures)
+        # Some go far enough to pass for another light mode, so their light is no longer known.
+        far = self._chance(count, 0.15)[:, None]
+        reach = torch.where(far, 2.5, 1.0)[..., None, None]
+
+        def factor(spread: float, channels: int) -> Tensor:
+            return self._between(-spread, spread, count, channels, 1, 1).exp()
+
+        pictures = batch.pictures.clamp(1e-4, 1) ** (factor(0.35, 1) * factor(0.1, 3) ** reach)
+        grey = pictures.mean(1, keepdim=True)
+        pictures = grey + (pictures - grey) * 0.9 * factor(0.33, 1) ** reach
+        pictures = pictures * factor(0.25, 1) * factor(0.1, 3) ** reach
+        shading = F.interpolate(
+            self._between(0.75, 1.2, count, 1, 3, 3), self._side, mode="bilinear"
+        )
+        return replace(batch, pictures=pictures * shading, light=batch.light | far)
+
+    def _refocus(self, pictures: Tensor) -> Tensor:
+        """Sets differ in sharpness and grain, which must not give away the set."""
+        count = len(pictures)
+        soft = F.interpolate(F.avg_pool2d(pictures, 2), self._side, mode="bilinear")
+        pictures = torch.lerp(soft, pictures, self._between(-0.3, 2.2, count, 1, 1, 1).clamp(min=0))
+        grain = torch.randn_like(pictures[:, :1]) * self._between(0, 0.15, count, 1, 1, 1) ** 2
+        return pictures + grain
+
+    def _overprint(self, batch: Batch) -> Batch:
+        chosen = torch.randint(len(self._graphics), (len(batch.pictures),), device=self._device)
+        ink, opacity = self._graphics[chosen].split((3, 1), dim=1)
+        centres = (batch.boxes[..., :2] + batch.boxes[..., 2:] - 1)[:, None]
+        hidden = (
+            F.grid_sample(F.avg_pool2d(opacity, 8), centres, align_corners=False)[:, 0, 0] > 0.7
+        )
+        pictures = batch.pictures * (1 - opacity) + ink
+        return replace(batch, pictures=pictures, labels=torch.where(hidden, -1, batch.labels))
+
+    def _between(self, low: float, high: float, *shape: int) -> Tensor:
+        return torch.empty(shape, device=self._device).uniform_(low, high)
+
+    def _chance(self, count: int, chance: float) -> Tensor:
+        return torch.rand(count, device=self._device) < chance
+
+
+def _warp(images: Tensor, transform: Tensor, side: int) -> Tensor:
+    steps = (torch.arange(side, device=images.device) + 0.5) * (2 / side) - 1
+    x, y, shift = (column[:, None, None] for column in transform.unbind(2))
+    grid = x * steps[:, None] + y * steps[:, None, None] + shift
+    return F.grid_sample(images, grid, align_corners=False)
+
+
+def _blur(images: Tensor) -> Tensor:
+    return F.avg_pool2d(images, 3, 1, 1, count_include_pad=False)

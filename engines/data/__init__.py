@@ -1,0 +1,1 @@
+"""From data sets on disk to labelled pictures, ready for the network."""

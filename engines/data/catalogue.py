@@ -1,0 +1,157 @@
+"""Lists a recipe's pictures in our terms, each with its group and fold."""
+
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from appliance.errors import UserError
+from engines.data import boxed, classified
+from engines.data.example import FOLDS, Entry, Example
+from engines.data.tables import read_table
+from engines.recipe import DataSet, Recipe
+from engines.vocabulary import TAGS
+
+_READERS: dict[str, tuple[Callable[[Path], Iterator[Entry]], dict[str, str]]] = {
+    "gastrohun": (classified.read_gastrohun, classified.GASTROHUN_NAMES),
+    "hyperkvasir": (classified.read_hyperkvasir, classified.HYPERKVASIR_NAMES),
+    "gastrovision": (classified.read_folders, classified.GASTROVISION_NAMES),
+    "folders": (classified.read_folders, {}),
+    "edd2020": (boxed.read_edd2020, boxed.EDD2020_NAMES),
+    "voc": (boxed.read_voc, {}),
+    "coco": (boxed.read_coco, {}),
+    "yolo": (boxed.read_yolo, {}),
+    "masks": (boxed.read_masks, {}),
+}
+
+
+def catalogue(recipe: Recipe, recipe_folder: Path, data_folder: Path) -> list[Example]:
+    """Every real picture that the recipe names, fold 0 included."""
+    examples = []
+    for data in recipe.data:
+        if data.layout in _READERS:
+            examples += _list_set(recipe, data, recipe_folder, data_folder)
+    return examples
+
+
+def _list_set(
+    recipe: Recipe, data: DataSet, recipe_folder: Path, data_folder: Path
+) -> list[Example]:
+    root = data_folder / (data.name if data.path is None else data.path)
+    if not root.is_dir():
+        raise UserError(f"the data set {data.name} is not at {root}; give its folder with --data")
+    read, usual_names = _READERS[data.layout]
+    names = _Names(recipe, data, usual_names)
+    entries = {entry.file.relative_to(root).as_posix(): entry for entry in read(root)}
+    if (root / "index.csv").exists():
+        entries = dict(_indexed(entries, root / "index.csv"))
+    if not entries:
+        raise UserError(f"{root} has no pictures in the {data.layout} layout; check the recipe")
+    model_tags = _model_tags(recipe_folder / data.model_labels) if data.model_labels else {}
+
+    examples, folds = [], defaultdict(set)
+    for name, entry in entries.items():
+        group = _group(data, name, entry)
+        fold = zlib.crc32(group.encode()) % FOLDS if entry.fold is None else entry.fold
+        folds[group].add(fold)
+        words = [*data.tags, *names.of_classes(entry.classes)]
+        for pattern, more in data.tags_by_name.items():
+            words += more.split() if _search(pattern, name) else []
+        example = Example(
+            data_set=data.name,
+            source=entry.file,
+            group=f"{data.name}/{group}",
+            fold=fold,
+            tags=names.tags(words),
+            model_tags=names.tags(model_tags.get(name, [])),
+            annotations=tuple(
+                replace(box, label=label)
+                for box in entry.annotations
+                for label in names.lesions(box.label)
+            ),
+            # A lesion that is named but not boxed is somewhere in the picture: none is ruled out.
+            searched=frozenset(data.searched).difference(words),
+            ratings=entry.ratings,
+        )
+        examples.append(example)
+    if split := [group for group, found in folds.items() if len(found) > 1]:
+        raise UserError(f"{data.name} has the group {split[0]} in two folds; keep it in one")
+    return examples
+
+
+class _Names:
+    """Turns the makers' class names into ours, whatever their case and punctuation."""
+
+    def __init__(self, recipe: Recipe, data: DataSet, usual: dict[str, str]) -> None:
+        self._data_set, self._lesions = data.name, recipe.lesions
+        ours = {name: name for name in (*TAGS, *recipe.lesions)}
+        self._words = {
+            _plain(name): to.split() for name, to in (ours | usual | data.rename).items()
+        }
+        self._known = {*ours, *(word for words in usual.values() for word in words.split())}
+
+    def of_classes(self, classes: tuple[str, ...]) -> list[str]:
+        """Raters who tie leave either class open."""
+        options = [self._translate(name) for name in classes]
+        if len(options) > 1:
+            return ["|".join(words[0] for words in options)]
+        return options[0] if options else []
+
+    def lesions(self, name: str) -> list[str]:
+        return [word for word in self._translate(name) if word in self._lesions]
+
+    def tags(self, words: list[str]) -> tuple[str, ...]:
+        for word in words:
+            if not set(word.split("|")) <= self._known:
+                raise UserError(
+                    f"{self._data_set} uses the unknown tag {word}; see docs/engines.md"
+                )
+        return tuple(word for word in words if word.split("|")[0] in TAGS)
+
+    def _translate(self, name: str) -> list[str]:
+        if _plain(name) not in self._words:
+            raise UserError(
+                f"{self._data_set} has a class {name!r} that means nothing to us; "
+                "add it to that set's `rename` in the recipe"
+            )
+        words = self._words[_plain(name)]
+        self.tags(words)
+        return words
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _indexed(entries: dict[str, Entry], index: Path) -> Iterator[tuple[str, Entry]]:
+    for row in read_table(index, "file", "group", "fold"):
+        name = row["file"].replace("\\", "/")
+        if name not in entries:
+            raise UserError(f"{index} lists {name!r}, which is missing or unlabelled; correct it")
+        fold = row["fold"].removesuffix(".0")
+        if fold not in map(str, range(FOLDS)) or not row["group"]:
+            raise UserError(f"{index} must give {name} a group and a fold from 0 to 4; correct it")
+        yield name, replace(entries[name], group=row["group"], fold=int(fold))
+
+
+def _model_tags(path: Path) -> dict[str, list[str]]:
+    rows = read_table(path, "file", "tags")
+    return {row["file"].replace("\\", "/"): row["tags"].split() for row in rows}
+
+
+def _group(data: DataSet, name: str, entry: Entry) -> str:
+    if data.group_pattern is None:
+        return entry.group or name
+    found = _search(data.group_pattern, name)
+    if not found:
+        raise UserError(f"the group_pattern of {data.name} does not match {name}; correct it")
+    return found[found.lastindex or 0]
+
+
+def _search(pattern: str, name: str) -> re.Match[str] | None:
+    try:
+        return re.search(pattern, name)
+    except re.error as error:
+        raise UserError(f"{pattern!r} is not a regular expression: {error}; correct it") from error

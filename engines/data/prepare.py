@@ -1,0 +1,102 @@
+"""Turns examples into the tensors that training draws from."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from appliance.capture.layout import Layout, find_layout, whole_screen
+from appliance.capture.stills import read_still
+from appliance.geometry import Array, Image, shrink, size_of
+from appliance.inference.heads import CLASSES, SITE_REGIONS, graph_input
+from appliance.terminal import track
+from engines.data.example import Example
+from engines.recipe import Recipe
+
+MOST_BOXES = 12
+_ZOOM_ROOM = 1.25
+_MASK_SIDE = 64
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Pictures with all that is known of them. Every tensor has a row for each picture."""
+
+    pictures: Tensor
+    """RGB, channels last, from 0 to 255."""
+    view: Tensor
+    """Which classes are allowed. With all allowed, a head learns nothing from the picture."""
+    light: Tensor
+    site: Tensor
+    boxes: Tensor
+    """In fractions of the picture."""
+    labels: Tensor
+    """Each box's lesion label, or -1 for an empty place."""
+    searched: Tensor
+    masks: Tensor
+    outlined: Tensor
+    """For each lesion label, whether its mask is complete."""
+
+    def rows(self, index: Tensor) -> "Batch":
+        return Batch(*(getattr(self, field.name)[index] for field in fields(self)))
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))
+
+
+def open_example(example: Example) -> tuple[Image, Layout]:
+    """The screen and its picture's place, found as the appliance finds it."""
+    if isinstance(example.source, np.ndarray):
+        return example.source, whole_screen(size_of(example.source))
+    screen = read_still(example.source)
+    return screen, find_layout(screen) or whole_screen(size_of(screen))
+
+
+def prepare(examples: Sequence[Example], recipe: Recipe) -> Batch:
+    rows = [_row(example, recipe) for example in track(examples, "Reading")]
+    return Batch(*(torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)))
+
+
+def sampling_weights(examples: Sequence[Example], recipe: Recipe) -> Tensor:
+    """Each set gets its share of a batch. Within a set, rare regions come up more often."""
+    kinds = [
+        (example.data_set, frozenset(SITE_REGIONS.get(site) for site in example.allowed("site")))
+        for example in examples
+    ]
+    counts = Counter(kinds)
+    weights = torch.tensor([counts[kind] ** -0.5 for kind in kinds])
+    for data in recipe.data:
+        members = torch.tensor([example.data_set == data.name for example in examples])
+        weights[members] *= data.share / weights[members].sum()
+    return weights
+
+
+def _row(example: Example, recipe: Recipe) -> list[Array]:
+    screen, layout = open_example(example)
+    side = round(recipe.network.input_size * _ZOOM_ROOM)
+    left, top, right, bottom = layout.box
+    boxes, labels = np.zeros((MOST_BOXES, 4), np.float32), np.full(MOST_BOXES, -1)
+    masks = np.zeros((len(recipe.lesions), _MASK_SIDE, _MASK_SIDE), np.uint8)
+    # Past the most that fit, the boxes are no longer all there is.
+    searched = example.searched.difference(box.label for box in example.annotations[MOST_BOXES:])
+    for slot, found in enumerate(example.annotations[:MOST_BOXES]):
+        boxes[slot] = (np.subtract(found.box, (left, top) * 2) / (layout.size * 2)).clip(0, 1)
+        labels[slot] = recipe.lesions.index(found.label)
+        if found.mask:
+            mask = cv2.resize(read_still(found.mask, cv2.IMREAD_GRAYSCALE), size_of(screen))
+            small = shrink(mask[top:bottom, left:right], (_MASK_SIDE, _MASK_SIDE))
+            masks[labels[slot]] = np.maximum(masks[labels[slot]], small)
+    unmasked = {found.label for found in example.annotations if not found.mask}
+    return [
+        graph_input(layout.cut(screen, (side, side)))[0],
+        *(np.isin(names, list(example.allowed(head))) for head, names in CLASSES.items()),
+        boxes,
+        labels,
+        np.isin(recipe.lesions, list(searched)),
+        masks,
+        np.isin(recipe.lesions, list(searched - unmasked)),
+    ]

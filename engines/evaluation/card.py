@@ -1,0 +1,106 @@
+"""The model card: what a pack may do, on what evidence, and from whose data."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from appliance.inference.manifest import Manifest
+from appliance.wording import NOT_A_DEVICE, lesion_scope
+from engines.evaluation.judging import Test, Verdicts
+from engines.evaluation.statistics import Figure, diagnostic_figures
+
+PLOTS = "evaluation.png"
+
+_PUBLISHED = {
+    "Regions: accuracy": "0.88 over 6 sites (Ding 2021)",
+    "Regions: recall": "0.88 site sensitivity (Wu 2019)",
+    "Stations: macro-F1 with OTHERCLASS": "0.883, ConvNeXt-L on the full set (Bravo 2025)",
+    "Polyp: AP50 on gastric-polyps": "0.904, on a split that appears to share exams (Zhang 2019)",
+    "Neoplasia: recall": "0.92 at PPV 0.31, for gastric cancer (Hirasawa 2018)",
+}
+
+
+def model_card(
+    manifest: Manifest, verdicts: Verdicts, fold: int, prevalence: float, notes: str
+) -> str:
+    quantization = manifest.quantization
+    by_group = {name: test.by_group() for name, test in verdicts.tests.items()}
+    sections = [
+        f"# Pack `{manifest.name}`",
+        f"{lesion_scope(manifest.grades)} {NOT_A_DEVICE} The weights are {manifest.licence}.",
+        f"`{manifest.backbone}` at {manifest.input_size} px, in INT8. The heads and "
+        f"{quantization['float_layers']:.0f} other layers stay in float. It decides as FP32 does "
+        f"on {quantization['agreement']:.1%} of {quantization['frames']:.0f} frames outside fold 0.",
+        "## Grades",
+        _table(
+            ("Output", "Grade", "Threshold", "Groups", "Known patients", "Classes off"),
+            _grades(manifest),
+        ),
+        "## Figures",
+        f"Fold {fold}, real frames only, through the INT8 graph and the appliance's own "
+        "preprocessing. Brackets are 95% intervals, bootstrapped by group; a proportion's is never "
+        "narrower than Wilson's. A mark is right when it overlaps a lesion by 0.3 (intersection "
+        "over union); AP50 asks for 0.5. Published figures come from other, larger test sets: "
+        "they give the scale, and are no like-for-like comparison.",
+        figures_table(verdicts),
+        f"![Regions confused, ROC curves and calibration]({PLOTS})",
+        "## Per frame",
+        f"PPV, NPV and accuracy are at a prevalence of {prevalence:.0%}. "
+        "A frame is called positive for a lesion when it carries any mark of that label.",
+        _tests_table(verdicts.tests, prevalence),
+        "## Per patient",
+        "A group stands for the patient where none is known, and is positive if any frame is.",
+        _tests_table(by_group, prevalence),
+        "## Training data",
+        _table(
+            ("Set", "Frames", "Makers", "Terms"),
+            ((c.name, str(c.frames), c.makers, c.licence) for c in manifest.training_data),
+        ),
+    ]
+    return "\n\n".join([*sections, *(["## Limits", notes.strip()] if notes else [])]) + "\n"
+
+
+def figures_table(verdicts: Verdicts) -> str:
+    rows = (
+        (name, _interval(figure), str(figure.n), str(figure.groups), _PUBLISHED.get(name, ""))
+        for name, figure in verdicts.figures.items()
+    )
+    return _table(("Figure", "Value", "n", "Groups", "Published"), rows)
+
+
+def _grades(manifest: Manifest) -> Iterable[Sequence[str]]:
+    for output, grade in manifest.grades.items():
+        threshold, evidence = f"{manifest.thresholds[output]:g}", manifest.evidence.get(output)
+        if evidence is None:
+            yield output, "off", threshold, "0", "0", "all"
+        else:
+            off = ", ".join(sorted(set(evidence.classes) - set(evidence.classes_on))) or "none"
+            counts = str(evidence.groups), str(evidence.patients)
+            yield output, grade, threshold, *counts, "all" if grade == "off" else off
+
+
+def _tests_table(tests: dict[str, Test], prevalence: float) -> str:
+    columns = [
+        diagnostic_figures(t.truth, t.scores, t.called, t.groups, prevalence)
+        for t in tests.values()
+    ]
+
+    def cell(name: str, figure: Figure) -> str:
+        return _interval(figure) + (
+            f", n={figure.n}" if name in ("Sensitivity", "Specificity") else ""
+        )
+
+    names = columns[0] if columns else ()
+    return _table(("", *tests), ((n, *(cell(n, column[n]) for column in columns)) for n in names))
+
+
+def _interval(figure: Figure) -> str:
+    if math.isnan(figure.value):
+        return "undefined"
+    return f"{figure.value:.2f} [{figure.low:.2f}, {figure.high:.2f}]"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(
+        "| " + " | ".join(c.replace("|", r"\|") for c in line) + " |" for line in lines
+    )

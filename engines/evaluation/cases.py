@@ -1,0 +1,67 @@
+"""Held-out frames, each with what is true of it and what the appliance made of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from appliance.capture.frame import Frame
+from appliance.capture.screen import Picture, Screen
+from appliance.capture.stills import read_still
+from appliance.exam.observation import Observation, Signal
+from appliance.geometry import Box, overlap, place
+from appliance.inference.heads import SITE_REGIONS
+from engines.data.example import Example
+from engines.recipe import DataSet
+from engines.vocabulary import allowed
+
+
+@dataclass(frozen=True)
+class Case:
+    example: Example
+    data: DataSet
+    seen: Observation
+    picture_box: Box
+
+    @property
+    def group(self) -> str:
+        return self.example.group
+
+    @property
+    def true_sites(self) -> frozenset[str]:
+        """By the makers' labels alone: ours may teach, but never grade."""
+        return allowed("site", self.example.tags)
+
+    @property
+    def true_regions(self) -> set[str | None]:
+        return {SITE_REGIONS.get(site) for site in self.true_sites}
+
+    def true_boxes(self, label: str) -> list[Box]:
+        return [found.box for found in self.example.annotations if found.label == label]
+
+    def detections(self, label: str, least_overlap: float) -> list[tuple[float, bool]]:
+        """Each detection's score, best first, and whether it is the first to match a true box."""
+        unmatched, results = self.true_boxes(label), []
+        for lesion in self.seen.lesions:
+            if lesion.label == label:
+                overlaps = [overlap(place(lesion.box, self.picture_box), box) for box in unmatched]
+                right = max(overlaps, default=0) >= least_overlap
+                if right:
+                    del unmatched[int(np.argmax(overlaps))]
+                results.append((lesion.score, right))
+        return results
+
+
+def picture_of(example: Example, side: int) -> Picture | Signal:
+    """The example as `gastrowatch analyse` would give it to the network."""
+    source = example.source
+    screen = source if isinstance(source, np.ndarray) else read_still(source)
+    return Screen(None, side).read_still(Frame(0, 0.0, screen, 0.0))
+
+
+def grading(cases: Sequence[Case], output: str) -> list[Case]:
+    return [case for case in cases if output in case.data.grades]
+
+
+def groups_of(cases: Sequence[Case]) -> list[str]:
+    return [case.group for case in cases]

@@ -1,0 +1,53 @@
+"""The model card's plots."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import roc_curve
+
+from appliance.inference.heads import KNOWN_REGIONS
+from engines.evaluation.judging import Verdicts
+
+
+def plot(verdicts: Verdicts, path: Path) -> None:
+    figure = Figure(figsize=(15, 4.8), layout="constrained")
+    confusion, roc, calibration = figure.subplots(1, 3)
+    _confusion(confusion, verdicts)
+    two_sided = {n: t for n, t in verdicts.tests.items() if 0 < t.truth.sum() < len(t.truth)}
+    for name, test in two_sided.items():
+        false_alarms, hits, _ = roc_curve(test.truth, test.scores)
+        style = "--" if name in KNOWN_REGIONS else "-"
+        roc.plot(false_alarms, hits, style, label=f"{name} (n={test.truth.sum()})")
+    pooled = {"regions": [test for name, test in two_sided.items() if name in KNOWN_REGIONS]}
+    pooled |= {name: [test] for name, test in two_sided.items() if name not in KNOWN_REGIONS}
+    for name, tests in pooled.items():
+        if tests:
+            truth = np.concatenate([test.truth for test in tests])
+            scores = np.concatenate([test.scores for test in tests]).clip(0, 1)
+            observed, claimed = calibration_curve(truth, scores, n_bins=5)
+            calibration.plot(claimed, observed, "o-", label=name)
+    roc.set(title="ROC, per frame", xlabel="1 - specificity", ylabel="sensitivity")
+    calibration.set(title="Calibration, per frame", xlabel="score", ylabel="share truly positive")
+    for axes in (roc, calibration):
+        axes.plot((0, 1), (0, 1), ":", color="grey")
+        if two_sided:
+            axes.legend(loc="lower right", frameon=False)
+    figure.savefig(path, dpi=90)
+
+
+def _confusion(axes: Axes, verdicts: Verdicts) -> None:
+    given = (*KNOWN_REGIONS, "none")
+    counts = np.array(
+        [[verdicts.confusion[true, call] for call in given] for true in KNOWN_REGIONS]
+    )
+    shares = counts / counts.sum(1, keepdims=True).clip(min=1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts):
+        shade = "white" if shares[row, column] > 0.5 else "black"
+        axes.text(column, row, str(count or ""), ha="center", va="center", color=shade)
+    axes.set_xticks(range(len(given)), given, rotation=30, ha="right")
+    axes.set_yticks(range(len(KNOWN_REGIONS)), KNOWN_REGIONS)
+    axes.set(title="Regions at the shipped threshold", xlabel="given", ylabel="true")

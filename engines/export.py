@@ -1,0 +1,60 @@
+"""From a trained network to an ONNX graph."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from appliance.inference.heads import EXTRA_OUTPUTS, INPUT, OUTPUTS
+from engines.network import Network
+
+
+class _LiveOutputs(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, picture: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.network(picture)
+        return tuple(outputs[name] for name in OUTPUTS + EXTRA_OUTPUTS)
+
+
+def live_graph(network: Network, side: int) -> onnx.ModelProto:
+    return to_onnx(_LiveOutputs(network), side, OUTPUTS + EXTRA_OUTPUTS)
+
+
+def to_onnx(module: nn.Module, side: int, outputs: Sequence[str]) -> onnx.ModelProto:
+    """A graph that takes one square 8-bit picture."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    example = torch.zeros(1, side, side, 3, dtype=torch.uint8)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            module.cpu().eval(), (example,), input_names=[INPUT], output_names=[f"out:{name}" for name in outputs],
+            opset_version=18, dynamo=True, verbose=False,
+        )  # fmt: skip
+    assert program
+    model: onnx.ModelProto = program.model_proto
+    graph = model.graph
+    # The exporter notes a stack trace on every node, with this machine's paths in it.
+    for part in (
+        model,
+        graph,
+        *graph.node,
+        *graph.value_info,
+        *graph.input,
+        *graph.output,
+        *graph.initializer,
+    ):
+        part.ClearField("metadata_props")
+    # It also names values after operators, such as `view`, so ours are given afterwards.
+    names = {name: f"{name}:inner" for name in outputs} | {f"out:{name}": name for name in outputs}
+    for node in graph.node:
+        for values in (node.input, node.output):
+            values[:] = [names.get(name, name) for name in values]
+    for value in (*graph.value_info, *graph.output):
+        value.name = names.get(value.name, value.name)
+    return model

@@ -1,0 +1,1 @@
+"""Makes the small network that finds lettering over a picture, whatever the pack."""
