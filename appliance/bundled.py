@@ -1,4 +1,4 @@
-"""Files that ship with the program. A wheel holds them inside the package, a checkout at its top."""
+"""Files that ship with the program. A wheel has them in the package, a checkout at its top."""
 
 from pathlib import Path
 

@@ -160,7 +160,7 @@ class Augmenter:
 
     def _overprint(self, batch: Batch) -> Batch:
         chosen = torch.randint(len(self._graphics), (len(batch.pictures),), device=self._device)
-        ink, opacity = self._graphics[chosen].split((3, 1), dim=1)
+        ink, opacity = torch.split(self._graphics[chosen], [3, 1], dim=1)
         centres = (batch.boxes[..., :2] + batch.boxes[..., 2:] - 1)[:, None]
         hidden = (
             F.grid_sample(F.avg_pool2d(opacity, 8), centres, align_corners=False)[:, 0, 0] > 0.7

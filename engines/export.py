@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import onnx
 import torch
@@ -33,28 +34,27 @@ def to_onnx(module: nn.Module, side: int, outputs: Sequence[str]) -> onnx.ModelP
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
-            module.cpu().eval(), (example,), input_names=[INPUT], output_names=[f"out:{name}" for name in outputs],
-            opset_version=18, dynamo=True, verbose=False,
-        )  # fmt: skip
+            module.cpu().eval(),
+            (example,),
+            input_names=[INPUT],
+            output_names=[f"out:{name}" for name in outputs],
+            opset_version=18,
+            dynamo=True,
+            verbose=False,
+        )
     assert program
     model: onnx.ModelProto = program.model_proto
     graph = model.graph
     # The exporter notes a stack trace on every node, with this machine's paths in it.
-    for part in (
-        model,
-        graph,
-        *graph.node,
-        *graph.value_info,
-        *graph.input,
-        *graph.output,
-        *graph.initializer,
-    ):
+    values = [*graph.value_info, *graph.input, *graph.output]
+    parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *values]
+    for part in parts:
         part.ClearField("metadata_props")
     # It also names values after operators, such as `view`, so ours are given afterwards.
     names = {name: f"{name}:inner" for name in outputs} | {f"out:{name}": name for name in outputs}
     for node in graph.node:
-        for values in (node.input, node.output):
-            values[:] = [names.get(name, name) for name in values]
-    for value in (*graph.value_info, *graph.output):
+        for ends in (node.input, node.output):
+            ends[:] = [names.get(name, name) for name in ends]
+    for value in values:
         value.name = names.get(value.name, value.name)
     return model

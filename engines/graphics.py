@@ -8,7 +8,7 @@ from torch import Tensor
 from appliance.capture.layout import circle, octagon, outline_mask
 from appliance.geometry import Image
 
-_VARIETY = 192
+_VARIETY = 320
 
 
 def processor_graphics(side: int, rng: np.random.Generator) -> Tensor:
@@ -28,12 +28,19 @@ def _sheet(side: int, rng: np.random.Generator) -> Image:
     def colour() -> list[int]:
         return [255] * 4 if rng.random() < 0.5 else [*rng.integers(0, 256, 3).tolist(), 255]
 
+    if rng.random() < 0.1:  # a menu, which must not pass for the world outside the body
+        (left, top), size = rng.integers(0, 0.6 * large, 2), rng.uniform(0.2, 0.6, 2) * large
+        panel = sheet[top : top + int(size[1]), left : left + int(size[0])]
+        panel[:] = *rng.integers(0, rng.choice((120, 256)), 3), 255
+        for y in range(large // 16, len(panel), large // int(rng.integers(8, 20))):
+            cv2.putText(panel, _words(rng), (8, y), cv2.FONT_HERSHEY_SIMPLEX, large / 600, colour())
     if rng.random() < 0.45:
         (x, y), scale, ink = rng.integers(0, large, 2), large / 1000 * rng.uniform(0.7, 2), colour()
         for line in range(rng.integers(1, 8)):
-            text = "".join(map(chr, rng.integers(45, 91, rng.integers(3, 16))))
             at = int(x * rng.choice((0.1, 0.1, 1))), int(y + line * 36 * scale)
-            cv2.putText(sheet, text, at, cv2.FONT_HERSHEY_SIMPLEX, scale, ink, 1 + int(scale))
+            cv2.putText(
+                sheet, _words(rng), at, cv2.FONT_HERSHEY_SIMPLEX, scale, ink, 1 + int(scale)
+            )
     if rng.random() < 0.15:
         corner = rng.choice((0, large), 2)
         inner = np.abs(corner - rng.uniform(0.1, 0.3, 2) * large).astype(int)
@@ -43,3 +50,7 @@ def _sheet(side: int, rng: np.random.Generator) -> Image:
         first, second = rng.integers(0, large, (2, 2)).tolist()
         cv2.rectangle(sheet, first, second, colour(), int(rng.integers(1, 5)))
     return cv2.resize(sheet, (side, side), interpolation=cv2.INTER_AREA)
+
+
+def _words(rng: np.random.Generator) -> str:
+    return "".join(map(chr, rng.integers(45, 91, rng.integers(3, 16))))

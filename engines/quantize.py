@@ -57,13 +57,11 @@ def quantize(model: onnx.ModelProto, manifest: Manifest, pictures: Sequence[Pict
             agreement = float(
                 np.mean([decide_alike(a, b, manifest.as_if_graded) for a, b in pairs])
             )
-            console.print(
-                f"With {float_layers} float layers, {agreement:.1%} of frames agree with FP32"
-            )
+            console.print(f"{float_layers} float layers: {agreement:.1%} agree with FP32")
             if agreement >= LEAST_AGREEMENT:
                 return Quantized(graph, agreement, len(pictures), float_layers)
     raise UserError(
-        f"INT8 decides as FP32 does on only {agreement:.1%} of frames, under {LEAST_AGREEMENT:.0%}; "
+        f"INT8 agrees with FP32 on only {agreement:.1%} of frames, under {LEAST_AGREEMENT:.0%}; "
         "train for longer, or choose another backbone"
     )
 

@@ -23,7 +23,7 @@ class DataSet(Document):
     """From the data folder. The default is the set's name."""
     makers: str
     licence: str
-    share: float = Field(1.0, gt=0)
+    share: float = Field(default=1.0, gt=0)
     """Weight of the whole set in a training batch."""
     tags: tuple[str, ...] = ()
     rename: dict[str, str] = {}
@@ -38,25 +38,25 @@ class DataSet(Document):
     """Outputs that this set's fold 0 is evidence for."""
     group_pattern: str | None = None
     groups_are_patients: bool = False
-    count: int = Field(500, gt=0)
+    count: int = Field(default=500, gt=0)
     """Pictures to render, for `phantom` and `scenes`."""
 
 
 class Architecture(Document):
     backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
     pretrained: bool = True
-    input_size: int = Field(256, ge=64, le=1024, multiple_of=32)
-    pyramid_channels: int = Field(64, ge=8)
+    input_size: int = Field(default=256, ge=64, le=1024, multiple_of=32)
+    pyramid_channels: int = Field(default=64, ge=8)
     factorised_stations: bool = True
 
 
 class Schedule(Document):
-    steps: int = Field(2000, gt=0)
-    batch: int = Field(64, ge=2)
-    learning_rate: float = Field(1e-3, gt=0)
+    steps: int = Field(default=2000, gt=0)
+    batch: int = Field(default=64, ge=2)
+    learning_rate: float = Field(default=1e-3, gt=0)
     teacher: str | None = None
     """A frozen timm vision transformer whose features the backbone learns to imitate."""
-    teacher_weight: float = Field(2.0, gt=0)
+    teacher_weight: float = Field(default=2.0, gt=0)
     mirror: bool = True
     other_processors: bool = True
     paste_lesions: Chance = 0.0
@@ -74,8 +74,8 @@ class Recipe(Document):
     licence: str
     notes: str = ""
     """Limits, for the model card."""
-    seed: int = Field(0, ge=0)
-    lesions: tuple[str, ...] = Field(LESION_LABELS, min_length=1)
+    seed: int = Field(default=0, ge=0)
+    lesions: tuple[str, ...] = Field(default=LESION_LABELS, min_length=1)
     silent: tuple[str, ...] = ()
     """Lesion labels that are recorded and outlined, but light no lamp."""
     network: Architecture = Architecture()

@@ -113,7 +113,7 @@ class Training:
         count = min(4096, max(PROTOTYPES, 2 * len(inside)))
         pooled = [
             self.network.eval()(self._augment(self._data.rows(rows)).pictures)["pooled"]
-            for rows in torch.multinomial(inside, count, replacement=True).split(64)
+            for rows in torch.split(torch.multinomial(inside, count, replacement=True), 64)
         ]
         clusters = KMeans(PROTOTYPES, n_init=1, random_state=0)
         centres = clusters.fit(F.normalize(torch.cat(pooled)).cpu().numpy()).cluster_centers_

@@ -175,7 +175,7 @@ class Workshop:
         )
 
     def _claim_folder(self) -> None:
-        """Refuse weights from another recipe or split: they may have seen today's held-out frames."""
+        """Refuse weights from another recipe or split: they may have seen the held-out frames."""
         descriptive = {"makers", "licence", "grades", "groups_are_patients", "path"}
         plan = self.recipe.model_dump(
             mode="json",

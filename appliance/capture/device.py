@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from av.container import InputContainer
 
 from appliance.capture.frame import Frame, Origin
 from appliance.capture.pixels import Converter
+from appliance.capture.v4l2_format import with_drivers_word
 from appliance.errors import UserError
 from appliance.settings import CaptureSettings
 
@@ -33,16 +34,12 @@ class CaptureDevice:
     origin: Origin = "live"
     frame_count: int | None = None
 
-    def __init__(
-        self,
-        settings: CaptureSettings,
-        opener: Callable[[CaptureSettings], InputContainer] = open_v4l2,
-    ) -> None:
+    def __init__(self, settings: CaptureSettings) -> None:
         if not Path(settings.device).exists():
             raise UserError(
-                f"there is no capture device at {settings.device}; plug it in, or set capture.device"
+                f"no capture device at {settings.device}; plug it in, or set capture.device"
             )
-        self._settings, self._open, self._convert = settings, opener, Converter(settings)
+        self._settings = settings
         self._count = 0
         self.rate_hz: float | None = settings.rate
         self.fault: str | None = None
@@ -50,10 +47,10 @@ class CaptureDevice:
     def frames(self) -> Iterator[Frame | None]:
         while True:
             try:
-                with self._open(self._settings) as container:
+                with open_v4l2(self._settings) as container:
                     yield from self._stream(container)
                 self.fault = f"{self._settings.device} stopped sending frames"
-            except av.FFmpegError as error:
+            except (av.FFmpegError, OSError) as error:
                 self.fault = (
                     f"{self._settings.device} will not give {self._asked}: {error.strerror}"
                 )
@@ -67,6 +64,7 @@ class CaptureDevice:
 
     def _stream(self, container: InputContainer) -> Iterator[Frame | None]:
         stream = container.streams.video[0]
+        convert = Converter(with_drivers_word(self._settings))
         granted, as_asked = self._granted(stream)
         opened_s = latest_s = time.monotonic()
         arrivals_s: deque[float] = deque()
@@ -81,7 +79,7 @@ class CaptureDevice:
                     if latest_s - opened_s > _RATE_WINDOW_S:
                         self._judge(granted, as_asked, len(arrivals_s) / _RATE_WINDOW_S)
                     self._count += 1
-                    yield Frame(self._count - 1, latest_s, self._convert(decoded), received_s)
+                    yield Frame(self._count - 1, latest_s, convert(decoded), received_s)
                 return
             except (av.error.BlockingIOError, av.InvalidDataError):  # none yet, or a torn JPEG
                 time.sleep(_POLL_S)
@@ -90,7 +88,7 @@ class CaptureDevice:
     def _granted(self, stream: av.VideoStream) -> tuple[str, bool]:
         """Drivers change what they cannot do without a word, so the mode is read back."""
         codec, wanted = stream.codec_context, self._settings
-        layout = str(codec.pix_fmt if codec.name == "rawvideo" else codec.name)
+        layout = str(codec.name if codec.name == "mjpeg" else codec.pix_fmt)
         name = {ffmpeg: ours for ours, ffmpeg in _FFMPEG_FORMATS.items()}.get(layout, layout)
         rate_hz = float(stream.average_rate or wanted.rate)
         as_asked = (codec.width, codec.height, name) == (

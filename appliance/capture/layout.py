@@ -100,7 +100,7 @@ def find_layout(screen: Image) -> Layout | None:
 def _lit(survey: Image) -> Image:
     backdrop = cv2.inRange(survey, (0,) * 3, (_BLACK_LEVEL,) * 3)
     for colour in _paint_colours(survey):
-        backdrop |= _near(survey, colour, _BACKDROP_TOLERANCE)
+        backdrop = cv2.bitwise_or(backdrop, _near(survey, colour, _BACKDROP_TOLERANCE))
     return cv2.bitwise_not(backdrop)
 
 
@@ -116,8 +116,9 @@ def _paint_colours(survey: Image) -> list[Array]:
         glare_or_red_out = red > 230 or red > 2 * blue + 40
         if counts[index] < 0.005 * codes.size or glare_or_red_out:
             continue
-        exact, close = (cv2.countNonZero(_near(sparse, colour, by)) for by in (3, 9))
-        if exact >= 0.7 * close:
+        near, close = (cv2.countNonZero(_near(sparse, colour, by)) for by in (3, 9))
+        # Digital paint is one exact colour. A noisy input smears it by a few levels.
+        if counts[index] >= 0.5 * near or near >= 0.7 * close:
             colours.append(colour)
     return colours
 

@@ -53,7 +53,7 @@ class Converter:
 
 
 def _is_combed(screen: Image) -> bool:
-    """Capture devices seldom say that they weave. In a comb, a row is most like the next but one."""
+    """Devices seldom say that they weave. In a comb, a row is most like the next but one."""
     rows = np.ascontiguousarray(screen[:, :: max(1, screen.shape[1] // 24), 1])
     adjacent = cv2.norm(rows[:-2], rows[1:-1], cv2.NORM_L1)
     alternate = cv2.norm(rows[:-2], rows[2:], cv2.NORM_L1)

@@ -1,4 +1,4 @@
-"""Tells a live picture from a frozen one, and both from what converters send when they have none."""
+"""Tells a live picture from a frozen one, and both from what a converter sends instead."""
 
 import cv2
 import numpy as np
@@ -7,7 +7,7 @@ from appliance.exam.observation import Signal
 from appliance.geometry import Image
 
 _FROZEN_AFTER_S = 0.4
-_NOISE_LEVEL = 2
+_NOISE_LEVEL = 1
 _CHANGED_SHARE = 0.12  # of the picture; a clock or a small live inset changes less
 
 
@@ -16,7 +16,7 @@ def placeholder(screen: Image) -> Signal | None:
     coarse = cv2.resize(screen, (64, 36), interpolation=cv2.INTER_NEAREST).astype(np.int16)
     upper = coarse[2:19]
     columns = np.sort(upper, axis=0)[len(upper) // 2]
-    if np.mean(np.abs(upper - columns).max(axis=2) <= 12) > 0.85:
+    if np.mean(np.abs(upper - columns).max(axis=2) <= 12) > 0.7:
         vivid = columns[np.ptp(columns, axis=1) > 100]
         if len(np.unique((vivid > 110) @ np.array([1, 2, 4]))) >= 5:
             return Signal.BARS

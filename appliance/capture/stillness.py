@@ -20,7 +20,8 @@ from appliance.geometry import Array, Image, size_of
 CELLS = 64
 MOVES_TO_SETTLE = 4
 _EDGE_CONTRAST = 9
-_MOVED_LIKENESS = 0.7
+_EDGE_TOLERANCE = 0.2
+_MOVED_LIKENESS = 0.55
 _LOOK_EVERY_S = 0.05
 
 T = TypeVar("T")
@@ -52,6 +53,7 @@ class StillnessWatcher:
         self._looked_s = self._first_move = 0.0
         self._texture: Array | None = None
         self._runs: Array = np.zeros(())
+        self._detail: Array = np.zeros(())
 
     def step(self, picture: Picture | None, presence: Presence, time_s: float) -> Watch:
         watch = replace(self._watch, time_s=time_s, inside=presence is Presence.INSIDE)
@@ -81,9 +83,11 @@ class StillnessWatcher:
         self._texture = texture
 
         detail = _signed_difference(grey, local, within)
-        edges = np.sign(detail) * (np.abs(detail) >= _EDGE_CONTRAST)
-        self._runs = np.where(self._runs * edges > 0, self._runs + edges, edges).clip(-99, 99)
-        standing = (np.abs(self._runs) >= MOVES_TO_SETTLE).astype(np.float32)
+        strength = np.abs(detail)
+        unchanged = np.abs(detail - self._detail) < _EDGE_TOLERANCE * strength
+        run = (self._runs * unchanged + 1).clip(max=MOVES_TO_SETTLE)
+        self._runs, self._detail = run * (strength >= _EDGE_CONTRAST), detail
+        standing = (self._runs == MOVES_TO_SETTLE).astype(np.float32)
         cells = cv2.resize(standing, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
         # Letters come in rows, and lone specks are chance.
         overlaid = (cells > 0) & (cv2.blur(cells, (3, 1)) > 0.09)

@@ -65,5 +65,6 @@ def export(
         click.echo(f"Exported {len(written)} exam{'s' * (len(written) != 1)} to {out}")
     if lost:
         raise UserError(
-            f"{len(lost)} lost or changed photos were left out, first {lost[0]}; restore them from a backup"
+            f"{len(lost)} lost or changed photos were left out, first {lost[0]}; "
+            "restore them from a backup"
         )

@@ -54,6 +54,7 @@ def replay(
     from appliance.cli.playing import play, report
     from appliance.overlay.monitor import Monitor
     from appliance.pipeline.assembly import Sinks
+    from appliance.records.schema import DATABASE
     from appliance.settings import parse_rate
 
     try:
@@ -64,6 +65,8 @@ def replay(
     for output in filter(None, (out, frames)):
         if output.exists() and output.samefile(recording):
             raise UserError(f"{output} is the recording itself; write to another file")
+        if output.name.startswith(DATABASE):
+            raise UserError(f"{output} is where the record is kept; write to another file")
     if realtime and source.rate_hz is None:
         raise UserError("stills have no clock to keep to; add --fps, or leave out --realtime")
     sinks = Sinks(Monitor(fullscreen=False) if window else None, out, frames, lamp=realtime)

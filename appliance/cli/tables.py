@@ -18,9 +18,8 @@ def _print(*parts: object) -> None:
 
 
 def print_exam(exam: Row) -> None:
-    _print(
-        f"Exam {exam['id']}: {exam['origin'].upper()}, {exam['status']}, {clock(exam['duration_s'])}"
-    )
+    summary = exam["origin"].upper(), exam["status"], clock(exam["duration_s"])
+    _print(f"Exam {exam['id']}: {', '.join(summary)}")
     table = Table("Region", "State", "Seen at", "Findings", box=box.SIMPLE_HEAD)
     for region, state in exam["regions"].items():
         seen_at = clock(exam["seen_at_s"][region]) if state == "seen" else ""
@@ -67,7 +66,8 @@ def print_stages(result: dict[str, Any]) -> None:
 def print_speed(result: dict[str, Any]) -> None:
     latency = result["latency_ms"]
     _print(
-        f"{result['frames']} frames at {result['fps']:.0f} FPS ({result['backend']}, {result['precision']}), "
+        f"{result['frames']} frames at {result['fps']:.0f} FPS "
+        f"({result['backend']}, {result['precision']}), "
         f"{result['dropped']} dropped, latency {latency['p50']:.0f} ms (p99 {latency['p99']:.0f})"
     )
 

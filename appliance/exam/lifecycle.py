@@ -6,6 +6,7 @@ from appliance.exam.ring import Ring
 from appliance.settings import ExamSettings
 
 _SHORTEST_GAP_S = 0.5
+_LONGEST_DOUBT_S = 2.0
 _REENTRY_S = 0.3  # a stray frame that looks like mucosa must not keep an exam open
 
 
@@ -14,8 +15,7 @@ class Lifecycle:
         self._settings = settings
         self._clear_view = Ring(2 * settings.start_after_s)
         self._entered_s: float | None = None
-        self._inside_s = 0.0
-        self._moving_s = 0.0
+        self._glimpsed_s = self._inside_s = self._moving_s = 0.0
         self._previous_s: float | None = None
         self._blind: tuple[float, str] | None = None
         self.started_s: float | None = None
@@ -75,12 +75,14 @@ class Lifecycle:
         return gaps
 
     def _note_entry(self, seen: Observation) -> None:
-        # Before an exam, a picture left frozen on the screen is not an insertion.
-        idle_freeze = self.started_s is None and seen.signal is not Signal.LIVE
-        if seen.presence is Presence.OUTSIDE or idle_freeze:
+        # Before an exam, neither a picture left frozen nor a glimpse long ago is an insertion.
+        idle = self.started_s is None
+        if seen.presence is Presence.OUTSIDE or (idle and seen.signal is not Signal.LIVE):
             self._entered_s = None
-        elif seen.presence is Presence.INSIDE and self._entered_s is None:
-            self._entered_s = seen.time_s
+        elif seen.presence is Presence.INSIDE:
+            if self._entered_s is None or seen.time_s - self._glimpsed_s > _LONGEST_DOUBT_S:
+                self._entered_s = seen.time_s
+            self._glimpsed_s = seen.time_s
 
     def _close_gap(self, now_s: float) -> list[AnalysisMissed]:
         blind, self._blind = self._blind, None

@@ -68,4 +68,4 @@ class Abilities:
 def surest(chances: Mapping[str, float], thresholds: Mapping[str, float]) -> str | None:
     """The likeliest of all, if it is on and passes. A runner-up never stands in for it."""
     best = max(chances, key=chances.__getitem__, default=None)
-    return best if best in thresholds and chances[best] >= thresholds[best] else None
+    return best if best and best in thresholds and chances[best] >= thresholds[best] else None

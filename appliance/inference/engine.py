@@ -49,14 +49,12 @@ class Engine:
             return Presence.UNSURE
         inside = 1 - reading.view["outside"]
         if inside < 0.5:
-            return Presence.OUTSIDE
-        tissue_coloured = red > 1.1 * blue or reading.light["enhanced"] > 0.5
+            # Ending an exam is costly too: much that is red may be mucosa behind a menu.
+            return Presence.UNSURE if _red_share(pixels) > 0.5 else Presence.OUTSIDE
+        tissue_coloured = red > 1.05 * max(blue, green) or reading.light["enhanced"] > 0.5
         familiar = reading.familiarity >= self.manifest.thresholds["familiarity"]
-        return (
-            Presence.INSIDE
-            if inside >= _SURELY and tissue_coloured and familiar
-            else Presence.UNSURE
-        )
+        sure = inside >= _SURELY and tissue_coloured and familiar
+        return Presence.INSIDE if sure else Presence.UNSURE
 
 
 def start_engine(pack: Pack, settings: InferenceSettings) -> Engine:
@@ -72,6 +70,11 @@ def start_engine(pack: Pack, settings: InferenceSettings) -> Engine:
             pack.folder, f"its graph does not run ({' '.join(str(error).split())})"
         ) from error
     return engine
+
+
+def _red_share(pixels: Image) -> float:
+    blue, green, red = pixels[::8, ::8].reshape(-1, 3).T
+    return float(np.mean(red > 1.3 * np.maximum(blue, green) + 10))
 
 
 def _sharpness(grey: Image) -> float:

@@ -24,7 +24,7 @@ def install_pack(folder: Path, settings: Settings) -> Pack:
     backend = start_engine(pack, settings.inference).backend
     if (error := golden_error(backend, (folder / GOLDEN).read_bytes())) > TOLERANCE:
         raise UserError(
-            f"the pack at {folder} is {error:.0%} off its golden outputs on this box; keep the old one"
+            f"the pack at {folder} is {error:.0%} off its golden outputs here; rebuild it"
         )
     link = settings.active_pack_link
     home = link.with_name(pack.title)

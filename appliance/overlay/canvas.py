@@ -1,15 +1,11 @@
 """The overlay's colours and type, and the surface that they are drawn on."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from font_roboto import Roboto
-
-os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # it would land in JSON on stdout
-
 import pygame
+from font_roboto import Roboto
 
 Colour = tuple[int, int, int]
 Rect = pygame.Rect

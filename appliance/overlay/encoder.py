@@ -4,6 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from appliance.capture.frame import SIMULATED_TAG
 from appliance.errors import UserError
@@ -28,7 +29,7 @@ class Encoder:
         codec.time_base = _TICK
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
         self._last_tick = -1
-        self._converter = av.video.reformatter.VideoReformatter()
+        self._converter = VideoReformatter()
         try:
             self._container.start_encoding()
         except OSError as error:
@@ -36,7 +37,7 @@ class Encoder:
 
     def write(self, picture: Image, time_s: float) -> None:
         frame = av.VideoFrame.from_numpy_buffer(picture, format="bgr24")
-        frame = self._converter.reformat(frame, format="yuv420p", dst_colorspace="ITU709")
+        frame = self._converter.reformat(frame, format="yuv420p", dst_colorspace=Colorspace.ITU709)
         self._last_tick = max(round(time_s / _TICK), self._last_tick + 1)
         frame.pts, frame.time_base = self._last_tick, _TICK
         self._encode(frame)

@@ -3,15 +3,18 @@
 import os
 
 import cv2
+import pygame
 
 from appliance.errors import UserError
 from appliance.geometry import shrink
-from appliance.overlay.canvas import SIZE, Canvas, pygame
+from appliance.overlay.canvas import SIZE, Canvas
 
 
 class Monitor:
     def __init__(self, fullscreen: bool) -> None:
         os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+        if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+            os.environ.setdefault("SDL_VIDEODRIVER", "kmsdrm")
         try:
             pygame.display.init()
             # With no screen SDL quietly draws to nowhere, which would look like success.

@@ -54,7 +54,9 @@ class Painter:
         if self._said.get(draw.__name__) != content:
             self._said[draw.__name__] = content
             self.canvas.fill(area, ink.BACKGROUND)
+            self.canvas.surface.set_clip(area)
             draw(*content)
+            self.canvas.surface.set_clip(None)
 
     def _header(self, status: str, colour: Colour) -> None:
         canvas, right, middle = self.canvas, _HEADER.right, _HEADER.centery
@@ -87,11 +89,6 @@ class Painter:
         canvas.card(_MAP)
         corner = Rect((0, 0), stomach_map.SIZE).move_to(center=_MAP.center).topleft
         self._map.draw(canvas, corner, regions, current)
-        key = [("Seen", ink.SEEN, 0), ("Not seen", ink.MISSING, 3), ("Not assessed", ink.MUTED, 1)]
-        for row, (words, colour, ring) in enumerate(key):
-            y = _MAP.top + 184 + 30 * row
-            canvas.dot((_MAP.left + 40, y), 9, colour, ring)
-            canvas.text(words, 22, ink.MUTED, weight="Regular", midleft=(_MAP.left + 58, y))
 
     def _missing(self, regions: Mapping[str, SiteState], ended: bool) -> None:
         canvas, left, top = self.canvas, _MISSING.left + 26, _MISSING.top
@@ -100,7 +97,8 @@ class Painter:
         if missing:
             heading = "NOT SEEN" if ended else "STILL TO SEE"
             canvas.text(heading, 24, ink.MUTED, midleft=(left, top + 24))
-            size = 38 if len(missing) > 2 else 54
+            rows = len(missing) if len(missing) <= 2 else (len(missing) + 1) // 2
+            size = min(54, 114 // rows)
             for place, name in enumerate(missing):
                 row, column = divmod(place, 2) if len(missing) > 2 else (place, 0)
                 at = left + 268 * column, top + 42 + round(size * 1.14 * (row + 0.5))

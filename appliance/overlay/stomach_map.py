@@ -5,11 +5,12 @@ from functools import cache
 
 import cv2
 import numpy as np
+import pygame
 
 from appliance.exam.events import SiteState
 from appliance.geometry import Array, Image
 from appliance.overlay import canvas as ink
-from appliance.overlay.canvas import Canvas, Colour, pygame
+from appliance.overlay.canvas import Canvas, Colour
 from appliance.wording import title
 
 SIZE = (600, 520)
@@ -29,13 +30,13 @@ _CUTS = {
     "fundus": [(326, 0), (600, 0), (600, 214), (440, 218), (290, 236), (270, 200), (326, 160)],
     "antrum": [(0, 330), (276, 330), (296, 426), (340, 440), (372, 520), (0, 520)],
     "incisura": [
-        (236, 300),
+        (270, 300),
         (322, 330),
         (436, 356),
-        (400, 420),
-        (330, 446),
-        (262, 426),
-        (240, 380),
+        (416, 416),
+        (340, 444),
+        (294, 426),
+        (272, 376),
     ],
     "duodenum": [(0, 300), (168, 300), (120, 412), (110, 520), (0, 520)],
     "oesophagus": [(200, 0), (326, 0), (326, 162), (280, 212), (200, 212)],
@@ -43,19 +44,24 @@ _CUTS = {
 }
 _LABELS = {
     "pharynx": (178, 22), "oesophagus": (156, 112), "fundus": (452, 152), "body": (500, 330),
-    "body-retroflexed": (382, 282), "incisura": (338, 398), "antrum": (222, 440),
+    "body-retroflexed": (382, 282), "incisura": (356, 390), "antrum": (212, 428),
     "duodenum": (92, 300),
 }  # fmt: skip
+_LOOKS = ("seen", "not_seen", "not_assessed")
 _BESIDE = ("pharynx", "oesophagus", "duodenum")  # too narrow to hold their names
 
 
 class StomachMap:
     def __init__(self) -> None:
-        self._sprites: dict[tuple[str, str, bool], tuple[pygame.Surface, tuple[int, int]]] = {}
-        for region in _CUTS:  # made now, so that lighting a region costs no frame
-            for state in ("seen", "not_seen", "not_assessed"):
-                for current in (False, True):
-                    self._sprites[region, state, current] = _sprite(region, state, current)
+        # Made now, so that lighting a region costs no frame.
+        self._sprites = {
+            (region, state, current): (_sprite(depth, state, current), corner)
+            for region, (depth, corner) in _depths().items()
+            for state in _LOOKS
+            for current in (False, True)
+        }
+        square = cv2.distanceTransform(np.pad(np.ones((26, 26), np.uint8), 1), cv2.DIST_L2, 3)
+        self._key = {state: _sprite(square, state, False) for state in _LOOKS}
 
     def draw(
         self,
@@ -76,6 +82,11 @@ class StomachMap:
             name = "Retro" if region == "body-retroflexed" else title(region)
             x, y = _LABELS[region]
             canvas.text(name, 29, colour, weight="Bold", center=(left + x, top + y))
+        for row, (meaning, swatch) in enumerate(self._key.items()):
+            x, y = left + 8, top + 166 + 32 * row
+            canvas.surface.blit(swatch, (x, y - 14))
+            words = title(meaning.replace("_", " "))
+            canvas.text(words, 22, ink.MUTED, weight="Regular", midleft=(x + 36, y))
 
 
 @cache
@@ -96,8 +107,7 @@ def _depths() -> dict[str, tuple[Array, tuple[int, int]]]:
     return depths
 
 
-def _sprite(region: str, state: str, current: bool) -> tuple[pygame.Surface, tuple[int, int]]:
-    depth, corner = _depths()[region]
+def _sprite(depth: Array, state: str, current: bool) -> pygame.Surface:
     height, width = depth.shape
 
     def plain(colour: Colour) -> Image:
@@ -113,9 +123,8 @@ def _sprite(region: str, state: str, current: bool) -> tuple[pygame.Surface, tup
     within = (depth - (10 if current else 5.5)).clip(0, 1)
     colours = cv2.blendLinear(fill, plain(ink.TEXT if current else edge), within, 1 - within)
     opacity = ((depth - 2).clip(0, 1) * 255).astype(np.uint8)
-    return pygame.image.frombytes(
-        np.dstack([colours, opacity]).tobytes(), (width, height), "RGBA"
-    ), corner
+    pixels = np.dstack([colours, opacity]).tobytes()
+    return pygame.image.frombytes(pixels, (width, height), "RGBA")
 
 
 def _rounded(points: Array) -> Array:

@@ -1,6 +1,7 @@
 """All that happens to a frame between capture and drawing."""
 
 import json
+from functools import partial
 from typing import TextIO
 
 from appliance.capture.frame import Frame, Source
@@ -41,7 +42,7 @@ class Analysis:
         self._screen = Screen(load_profile(settings.screen.profile), engine.manifest.input_size)
         self._exam = Exam(settings.exam, engine.abilities)
         self._watcher = StillnessWatcher()
-        self._new_album = lambda: Album(recorder, redactor, source.origin == "simulated")
+        self._new_album = partial(Album, recorder, redactor, source.origin == "simulated")
         self._album = self._new_album()
         self.timings = Timings()
 
@@ -55,11 +56,11 @@ class Analysis:
             scene = self._conclude(seen, picture, frame.received_s)
         if self._frame_log:
             shown = [mark.lesion for mark in scene.view.marks]
-            line = {"frame": frame.number, "time_s": round(frame.time_s, 4)}
-            line |= {"origin": self._source.origin} | frame_report(
-                picture, seen, scene.view.region, shown
+            place = {"frame": frame.number, "time_s": round(frame.time_s, 4)}
+            report = frame_report(picture, seen, scene.view.region, shown)
+            print(
+                json.dumps({**place, "origin": self._source.origin, **report}), file=self._frame_log
             )
-            print(json.dumps(line), file=self._frame_log)
         return scene
 
     def step_without_frame(self, time_s: float) -> Scene:

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 
 from appliance.errors import UserError
 from appliance.exam.events import Event
@@ -16,7 +17,7 @@ _LONGEST_PHOTO_QUEUE = 16
 
 
 class Recorder:
-    """Events are never dropped: when a write fails it is tried again, and the rest wait in order."""
+    """Events are never dropped: a write that fails is tried again, and the rest wait in order."""
 
     def __init__(self, writer: RecordWriter) -> None:
         self._writer = writer
@@ -24,8 +25,13 @@ class Recorder:
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="record")
         self._crash: BaseException | None = None
-        self.fault: str | None = None
+        self._row_fault: str | None = None
+        self._photo_fault: str | None = None
         self._thread.start()
+
+    @property
+    def fault(self) -> str | None:
+        return self._row_fault or self._photo_fault
 
     @property
     def has_room(self) -> bool:
@@ -36,11 +42,10 @@ class Recorder:
         if self._crash:
             raise self._crash
         if events:
-            now = datetime.now().astimezone()
-            self._jobs.put(lambda: self._writer.add(events, now))
+            self._jobs.put(partial(self._store_events, events, datetime.now().astimezone()))
 
     def add_photo(self, shot: Shot, develop: Callable[[], bytes]) -> None:
-        self._jobs.put(lambda: self._writer.add_photo(shot, develop()))
+        self._jobs.put(partial(self._store_photo, shot, develop))
 
     def close(self) -> None:
         self._closing.set()
@@ -48,27 +53,34 @@ class Recorder:
         self._thread.join()
         if self._crash:
             raise self._crash
+        if self.fault:
+            raise UserError(f"cannot write to {self._writer.folder}. {self.fault}; check the disk")
 
     def _work(self) -> None:
         try:
-            while job := self._jobs.get():
-                self._persist(job)
+            while not self._row_fault and (job := self._jobs.get()):
+                job()
         except BaseException as error:
             self._crash = error
 
-    def _persist(self, job: Callable[[], None]) -> None:
-        while True:
+    def _store_events(self, events: Sequence[Event], wall_time: datetime) -> None:
+        last_try = False
+        while not last_try:
             last_try = self._closing.is_set()
             try:
-                job()
-            except (sqlite3.OperationalError, OSError) as error:
-                cause = error.strerror if isinstance(error, OSError) else error
-                self.fault = f"The record is not being saved: {cause}"
-                if last_try:
-                    raise UserError(
-                        f"cannot write the record in {self._writer.folder}: {cause}; check the disk"
-                    ) from error
+                self._writer.add(events, wall_time)
+            except sqlite3.OperationalError as error:
+                self._row_fault = f"The record is not being saved: {error}"
                 self._closing.wait(_RETRY_S)
             else:
-                self.fault = None
+                self._row_fault = None
                 return
+
+    def _store_photo(self, shot: Shot, develop: Callable[[], bytes]) -> None:
+        """Tried once: a full disk may still have room for the rows that wait behind it."""
+        try:
+            self._writer.add_photo(shot, develop())
+        except (sqlite3.OperationalError, OSError) as error:
+            self._photo_fault = f"Photos are not being saved: {getattr(error, 'strerror', error)}"
+        else:
+            self._photo_fault = None

@@ -76,7 +76,7 @@ def _add_face(scene: Image, rng: np.random.Generator) -> None:
     turn = cv2.getRotationMatrix2D((0, 0), -tilt, size)[:, :2]
     skin, hair = _SKIN[rng.integers(len(_SKIN))], rng.uniform(10, 130) * np.array([0.6, 0.8, 1])
     parts = [
-        (0, -0.15, 1.6, 1.9, hair),
+        (0.0, -0.15, 1.6, 1.9, hair),
         (0, 0.05, 1.4, 1.8, skin),
         (0, 0.15, 0.25, 0.4, skin * 0.9),
     ]

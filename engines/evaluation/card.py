@@ -29,7 +29,8 @@ def model_card(
         f"{lesion_scope(manifest.grades)} {NOT_A_DEVICE} The weights are {manifest.licence}.",
         f"`{manifest.backbone}` at {manifest.input_size} px, in INT8. The heads and "
         f"{quantization['float_layers']:.0f} other layers stay in float. It decides as FP32 does "
-        f"on {quantization['agreement']:.1%} of {quantization['frames']:.0f} frames outside fold 0.",
+        f"on {quantization['agreement']:.1%} of {quantization['frames']:.0f} frames "
+        "outside fold 0.",
         "## Grades",
         _table(
             ("Output", "Grade", "Threshold", "Groups", "Known patients", "Classes off"),

@@ -71,7 +71,7 @@ def _judge_regions(cases: Sequence[Case], abilities: Abilities, into: Verdicts) 
     labelled = [(c, name) for c in graded for name in KNOWN_REGIONS if c.true_regions == {name}]
     if not labelled:
         return
-    calls = [(c, name, name in c.true_regions) for c in graded if (name := given(c))]
+    calls = [(c, call, call in c.true_regions) for c in graded if (call := given(c))]
     # A vague label cannot show a call to be right, but can show it to be wrong.
     calls = [(c, name, right) for c, name, right in calls if not right or len(c.true_regions) == 1]
     _grade("regions", labelled, calls, into)
@@ -103,9 +103,9 @@ def _judge_stations(cases: list[Case], abilities: Abilities, into: Verdicts) -> 
         return
     decidable = [c for c in agreed if len(c.true_sites) == 1 or c.true_sites.isdisjoint(STATIONS)]
     calls = [
-        (case, name, name in case.true_sites)
+        (case, station, station in case.true_sites)
         for case in decidable
-        if case.seen.clear and (name := surest(case.seen.stations, abilities.stations))
+        if case.seen.clear and (station := surest(case.seen.stations, abilities.stations))
     ]
     _grade("stations", labelled, calls, into)
 

@@ -32,4 +32,4 @@ def _room() -> Image:
     folds = 0.72 + 0.2 * np.sin(34 * x + 15 * y + 3 * np.sin(9 * y)) + 0.08 * np.sin(71 * x - 9 * y)
     draped = (y > 0.6 + 0.05 * np.sin(7 * x) + 0.12 * x)[..., None]
     room = np.where(draped, folds[..., None] * np.array([176, 132, 52], np.float32), room)
-    return cv2.GaussianBlur(room, (0, 0), 2.5).clip(0, 255).astype(np.uint8)
+    return np.asarray(cv2.GaussianBlur(room, (0, 0), 2.5).clip(0, 255), np.uint8)

@@ -61,7 +61,7 @@ def train_text_finder(sets: list[list[Image]], steps: int) -> TextFinder:
     rng, fonts = np.random.default_rng(0), typefaces()
     torch.manual_seed(0)
     lines = [line_of_text(fonts, rng) for _ in range(min(6000, 20 * steps))]
-    network = TextFinder().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = TextFinder().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), 4e-3, weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: learning_rate_share(n, steps))
     for _ in track(range(steps), "Training the text finder"):
@@ -90,7 +90,7 @@ def _lesson(
     still = stills[rng.integers(len(stills))]
     centre = rng.uniform(0.2, 0.8, 2) * still.shape[1::-1]
     view = cv2.getRotationMatrix2D(tuple(centre), rng.uniform(0, 360), rng.uniform(0.55, 1.3))
-    view[:, 2] += _CROP / 2 - centre
+    view[:, 2] = view[:, 2] + _CROP / 2 - centre
     picture = cv2.warpAffine(still, view, (_CROP, _CROP))
     mixing = np.eye(3) * rng.uniform(0.6, 1.25) + rng.normal(0, rng.choice((0.04, 0.2)), (3, 3))
     picture = cv2.transform(picture, mixing)

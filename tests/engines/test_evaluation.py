@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+pytest.importorskip("torch", reason="the train extra is not installed")
+
+from sklearn import metrics
+
+from appliance.exam.observation import Lesion
+from engines.data.example import Annotation, Example
+from engines.evaluation import statistics
+from engines.evaluation.cases import Case
+from engines.evaluation.judging import judge
+from engines.recipe import DataSet
+from tests.fakes import ABILITIES, inside
+
+SET = DataSet(name="s", layout="voc", makers="", licence="", grades=("regions", "polyp"))
+
+
+def case(number, seen, **labels):
+    example = Example("s", None, f"g{number}", 0, searched=frozenset({"polyp"}), **labels)
+    return Case(example, SET, seen, (0, 0, 100, 100))
+
+
+def test_figures_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    truth = rng.random(200) < 0.3
+    scores = np.round((truth * 0.3 + rng.random(200)) / 1.3, 2)
+    figures = statistics.diagnostic_figures(
+        truth, scores, scores > 0.5, list(map(str, range(200))), truth.mean()
+    )
+    expected = {
+        "AUROC": metrics.roc_auc_score(truth, scores),
+        "F1": metrics.f1_score(truth, scores > 0.5),
+        "PPV": metrics.precision_score(truth, scores > 0.5),
+        "NPV": metrics.precision_score(~truth, scores <= 0.5),
+        "Accuracy": metrics.accuracy_score(truth, scores > 0.5),
+        **dict(
+            zip(("PLR", "NLR"), metrics.class_likelihood_ratios(truth, scores > 0.5), strict=True)
+        ),
+    }
+    for name, value in expected.items():
+        assert figures[name].low < figures[name].value == pytest.approx(value)
+    classes, called = rng.integers(0, 5, (2, 200))
+    found = statistics.macro_f1(np.ones((1, 200)), classes, called)
+    assert found == pytest.approx(metrics.f1_score(classes, called, average="macro"))
+
+
+def test_average_precision_counts_missed_lesions():
+    right, scores = np.array([1, 0, 1]), np.array([0.9, 0.8, 0.7])
+    found = statistics.average_precision(np.ones((1, 3)), right, scores, np.array([4]))
+    assert found == pytest.approx((1 + 2 / 3) / 4)
+
+
+def test_alpha_on_a_case_worked_by_hand():
+    # 2 of 8 pairings disagree; chance would have 2 * 5 * 3 of 8 * 7.
+    ratings = ["aa", "aa", "ab", "bb"]
+    assert statistics.krippendorff_alpha(np.ones((1, 4)), ratings) == pytest.approx(
+        1 - 0.25 / (30 / 56)
+    )
+
+
+def test_intervals_widen_for_few_groups_and_for_a_perfect_score():
+    hits = [True] * 80 + [False] * 20
+    alone = statistics.proportion(hits, list(map(str, range(100))))
+    grouped = statistics.proportion(hits, [str(n // 20) for n in range(100)])
+    assert grouped.low < 0.5 < 0.7 < alone.low
+    assert statistics.proportion([True] * 5, list("abcde")).low < 0.6
+
+
+def test_regions_are_graded_on_the_makers_labels_alone():
+    cases = [
+        case(0, inside(0, "body"), tags=("body",)),
+        case(1, inside(0, "antrum"), tags=("body",)),
+        case(2, inside(0, "body", chance=0.5), tags=("body",)),
+        case(3, inside(0, "body"), tags=("not-stomach",)),
+        case(4, inside(0, "fundus"), tags=("stomach",), model_tags=("fundus",)),
+    ]
+    evidence = judge(cases, ABILITIES).evidence["regions"]
+    assert (evidence.precision, evidence.recall, evidence.groups) == (0.3333, 0.3333, 3)
+    assert evidence.classes.keys() == {"body", "antrum"}
+
+
+def test_a_second_mark_on_one_lesion_and_a_mark_on_none_are_wrong():
+    marks = [Lesion("polyp", score, (0.1, 0.1, 0.3, 0.3)) for score in (0.9, 0.8, 0.2)]
+    truth = (Annotation("polyp", (10, 10, 30, 30)), Annotation("polyp", (60, 60, 90, 90)))
+    cases = [
+        case(0, inside(0, None, marks), annotations=truth),
+        case(1, inside(0, None, marks[1:]), tags=("body",)),
+    ]
+    verdicts = judge(cases, ABILITIES)
+    evidence = verdicts.evidence["polyp"]
+    assert (evidence.precision, evidence.recall, evidence.groups) == (0.3333, 0.5, 1)
+    assert verdicts.figures["Polyp: AP50 on s"].value == 0.5
+    assert verdicts.figures["Polyp: lesion-free gastric stills marked"].value == 1

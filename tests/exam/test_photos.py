@@ -1,0 +1,22 @@
+from appliance.exam.exam import Phase, View
+from appliance.exam.photos import PhotoChoice
+from tests.fakes import inside
+
+VIEW = View(Phase.RUNNING, 5.0, {"body": "seen"}, "body", (), 0)
+
+
+def test_a_photo_is_replaced_only_by_a_clearly_better_one():
+    choice = PhotoChoice()
+    (first,) = choice.propose(VIEW, inside(0, "body"))
+    assert choice.propose(VIEW, inside(0, "body", sharpness=9)) == []
+    choice.settle(first, kept=True)
+    assert choice.propose(VIEW, inside(0, "body", sharpness=1.1)) == []
+    assert len(choice.propose(VIEW, inside(0, "body", sharpness=2))) == 1
+
+
+def test_a_lost_photo_is_taken_again_but_never_from_a_repeat_or_a_blur():
+    choice = PhotoChoice()
+    choice.settle(*choice.propose(VIEW, inside(0, "body", sharpness=9)), kept=False)
+    assert choice.propose(VIEW, inside(0, "body", repeat=True)) == []
+    assert choice.propose(VIEW, inside(0, "body", clear=False)) == []
+    assert len(choice.propose(VIEW, inside(0, "body"))) == 1

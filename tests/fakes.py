@@ -1,0 +1,162 @@
+"""Stand-ins for hardware, and inputs with known answers."""
+
+import json
+import os
+import select
+import struct
+import subprocess
+import sys
+import time
+from contextlib import closing
+from functools import cache
+from itertools import islice
+
+import av
+import cv2
+import numpy as np
+
+from appliance import bundled
+from appliance.anatomy import REGIONS
+from appliance.capture.frame import Frame
+from appliance.capture.layout import outline_mask
+from appliance.exam.observation import Abilities, Observation, Presence, Signal
+from appliance.overlay.encoder import Encoder
+from appliance.records.writer import Provenance
+
+COMMAND = [sys.executable, "-m", "appliance"]
+TRUTH = json.loads(bundled.PHANTOM_CLIP.with_suffix(".json").read_text())
+ASSESSABLE = [region for region in REGIONS if region not in ("pharynx", "duodenum")]
+ABILITIES = Abilities(dict.fromkeys(ASSESSABLE, 0.7), {}, {"polyp": 0.5})
+GRADES = {"regions": "experimental", "stations": "off", "polyp": "experimental"}
+PROVENANCE = Provenance("replay", "test-pack", "cpu", "int8", GRADES)
+
+
+def gastrowatch(*arguments, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+
+
+def json_of(*arguments):
+    result = gastrowatch(*arguments, "--json")
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def until(condition, timeout_s=30):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+def video_frames(path):
+    with av.open(str(path)) as container:
+        for frame in container.decode(video=0):
+            yield frame.to_ndarray(format="bgr24")
+
+
+@cache
+def _phantom():
+    return [
+        cv2.imencode(".jpg", screen)[1]
+        for screen in islice(video_frames(bundled.PHANTOM_CLIP), 620)
+    ]
+
+
+def phantom(start_s, end_s):
+    """Screens of the phantom's first 20 s: the room to 2 s, oesophagus to 8, body to 14, antrum."""
+    return [cv2.imdecode(jpeg, 1) for jpeg in _phantom()[round(start_s * 30) : round(end_s * 30)]]
+
+
+def mucosa(time_s=11.0):
+    """A rectangle of phantom with no mask or text in it."""
+    return phantom(time_s, time_s + 0.04)[0][250:600, 540:1080]
+
+
+def on_screen(layout, size=(1920, 1080), backdrop=(0, 0, 0), picture=None):
+    screen = np.full((size[1], size[0], 3), backdrop, np.uint8)
+    left, top, right, bottom = layout.box
+    picture = cv2.resize(mucosa() if picture is None else picture, layout.size)
+    cv2.copyTo(picture, outline_mask(layout.outline, layout.size), screen[top:bottom, left:right])
+    return screen
+
+
+def write(screen, text, at, scale=1.0, ink=(255, 255, 255), font=cv2.FONT_HERSHEY_SIMPLEX):
+    return cv2.putText(screen, text, at, font, scale, ink, max(1, round(2 * scale)), cv2.LINE_AA)
+
+
+def colour_bars(size=(1280, 720)):
+    colours = [(1, 1, 1), (0, 1, 1), (1, 1, 0), (0, 1, 0), (1, 0, 1), (0, 0, 1), (1, 0, 0)]
+    return cv2.resize(np.uint8([colours]) * 191, size, interpolation=cv2.INTER_NEAREST)
+
+
+def write_clip(path, screens, rate_hz=30):
+    size = screens[0].shape[1::-1]
+    with closing(Encoder(path, size, rate_hz, False, preset="ultrafast", crf="18")) as encoder:
+        for number, screen in enumerate(screens):
+            encoder.write(screen, number / rate_hz)
+    return path
+
+
+def inside(time_s, region=None, lesions=(), chance=0.95, **changes):
+    chances = dict.fromkeys(ASSESSABLE, 0.0) | ({region: chance} if region else {})
+    known = {"signal": Signal.LIVE, "presence": Presence.INSIDE, "clear": True, "sharpness": 1.0}
+    return Observation(time_s, regions=chances, lesions=tuple(lesions), **known | changes)
+
+
+class ListSource:
+    """Gives screens. A number among them is a pause of that many seconds, as on a pulled cable."""
+
+    frame_count = fault = None
+
+    def __init__(self, screens, rate_hz=30, origin="replay"):
+        self._screens, self.rate_hz, self.origin = screens, rate_hz, origin
+
+    def frames(self):
+        time_s = 0.0
+        for number, screen in enumerate(self._screens):
+            if isinstance(screen, float):
+                time.sleep(screen)
+                time_s += screen
+            else:
+                yield Frame(number, time_s, screen, time.perf_counter())
+                time_s += 1 / self.rate_hz
+
+
+class PtyLight:
+    """The far end of a serial port, keeping the state that a tower light would."""
+
+    def __init__(self, link):
+        self._master, self._slave = os.openpty()
+        link.unlink(missing_ok=True)
+        link.symlink_to(os.ttyname(self._slave))
+        self.received = b""
+
+    def states(self):
+        """Every state that the light has been in, as bits."""
+        while select.select([self._master], [], [], 0)[0]:
+            self.received += os.read(self._master, 4096)
+        states = [0]
+        for byte in self.received:
+            assert byte >> 4 in (1, 2)
+            states.append(states[-1] | byte & 15 if byte >> 4 == 1 else states[-1] & ~byte & 15)
+        return states
+
+    def unplug(self):
+        os.close(self._master)
+        os.close(self._slave)
+
+
+def x_screen(path):
+    """The pixels of an Xvfb screen, from its XWD file."""
+    content = path.read_bytes()
+    width, height = struct.unpack(">II", content[16:24])
+    return np.frombuffer(content[-4 * width * height :], np.uint8).reshape(height, width, 4)[
+        ..., :3
+    ]
+
+
+def share_of(pixels, rgb, tolerance=12):
+    return float(np.mean(np.abs(pixels.astype(int) - rgb[::-1]).max(axis=-1) <= tolerance))

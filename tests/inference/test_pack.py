@@ -1,0 +1,121 @@
+import json
+import shutil
+from collections import Counter
+
+import numpy as np
+import onnx
+import pytest
+
+from appliance import bundled
+from appliance.errors import UserError
+from appliance.inference.backend import CpuBackend, unsign_activations
+from appliance.inference.engine import start_engine
+from appliance.inference.golden import GOLDEN, TOLERANCE, golden_error
+from appliance.inference.installing import install_pack
+from appliance.inference.manifest import LIVE_GRAPH, ClassEvidence, Evidence
+from appliance.inference.pack import load_pack, sha256
+from appliance.runtime import cpu_session
+from appliance.settings import load_settings
+
+STARTER = load_pack(bundled.STARTER_PACK)
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(bundled.STARTER_PACK, tmp_path / "pack")
+
+
+def edit(folder, **changes):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (folder / "manifest.json").write_text(json.dumps(manifest | changes))
+
+
+def forge(folder, name, content):
+    (folder / name).write_bytes(content)
+    edit(folder, files=STARTER.manifest.files | {name: sha256(content)})
+
+
+def evidence(lower=0.95, recall=0.9, groups=60, patients=60, **classes):
+    return Evidence(
+        frames=99, groups=groups, patients=patients, precision=0.99, precision_interval=(lower, 1),
+        recall=recall, recall_interval=(0, 1),
+        classes={n: ClassEvidence(frames=f, right=r, wrong=w) for n, (f, r, w) in classes.items()},
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("figures", "grade"),
+    [
+        ({"lower": 0.9, "recall": 0.85, "patients": 50}, "validated"),
+        ({"lower": 0.899}, "experimental"),
+        ({"recall": 0.849}, "experimental"),
+        ({"patients": 49}, "experimental"),
+        ({"lower": 0.7, "recall": 0.5, "groups": 20}, "experimental"),
+        ({"lower": 0.699}, "off"),
+        ({"recall": 0.499}, "off"),
+        ({"groups": 19, "patients": 19}, "off"),
+    ],
+)
+def test_grades(figures, grade):
+    assert evidence(**figures).grade == grade
+
+
+def test_a_class_that_is_mostly_wrong_or_never_held_out_is_off():
+    found = evidence(body=(9, 8, 1), fundus=(9, 2, 3), antrum=(0, 0, 0), incisura=(3, 1, 1))
+    assert found.classes_on == ["body", "incisura"]
+
+
+def test_the_graph_keeps_tensorrts_rules():
+    graph = onnx.load_from_string(STARTER.graph).graph
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    zero_points = [constants[n.input[2]] for n in graph.node if n.op_type.endswith("uantizeLinear")]
+    assert len(zero_points) > 100
+    assert all(point.dtype == np.int8 and not point.any() for point in zero_points)
+    assert not {"QLinearConv", "ConvInteger"} & {node.op_type for node in graph.node}
+
+
+def test_the_cpu_runs_it_as_integer_kernels(tmp_path):
+    model = onnx.load_from_string(STARTER.graph)
+    convolutions = sum(node.op_type == "Conv" for node in model.graph.node)
+    unsign_activations(model)
+    cpu_session(model.SerializeToString(), 1, optimised=tmp_path / "run.onnx")
+    kernels = Counter(node.op_type for node in onnx.load(tmp_path / "run.onnx").graph.node)
+    assert kernels["QLinearConv"] >= 0.7 * convolutions
+
+
+@pytest.mark.parametrize("name", [LIVE_GRAPH, "live.fp16.onnx"])
+def test_each_graph_gives_the_golden_outputs(name):
+    backend = CpuBackend((STARTER.folder / name).read_bytes())
+    assert golden_error(backend, (STARTER.folder / GOLDEN).read_bytes()) < TOLERANCE
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda pack: (pack / LIVE_GRAPH).write_bytes(STARTER.graph[:-9]), "hash"),
+        (lambda pack: (pack / LIVE_GRAPH).unlink(), LIVE_GRAPH),
+        (lambda pack: (pack / "manifest.json").write_text("{"), "manifest.json"),
+        (lambda pack: edit(pack, format=2), "format"),
+        (lambda pack: edit(pack, thresholds={}), "no threshold"),
+        (lambda pack: edit(pack, files={"../secret": ""}), "files"),
+        (lambda pack: edit(pack, input_size=128), "does not run"),
+        (lambda pack: forge(pack, LIVE_GRAPH, b"not a graph"), "does not run"),
+    ],
+)
+def test_damage_is_named(copy, settings, damage, cause):
+    damage(copy)
+    with pytest.raises(UserError, match=f"damaged.*{cause}"):
+        start_engine(load_pack(copy), settings.inference)
+
+
+def test_an_installed_pack_is_the_active_one_and_a_bad_one_changes_nothing(copy, settings):
+    edit(copy, name="ours")
+    install_pack(copy, settings)
+    installed = install_pack(copy, settings)
+    with np.load(copy / GOLDEN) as golden:
+        np.savez(copy / GOLDEN, **{**golden, "site": -golden["site"]})
+    forge(copy, GOLDEN, (copy / GOLDEN).read_bytes())
+    with pytest.raises(UserError, match="golden"):
+        install_pack(copy, settings)
+    assert load_pack(load_settings(data_dir=settings.data_dir).pack).title == installed.title
+    assert installed.manifest.name == "ours"

@@ -1,0 +1,85 @@
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from appliance.anatomy import REGIONS
+from appliance.capture.stillness import Watch
+from appliance.errors import UserError
+from appliance.exam.exam import Phase, View
+from appliance.exam.findings import Mark
+from appliance.exam.observation import Lesion, Observation, Signal
+from appliance.overlay import canvas as ink
+from appliance.overlay.monitor import Monitor
+from appliance.overlay.painter import Painter, Setup
+from appliance.overlay.scene import Health, Scene
+from appliance.overlay.stage import AREA
+from tests.fakes import ABILITIES, ASSESSABLE, GRADES, inside, share_of, until, x_screen
+
+SETUP = Setup("simulated", GRADES, replace(ABILITIES, experimental=frozenset({"polyp"})), True)
+UNSEEN = {region: "not_seen" if region in ASSESSABLE else "not_assessed" for region in REGIONS}
+RED = (200, 90, 80)
+PICTURE = np.full((892, 1000, 3), RED[::-1], np.uint8)
+SCENE = Scene(View(Phase.RUNNING, 65, UNSEEN, None, (), 0), inside(0), None, Watch(), Health(), 0)
+STAGE = np.s_[AREA.top : AREA.bottom, AREA.left : AREA.right]
+
+
+def with_view(**changes):
+    return replace(SCENE, view=replace(SCENE.view, **changes))
+
+
+def marked(box):
+    return with_view(marks=(Mark(1, Lesion("polyp", 0.9, box), True),), finding_count=1)
+
+
+SCENES = [
+    (SCENE, PICTURE),
+    (marked((0, 0, 0.1, 0.1)), PICTURE),
+    (marked((0.9, 0, 1, 1)), PICTURE[:500, :800]),
+    (replace(SCENE, seen=Observation(0, Signal.BARS), health=Health(video="Colour bars")), None),
+    (replace(SCENE, health=Health(*["A very long fault. " * 7] * 4)), None),
+    (
+        with_view(regions=dict.fromkeys(REGIONS, "not_seen"), elapsed_s=7000, finding_count=120),
+        PICTURE,
+    ),
+    (with_view(regions=UNSEEN | dict.fromkeys(ASSESSABLE, "seen"), region="body"), PICTURE),
+    (with_view(regions=dict.fromkeys(REGIONS, "not_assessed"), phase=Phase.ENDED), PICTURE),
+    (SCENE.stalled(), None),
+    (SCENE, PICTURE),
+]
+
+
+def test_nothing_is_left_over_from_an_earlier_scene():
+    painter = Painter(SETUP)
+    for scene, picture in SCENES:
+        fresh = Painter(SETUP).draw(scene, picture).pixels
+        assert np.array_equal(painter.draw(scene, picture).pixels, fresh)
+
+
+def test_each_region_lights_its_own_part_of_the_map():
+    def lit(regions):
+        pixels = Painter(SETUP).draw(with_view(regions=regions), PICTURE).pixels[254:794, 1256:]
+        return (pixels == ink.SEEN[::-1]).all(axis=2)
+
+    parts = [lit(UNSEEN | {region: "seen"}) & ~lit(UNSEEN) for region in ASSESSABLE]
+    assert min(part.sum() for part in parts) > 5000
+    assert np.sum(parts, axis=0).max() == 1
+
+
+def test_a_mark_surrounds_its_lesion_without_covering_it():
+    pixels = Painter(SETUP).draw(marked((0.4, 0.4, 0.6, 0.6)), PICTURE).pixels
+    left, top = AREA.centerx - 100, AREA.centery - 89
+    assert share_of(pixels[top : top + 178, left : left + 200], RED, 0) == 1
+    assert share_of(pixels[top - 20 : top + 198, left - 20 : left + 220], ink.LESION) > 0.03
+
+
+def test_the_monitor_shows_the_canvas(xvfb):
+    canvas = Painter(SETUP).draw(*SCENES[1])
+    with closing(Monitor(fullscreen=True)) as monitor:
+        assert until(lambda: monitor.show(canvas) and np.array_equal(x_screen(xvfb), canvas.pixels))
+
+
+def test_drawing_to_nowhere_is_not_a_monitor():
+    with pytest.raises(UserError, match="cannot open a monitor"):
+        Monitor(fullscreen=True)

@@ -1,0 +1,143 @@
+import json
+import sqlite3
+from contextlib import closing
+from datetime import datetime, timezone
+
+import pytest
+
+from appliance.errors import UserError
+from appliance.exam.events import (
+    AnalysisMissed,
+    ExamEnded,
+    ExamStarted,
+    FindingConfirmed,
+    SiteChanged,
+    StillRunning,
+)
+from appliance.exam.photos import Shot
+from appliance.export.json_folder import export_exam
+from appliance.records.reader import read_record
+from appliance.records.recorder import Recorder
+from appliance.records.writer import RecordWriter
+from tests.fakes import PROVENANCE, until
+
+NOW = datetime(2030, 5, 6, 9, 0, 1, tzinfo=timezone.utc)
+BEGUN = [
+    ExamStarted(1.0),
+    SiteChanged(0, "region", "body", "not_seen"),
+    SiteChanged(0, "region", "fundus", "not_seen"),
+    SiteChanged(3, "region", "body", "seen"),
+    FindingConfirmed(4, 1, "polyp", 0.8, (0.1, 0.2, 0.3, 0.4), "body"),
+    StillRunning(5.0),
+]
+END = [ExamEnded(9.0, "finished", "withdrawn")]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "a record? #1"
+
+
+@pytest.fixture
+def writer(folder):
+    with closing(RecordWriter(folder, PROVENANCE)) as opened:
+        yield opened
+
+
+def exams(folder):
+    with read_record(folder) as record:
+        return [record.exam(exam_id) for exam_id in record.ids()]
+
+
+def test_an_exam_reads_back_with_its_latest_photos(writer, folder):
+    writer.add(BEGUN, NOW)
+    writer.add_photo(Shot(4, 1.0, finding=1), b"first")
+    writer.add_photo(Shot(6, 2.0, finding=1), b"better")
+    assert exams(folder)[0]["status"] == "in_progress"
+    writer.add(END, NOW)
+    (exam,) = exams(folder)
+    assert exam["started_at"] == "2030-05-06T09:00:00+00:00"
+    assert (exam["status"], exam["duration_s"]) == ("finished", 9)
+    assert exam["regions"] == {"body": "seen", "fundus": "not_seen"}
+    assert (folder / exam["findings"][0]["photo"]).read_bytes() == b"better"
+    assert writer.db.table("photos").count == 2
+
+
+def test_it_is_durable_and_append_only(writer):
+    writer.add(BEGUN + END, NOW)
+    assert writer.db.journal_mode == "wal"
+    assert writer.db.execute("pragma synchronous").fetchone() == (2,)
+    for statement in (
+        "update sites set state = 'seen'",
+        "delete from findings",
+        "delete from exams",
+    ):
+        with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+            writer.db.execute(statement)
+
+
+def test_an_abandoned_exam_is_interrupted_and_blames_nobody(writer, folder):
+    writer.add(BEGUN, NOW)
+    writer.close()
+    before = exams(folder)
+    with closing(RecordWriter(folder, PROVENANCE)):
+        assert exams(folder) == before
+    assert (before[0]["status"], before[0]["duration_s"]) == ("interrupted", 5)
+    assert before[0]["regions"] == {"body": "seen", "fundus": "not_assessed"}
+
+
+def test_a_long_gap_leaves_unseen_sites_not_assessed(writer, folder):
+    for length_s in (1, 5):
+        writer.add([*BEGUN, AnalysisMissed(5, length_s, "no_signal"), *END], NOW)
+    assert [exam["regions"]["fundus"] for exam in exams(folder)] == ["not_seen", "not_assessed"]
+
+
+def test_a_second_writer_a_newer_record_and_a_damaged_one_are_refused(writer, folder):
+    with pytest.raises(UserError, match="another gastrowatch"):
+        RecordWriter(folder, PROVENANCE)
+    writer.db.table("_sqlite_migrations").insert({"migration_set": "records", "name": "m999"})
+    writer.close()
+    for damage, cause in ((None, "newer"), (b"no database" * 99, "not a database")):
+        if damage:
+            (folder / "records.db").write_bytes(damage)
+        with pytest.raises(UserError, match=cause):
+            RecordWriter(folder, PROVENANCE)
+        with pytest.raises(UserError, match=cause):
+            exams(folder)
+    assert (folder / "records.db").read_bytes() == damage
+
+
+def test_events_wait_out_a_disk_that_refuses_them(writer, folder):
+    writer.db.execute("pragma query_only = on")
+    with closing(Recorder(writer)) as recorder:
+        recorder.add(BEGUN)
+        recorder.add(END)
+        assert "not being saved" in until(lambda: recorder.fault)
+        writer.db.conn.execute("pragma query_only = off")
+        until(lambda: not recorder.fault)
+    assert [(e["status"], len(e["findings"])) for e in exams(folder)] == [("finished", 1)]
+
+
+def test_a_photo_that_cannot_be_written_costs_no_row(writer, folder):
+    (folder / "photos").write_text("in the way")
+    recorder = Recorder(writer)
+    recorder.add(BEGUN)
+    recorder.add_photo(Shot(4, 1.0, "body"), lambda: b"jpeg")
+    recorder.add(END)
+    with pytest.raises(UserError, match="cannot write"):
+        recorder.close()
+    assert exams(folder)[0]["status"] == "finished"
+
+
+def test_an_export_stands_alone_and_leaves_out_a_changed_photo(writer, folder, tmp_path):
+    writer.add(BEGUN, NOW)
+    writer.add_photo(Shot(4, 1.0, finding=1), b"polyp")
+    writer.add_photo(Shot(4, 1.0, "body"), b"body")
+    (exam,) = exams(folder)
+    (folder / exam["photos"][1]["file"]).write_bytes(b"retouched")
+    path, lost = export_exam(exam, folder, tmp_path / "out")
+    document = json.loads(path.read_text())
+    assert (path.parent / document["findings"][0]["photo"]).read_bytes() == b"polyp"
+    assert (lost, document["photos"][1]["file"]) == ([exam["photos"][1]["file"]], None)
+    assert "EXPERIMENTAL: regions, polyp." in document["notices"]
+    assert any("Does not look for: Neoplasia" in notice for notice in document["notices"])
