@@ -81,9 +81,11 @@ class Imitation(nn.Module):
 
     _TEACHER_SIDE = 224
 
-    def __init__(self, teacher: str, depth: int) -> None:
+    def __init__(self, teacher: str, pretrained: bool, depth: int) -> None:
         super().__init__()
-        self.teacher = create_backbone(teacher, True, self._TEACHER_SIDE).requires_grad_(False)
+        self.teacher = create_backbone(teacher, pretrained, self._TEACHER_SIDE).requires_grad_(
+            False
+        )
         width: int = self.teacher.num_features  # type: ignore[assignment]
         self.whole = nn.Linear(depth, width)
         self.patches = nn.Sequential(nn.Conv2d(depth, 4 * width, 1), nn.PixelShuffle(2))

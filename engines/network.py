@@ -1,5 +1,7 @@
 """One backbone pass, read by a head for each question."""
 
+import logging
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -18,6 +20,7 @@ _EMBEDDING = 256
 def create_backbone(name: str, pretrained: bool, size: int, **options: object) -> nn.Module:
     if not timm.is_model(name):
         raise UserError(f"timm has no model {name}; see timm.list_models() for the names")
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the classifier that we drop
     # A transformer must be told its input size; a convolutional network takes any.
     if getattr(timm.models.get_pretrained_cfg(name), "fixed_input_size", False):
         options["img_size"] = size

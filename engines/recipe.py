@@ -70,7 +70,7 @@ class Thresholds(Document):
 
 
 class Recipe(Document):
-    name: str
+    name: str = Field(pattern=r"^\w[\w.-]*$")
     licence: str
     notes: str = ""
     """Limits, for the model card."""

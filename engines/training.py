@@ -44,7 +44,9 @@ class Training:
         self.network = Network(recipe.network, len(recipe.lesions), recipe.network.pretrained)
         self._learners = nn.ModuleDict({"network": self.network})
         if self._plan.teacher:
-            self._learners["imitation"] = Imitation(self._plan.teacher, self.network.depth)
+            self._learners["imitation"] = Imitation(
+                self._plan.teacher, recipe.network.pretrained, self.network.depth
+            )
         self._learners.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._parameters = [p for p in self._learners.parameters() if p.requires_grad]
         groups = [

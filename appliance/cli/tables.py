@@ -1,5 +1,6 @@
 """Results as a person reads them."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -34,26 +35,21 @@ def print_exam(exam: Row) -> None:
 
 
 def print_exams(exams: list[Row]) -> None:
-    table = Table(
-        "Id",
-        "Started",
-        "Origin",
-        "Status",
-        "Time",
-        "Seen",
-        "Findings",
-        box=box.SIMPLE_HEAD,
-        padding=(0, 1, 0, 0),
-    )
+    columns = "Id", "Started", "Origin", "Status", "Time", "Regions", "Found"
+    table = Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
     for exam in exams:
-        states = list(exam["regions"].values())
-        seen = f"{states.count('seen')} of {states.count('seen') + states.count('not_seen')}"
-        started = exam["started_at"][:16].replace("T", " ")
-        origin = "SIMULATED" if exam["origin"] == "simulated" else exam["origin"]
-        duration, findings = clock(exam["duration_s"]), str(len(exam["findings"]))
-        table.add_row(exam["id"][:8], started, origin, exam["status"], duration, seen, findings)
+        counts = Counter(exam["regions"].values())
+        table.add_row(
+            exam["id"][:8],
+            exam["started_at"][:16].replace("T", " "),
+            "SIMULATED" if exam["origin"] == "simulated" else exam["origin"],
+            exam["status"],
+            clock(exam["duration_s"]),
+            "/".join(str(counts[state]) for state in ("seen", "not_seen", "not_assessed")),
+            str(len(exam["findings"])),
+        )
     _print(table)
-    _print("Seen counts the regions that could be assessed. No findings does not mean normal.")
+    _print("Regions: seen/not seen/not assessed. No findings does not mean normal.")
 
 
 def print_stages(result: dict[str, Any]) -> None:

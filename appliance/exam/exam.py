@@ -22,7 +22,7 @@ from appliance.exam.lifecycle import Lifecycle
 from appliance.exam.observation import Abilities, Observation, Signal
 from appliance.settings import ExamSettings
 
-_LONGEST_SPAN_S = 0.25  # one frame never stands for more than this
+_LONGEST_SPAN_S = 0.25  # a frame after a stall does not stand for the whole stall
 _REPORT_EVERY_S = 5.0
 
 
@@ -45,8 +45,9 @@ class View:
 
 
 class Exam:
-    def __init__(self, settings: ExamSettings, abilities: Abilities) -> None:
+    def __init__(self, settings: ExamSettings, abilities: Abilities, rate_hz: float = 30) -> None:
         self._abilities = abilities
+        self._longest_span_s = max(_LONGEST_SPAN_S, 1 / rate_hz)
         self._lifecycle = Lifecycle(settings)
         self._levels: dict[Level, Coverage] = {
             "region": Coverage(REGIONS, abilities.regions, settings.dwell_s),
@@ -119,7 +120,7 @@ class Exam:
         if seen.repeat:
             return 0.0
         previous_s, self._evidence_s = self._evidence_s, seen.time_s
-        return 0.0 if previous_s is None else min(seen.time_s - previous_s, _LONGEST_SPAN_S)
+        return 0.0 if previous_s is None else min(seen.time_s - previous_s, self._longest_span_s)
 
     def _begin(self) -> list[Event]:
         self._findings.reset()

@@ -19,7 +19,7 @@ class Encoder:
         self, path: Path, size: Size, rate_hz: float, simulated: bool, **x264: str
     ) -> None:
         self._path = path
-        self._container = av.open(str(path), "w", format="mp4")
+        self._container = av.open(f"file:{path}", "w", format="mp4")
         if simulated:
             self._container.metadata["comment"] = SIMULATED_TAG
         rate = Fraction(rate_hz).limit_denominator(1001)

@@ -40,7 +40,7 @@ class Analysis:
         self._lamp, self._sound, self._frame_log = lamp, settings.lamp.sound, frame_log
         self._stills = source.rate_hz is None
         self._screen = Screen(load_profile(settings.screen.profile), engine.manifest.input_size)
-        self._exam = Exam(settings.exam, engine.abilities)
+        self._exam = Exam(settings.exam, engine.abilities, source.rate_hz or 1)
         self._watcher = StillnessWatcher()
         self._new_album = partial(Album, recorder, redactor, source.origin == "simulated")
         self._album = self._new_album()

@@ -1,6 +1,7 @@
 """Lists a recipe's pictures in our terms, each with its group and fold."""
 
 import re
+import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -44,12 +45,14 @@ def _list_set(
         raise UserError(f"the data set {data.name} is not at {root}; give its folder with --data")
     read, usual_names = _READERS[data.layout]
     names = _Names(recipe, data, usual_names)
-    entries = {entry.file.relative_to(root).as_posix(): entry for entry in read(root)}
+    entries = {_file_key(str(entry.file.relative_to(root))): entry for entry in read(root)}
     if (root / "index.csv").exists():
         entries = dict(_indexed(entries, root / "index.csv"))
     if not entries:
         raise UserError(f"{root} has no pictures in the {data.layout} layout; check the recipe")
-    model_tags = _model_tags(recipe_folder / data.model_labels) if data.model_labels else {}
+    model_tags = (
+        _model_tags(entries, recipe_folder / data.model_labels) if data.model_labels else {}
+    )
 
     examples, folds = [], defaultdict(set)
     for name, entry in entries.items():
@@ -125,20 +128,29 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def _file_key(name: str) -> str:
+    """The same for a path written on Windows or macOS."""
+    return unicodedata.normalize("NFC", name.replace("\\", "/"))
+
+
+def _listed(row: dict[str, str], entries: dict[str, Entry], table: Path) -> str:
+    if (name := _file_key(row["file"])) not in entries:
+        raise UserError(f"{table} lists {name!r}, which is missing or unlabelled; correct it")
+    return name
+
+
 def _indexed(entries: dict[str, Entry], index: Path) -> Iterator[tuple[str, Entry]]:
     for row in read_table(index, "file", "group", "fold"):
-        name = row["file"].replace("\\", "/")
-        if name not in entries:
-            raise UserError(f"{index} lists {name!r}, which is missing or unlabelled; correct it")
+        name = _listed(row, entries, index)
         fold = row["fold"].removesuffix(".0")
         if fold not in map(str, range(FOLDS)) or not row["group"]:
             raise UserError(f"{index} must give {name} a group and a fold from 0 to 4; correct it")
         yield name, replace(entries[name], group=row["group"], fold=int(fold))
 
 
-def _model_tags(path: Path) -> dict[str, list[str]]:
-    rows = read_table(path, "file", "tags")
-    return {row["file"].replace("\\", "/"): row["tags"].split() for row in rows}
+def _model_tags(entries: dict[str, Entry], table: Path) -> dict[str, list[str]]:
+    rows = read_table(table, "file", "tags")
+    return {_listed(row, entries, table): row["tags"].split() for row in rows}
 
 
 def _group(data: DataSet, name: str, entry: Entry) -> str:

@@ -79,7 +79,7 @@ def test_replay_then_exams_then_export(clip, tmp_path):
     assert overlap(marked["box"], TRUTH["polyp_boxes"]["540"]) > 0.6
 
     assert json_of("exams", "--data-dir", record) == [exam]
-    assert "2 of " in gastrowatch("exams", "--data-dir", record).stdout
+    assert " 2/" in gastrowatch("exams", "--data-dir", record).stdout
     assert "Polyp at 00:0" in gastrowatch("exams", exam["id"][:6], "--data-dir", record).stdout
     (path,) = json_of("export", "--data-dir", record, "--all", "--out", tmp_path / "out")
     assert json.loads(Path(path).read_text())["regions"] == exam["regions"]

@@ -89,6 +89,15 @@ def test_a_resumed_run_matches_an_unbroken_one(tmp_path):
     assert all(torch.equal(whole[name], resumed[name]) for name in whole if name != "prototypes")
 
 
+def test_the_backbone_learns_from_a_teacher_that_stays_out_of_the_checkpoint(tmp_path):
+    run = training(recipe(teacher="test_vit", steps=30, learning_rate=3e-3))
+    run.advance()
+    first = run.losses["imitation"]
+    run.run(tmp_path / "a.pt")
+    assert run.losses["imitation"] < 0.9 * first
+    assert not any("teacher" in name for name in torch.load(tmp_path / "a.pt")["weights"])
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_training_learns_to_box_a_spot(tmp_path, device):
     if device == "cuda" and not torch.cuda.is_available():

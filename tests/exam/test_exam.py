@@ -34,7 +34,7 @@ VIEWS = {
 
 def play(script, rate_hz=30, abilities=ABILITIES):
     """Each step is a view (a name, a function of time, or None for no frames) and its seconds."""
-    exam, events, start_s = Exam(SETTINGS, abilities), [], 0.0
+    exam, events, start_s = Exam(SETTINGS, abilities, rate_hz), [], 0.0
     for view, length_s in script:
         first, last = (int(np.ceil(t * rate_hz - 1e-9)) for t in (start_s, start_s + length_s))
         for number in range(first, last) if view else ():
@@ -69,6 +69,10 @@ def test_without_a_clear_live_view_nothing_starts_or_is_credited(view):
     _, events = play([("mucosa", 2), (view, 5)])
     assert not seen(events)
     assert not of(FindingConfirmed, events)
+
+
+def test_a_time_lapse_is_still_an_exam():
+    assert seen(play([("body", 5), ("antrum", 5)], rate_hz=1)[1]).keys() == {"body", "antrum"}
 
 
 def test_brief_errors_never_add_up_to_a_credit():

@@ -6,7 +6,10 @@ import pytest
 
 from appliance.capture.layout import find_layout
 from appliance.capture.redaction import BLANK, Redactor
+from appliance.capture.screen import Screen
+from appliance.capture.stillness import Escrow, StillnessWatcher
 from appliance.capture.video import open_recording
+from appliance.exam.observation import Presence
 from appliance.overlay.stage import AREA, fitted
 from appliance.pipeline.assembly import Sinks, assemble
 from tests.fakes import ListSource, mucosa, phantom, share_of, video_frames, write
@@ -131,14 +134,17 @@ def test_the_text_finder_covers_a_name_on_one_picture(scale, ink):
 
 
 def test_a_real_processors_text_is_removed(settings, data):
-    folder = data / "polypgen" / "seq11" / "images"
-    screens = np.stack([cv2.imread(str(file)) for file in sorted(folder.iterdir())])
-    layout, redactor = find_layout(screens[100]), Redactor()
-    always_white = layout.cut(screens.min(axis=0)).min(axis=2) > 190
-    assert always_white.sum() > 100
-    for screen in screens[::10]:
-        redacted = redactor.redact(layout.cut(screen), np.zeros((64, 64), bool))
-        readable = always_white & (
-            redacted.min(axis=2) - cv2.medianBlur(redacted, 9).min(axis=2).astype(int) > 50
-        )
-        assert readable.sum() < 0.01 * always_white.sum()
+    source = open_recording(data / "polypgen" / "seq11" / "images", settings.capture, 10)
+    screen, watcher, escrow, passed = Screen(None, 256), StillnessWatcher(), Escrow(), []
+    for frame in source.frames():
+        picture = screen.read(frame)
+        watch = watcher.step(picture, Presence.INSIDE, frame.time_s)
+        escrow.hold(picture.layout.cut(frame.screen), watch)
+        passed += escrow.release(watch)
+    strokes = np.min([cut for cut, _ in passed], axis=(0, 3)) > 190  # white in every frame
+    assert strokes.sum() > 100
+    redactor = Redactor()
+    for cut, overlay in passed[::5]:
+        redacted = redactor.redact(cut, overlay)
+        around = cv2.medianBlur(redacted, 9).min(axis=2).astype(int)
+        assert not (strokes & (redacted.min(axis=2) - around > 50)).any()
