@@ -42,8 +42,6 @@ class Augmenter:
 
     def __call__(self, batch: Batch) -> Batch:
         batch = self._move(replace(batch, pictures=batch.pictures.permute(0, 3, 1, 2) / 255))
-        if self._plan.paste_lesions:
-            batch = self._paste(batch)
         batch = self._spoil(batch)
         if self._plan.other_processors:
             batch = self._recolour(batch)
@@ -82,31 +80,6 @@ class Augmenter:
         pictures = _warp(batch.pictures, transform, self._side)
         labels = torch.where(visible, batch.labels, -1)
         return replace(batch, pictures=pictures, site=site, boxes=boxes, labels=labels, masks=masks)
-
-    def _paste(self, batch: Batch) -> Batch:
-        """Graft a neighbour's small lesion into a healthy picture, so no set is always healthy."""
-        donors, box, label = (x.roll(1, 0) for x in (batch.pictures, batch.boxes, batch.labels))
-        box, label = box[:, 0], label[:, 0]
-        size = (box[:, 2:] - box[:, :2]).clamp(min=0.01)
-        steps = (torch.arange(self._side, device=self._device) + 0.5) / self._side
-        offset = (steps - (box[:, :2] + box[:, 2:])[..., None] / 2) / (size[..., None] / 2)
-        radius = (offset[:, 0, None, :].square() + offset[:, 1, :, None].square()).sqrt()[:, None]
-        blend = ((1.7 - radius) / 0.55).clamp(0, 1)
-        rim = blend * (1 - blend)
-        host, donor = (
-            (x * rim).sum((2, 3), True) / rim.sum((2, 3), True).clamp(min=1e-3)
-            for x in (batch.pictures, donors)
-        )
-        chosen = self._chance(len(box), self._plan.paste_lesions) & ~batch.view[:, _OUTSIDE]
-        chosen &= (label == 0) & (size.amax(1) < 0.3) & (batch.labels < 0).all(1)
-        chosen &= (host[:, 0, 0, 0] > 0.3) & batch.searched[:, 0]
-        grafted = torch.lerp(batch.pictures, donors * host / donor.clamp(min=0.05), blend)
-        boxes, labels = batch.boxes.clone(), batch.labels.clone()
-        boxes[:, 0] = torch.where(chosen[:, None], box, boxes[:, 0])
-        labels[:, 0] = torch.where(chosen, label, labels[:, 0])
-        pictures = torch.where(chosen.view(-1, 1, 1, 1), grafted, batch.pictures)
-        outlined = batch.outlined & ~chosen[:, None]
-        return replace(batch, pictures=pictures, boxes=boxes, labels=labels, outlined=outlined)
 
     def _spoil(self, batch: Batch) -> Batch:
         """Blur, red-out and darkness, which chosen stills never show and video often does."""

@@ -59,7 +59,6 @@ class Schedule(Document):
     teacher_weight: float = Field(default=2.0, gt=0)
     mirror: bool = True
     other_processors: bool = True
-    paste_lesions: Chance = 0.0
 
 
 class Thresholds(Document):

@@ -133,9 +133,7 @@ def text_finder(graph: Path, data: Path, steps: int) -> None:
     """Train the network that finds text over a picture, and write it to GRAPH."""
     with _needing_train_extra():
         from engines.text_finder.training import backgrounds, text_finder_graph, train_text_finder
-    graph.write_bytes(
-        text_finder_graph(train_text_finder(backgrounds(data, held_out=False), steps))
-    )
+    graph.write_bytes(text_finder_graph(train_text_finder(backgrounds(data), steps)))
 
 
 def _evaluate(workshop: Workshop, prevalence: float) -> None:

@@ -67,7 +67,7 @@ FUNDUS = (
 """The view that the exam skips. It joins training, so the pack could have credited it."""
 
 
-def pose_at(route: tuple[Waypoint, ...], time_s: float, unsteadiness: float = 1.0) -> Pose:
+def pose_at(route: tuple[Waypoint, ...], time_s: float) -> Pose:
     times = [point.time_s for point in route]
     after = min(int(np.searchsorted(times, time_s, side="right")), len(route) - 1)
     before, following = route[after - 1], route[after]
@@ -77,7 +77,7 @@ def pose_at(route: tuple[Waypoint, ...], time_s: float, unsteadiness: float = 1.
     tremor = np.sin(np.outer([1.7, 2.3, 1.1], [time_s, 2.9 * time_s + 1])) @ [0.045, 0.014]
     return Pose(
         position=PchipInterpolator(times, [point.position for point in route])(time_s) + tremor,
-        axes=(turn(eased) * Rotation.from_rotvec(tremor * unsteadiness)).as_matrix(),
+        axes=(turn(eased) * Rotation.from_rotvec(tremor)).as_matrix(),
         regions=frozenset({before.region, following.region}),
         retroflexed=before.retroflexed,
     )

@@ -46,12 +46,12 @@ def _block(depth_in: int, depth_out: int, stride: int = 1, dilation: int = 1) ->
     return nn.Sequential(convolution, nn.BatchNorm2d(depth_out), nn.ReLU())
 
 
-def backgrounds(data_folder: Path, held_out: bool) -> list[list[Image]]:
-    """Text-free pictures, a list for each set."""
+def backgrounds(data_folder: Path) -> list[list[Image]]:
+    """Text-free pictures from outside fold 0, a list for each set."""
     sets = []
     for name, (start, end) in _SETS.items():
         rows = read_table(data_folder / name / "index.csv", "file", "fold")
-        files = [row["file"] for row in rows if (int(row["fold"]) == REPORTING_FOLD) == held_out]
+        files = [row["file"] for row in rows if int(row["fold"]) != REPORTING_FOLD]
         stills = (read_still(data_folder / name / file) for file in files)
         sets.append([s[:, round(start * s.shape[1]) : round(end * s.shape[1])] for s in stills])
     return sets
