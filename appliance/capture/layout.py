@@ -98,7 +98,7 @@ def find_layout(screen: Image) -> Layout | None:
 
 
 def _lit(survey: Image) -> Image:
-    backdrop = cv2.inRange(survey, (0,) * 3, (_BLACK_LEVEL,) * 3)
+    backdrop = _near(survey, np.zeros(3), _BLACK_LEVEL)
     for colour in _paint_colours(survey):
         backdrop = cv2.bitwise_or(backdrop, _near(survey, colour, _BACKDROP_TOLERANCE))
     return cv2.bitwise_not(backdrop)

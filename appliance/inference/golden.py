@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ TOLERANCE = 0.08  # integer kernels round differently from one processor to anot
 
 def record_golden(backend: Backend, batches: Sequence[Array]) -> bytes:
     buffer = io.BytesIO()
-    np.savez_compressed(buffer, **{INPUT: np.stack(batches)}, **_run(backend, batches))  # type: ignore[arg-type]
+    arrays: dict[str, Any] = {INPUT: np.stack(batches), **_run(backend, batches)}
+    np.savez_compressed(buffer, **arrays)
     return buffer.getvalue()
 
 
