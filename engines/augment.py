@@ -42,6 +42,8 @@ class Augmenter:
 
     def __call__(self, batch: Batch) -> Batch:
         batch = self._move(replace(batch, pictures=batch.pictures.permute(0, 3, 1, 2) / 255))
+        if self._plan.collage:
+            batch = self._join(batch)
         batch = self._spoil(batch)
         if self._plan.other_processors:
             batch = self._recolour(batch)
@@ -71,7 +73,7 @@ class Augmenter:
         radii = ((batch.boxes[..., 2:] - batch.boxes[..., :2]).square() @ back.mT.square()).sqrt()
         whole = (torch.cat([centres - radii, centres + radii], dim=-1) + 1) / 2
         boxes = whole.clamp(0, 1)
-        visible = (boxes[..., 2:] - boxes[..., :2]).prod(-1) > 0.3 * radii.prod(-1)
+        visible = _area(boxes) > 0.3 * radii.prod(-1)
 
         site = torch.where(mirror[:, None], batch.site[:, self._mirror], batch.site)
         # Walls are named for an upright scope; once spun, only the region is known.
@@ -80,6 +82,44 @@ class Augmenter:
         pictures = _warp(batch.pictures, transform, self._side)
         labels = torch.where(visible, batch.labels, -1)
         return replace(batch, pictures=pictures, site=site, boxes=boxes, labels=labels, masks=masks)
+
+    def _join(self, batch: Batch) -> Batch:
+        """Give some pictures a side of the next, so that a set's look cannot predict a lesion."""
+        count = len(batch.pictures)
+        other = batch.rows(torch.arange(count, device=self._device).roll(1))
+        clear = ~batch.view[:, _OUTSIDE] & ~batch.view[:, _POOR]
+        chosen = (self._chance(count, 0.3) & clear & clear.roll(1))[:, None]
+        across = self._chance(count, 0.5)[:, None]
+        seam = torch.where(
+            chosen & torch.cat([across, ~across], 1), self._between(0.3, 0.7, count, 2), 1
+        )
+
+        def joined(ours: Tensor, theirs: Tensor) -> Tensor:
+            steps = (torch.arange(ours.shape[-1], device=self._device) + 0.5) / ours.shape[-1]
+            x, y = (steps < seam[..., None]).unbind(1)
+            return torch.where((x[:, None] & y[..., None])[:, None], ours, theirs)
+
+        whole = torch.cat([batch.boxes, other.boxes], 1)
+        far_side = torch.where(chosen, seam % 1, 1)
+        boxes = torch.cat(
+            [
+                batch.boxes.minimum(seam.repeat(1, 2)[:, None]),
+                other.boxes.maximum(far_side.repeat(1, 2)[:, None]),
+            ],
+            1,
+        )
+        visible = _area(boxes) > 0.3 * _area(whole)
+        return replace(
+            batch,
+            pictures=joined(batch.pictures, other.pictures),
+            light=batch.light | chosen,
+            site=batch.site | chosen,
+            boxes=boxes,
+            labels=torch.where(visible, torch.cat([batch.labels, other.labels], 1), -1),
+            searched=batch.searched & (other.searched | ~chosen),
+            masks=joined(batch.masks, other.masks),
+            outlined=batch.outlined & (other.outlined | ~chosen),
+        )
 
     def _spoil(self, batch: Batch) -> Batch:
         """Blur, red-out and darkness, which chosen stills never show and video often does."""
@@ -153,6 +193,10 @@ def _warp(images: Tensor, transform: Tensor, side: int) -> Tensor:
     x, y, shift = (column[:, None, None] for column in transform.unbind(2))
     grid = x * steps[:, None] + y * steps[:, None, None] + shift
     return F.grid_sample(images, grid, align_corners=False)
+
+
+def _area(boxes: Tensor) -> Tensor:
+    return (boxes[..., 2:] - boxes[..., :2]).prod(-1)
 
 
 def _blur(images: Tensor) -> Tensor:

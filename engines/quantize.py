@@ -25,6 +25,7 @@ from engines.equalize import equalized
 LEAST_AGREEMENT = 0.98
 FEWEST_FRAMES = 500
 _CALIBRATION_FRAMES = 256
+_INTEGER_OPERATORS = ["Conv", "MatMul", "Add"]
 _FLOAT_LAYER_STEPS = (0, 3, 6, 12, 20)
 
 
@@ -97,6 +98,26 @@ class _Feed(quantization.CalibrationDataReader):  # type: ignore[misc]
         return next(({INPUT: batch} for batch in self._batches), None)
 
 
+def _integer_layers(model: onnx.ModelProto) -> list[str]:
+    """Layers with weights, and sums of feature maps.
+
+    The heads' last layers are tiny, and give scores that rounding would coarsen. A transformer's
+    attention and its running sum of tokens span too wide a range for 8 bits.
+    """
+    graph = model.graph
+    outputs, weights = (
+        {value.name for value in part} for part in (graph.output, graph.initializer)
+    )
+    maps = {value.name for value in graph.value_info if len(value.type.tensor_type.shape.dim) == 4}
+    return [
+        node.name
+        for node in graph.node
+        if node.op_type in _INTEGER_OPERATORS
+        and node.output[0] not in outputs
+        and (node.output[0] in maps if node.op_type == "Add" else node.input[1] in weights)
+    ]
+
+
 def _converter(
     model: onnx.ModelProto, batches: list[Array], scratch: Path
 ) -> Callable[[Sequence[str]], bytes]:
@@ -104,24 +125,26 @@ def _converter(
     logging.getLogger().setLevel(logging.ERROR)
     source, target = scratch / "fp32.onnx", scratch / "int8.onnx"
     onnx.save(model, source)
-    # The heads' last layers are tiny, and give scores that rounding would coarsen.
-    outputs = {output.name for output in model.graph.output}
-    always_float = [node.name for node in model.graph.node if node.output[0] in outputs]
+    layers = _integer_layers(model)
 
     def convert(float_layers: Sequence[str]) -> bytes:
         quantization.quantize_static(
             source,
             target,
             _Feed(batches),
-            op_types_to_quantize=["Conv", "Add"],
-            nodes_to_exclude=[*always_float, *float_layers],
+            op_types_to_quantize=_INTEGER_OPERATORS,
+            nodes_to_exclude=[
+                node.name
+                for node in model.graph.node
+                if node.name in float_layers or node.name not in layers
+            ],
             per_channel=True,
             calibration_cache_path=scratch / "ranges.json",
             extra_options={
                 "ActivationSymmetric": True,
                 "WeightSymmetric": True,
                 "QuantizeBias": False,
-                "OpTypesToExcludeOutputQuantization": ["Conv", "Add"],
+                "OpTypesToExcludeOutputQuantization": _INTEGER_OPERATORS,
             },
         )
         return target.read_bytes()
@@ -140,7 +163,7 @@ def _touchiest_first(
         return [np.stack([result[name] for result in results]) for name in ("site", "scores")]
 
     exact = outputs(model.SerializeToString())
-    layers = [node.name for node in model.graph.node if node.op_type in ("Conv", "Add")]
+    layers = _integer_layers(model)
     harm = {}
     for layer in track(layers, "Ranking layers"):
         rounded = outputs(convert([other for other in layers if other != layer]))

@@ -82,8 +82,7 @@ class Training:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._device.type == "cuda"):
             outputs, losses = self.network.train()(batch.pictures), {}
             if "imitation" in self._learners:
-                imitation = self._learners["imitation"](outputs, batch.pictures)
-                losses["imitation"] = self._plan.teacher_weight * imitation
+                losses = self._learners["imitation"](outputs, batch)
         losses |= task_losses(outputs, batch)
         self._optimiser.zero_grad()
         torch.autograd.backward(torch.stack(list(losses.values())).sum())

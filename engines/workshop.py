@@ -22,22 +22,21 @@ from appliance.inference.heads import graph_input
 from appliance.inference.manifest import LIVE_GRAPH, Credit, Manifest
 from appliance.inference.pack import MANIFEST, load_pack, sha256
 from appliance.settings import load_settings
-from appliance.terminal import track
 from engines.data.catalogue import catalogue
 from engines.data.example import REPORTING_FOLD, Example
 from engines.data.prepare import prepare, sampling_weights
-from engines.data.rendered import render_phantom, render_scenes
+from engines.data.rendered import RENDERERS, render
 from engines.evaluation.card import PLOTS, model_card
-from engines.evaluation.cases import Case, picture_of
-from engines.evaluation.judging import Verdicts, judge
+from engines.evaluation.cases import observe_all, picture_of
+from engines.evaluation.judging import judge
 from engines.evaluation.plots import plot
+from engines.evaluation.verdicts import Verdicts
 from engines.export import live_graph
 from engines.quantize import half_precision, quantize
 from engines.recipe import Recipe
 from engines.training import Training, choose_device
 
 CARD = "README.md"
-_RENDERERS = {"phantom": render_phantom, "scenes": render_scenes}
 _MOST_COMPARED = 1000
 _GOLDEN_FRAMES = (330, 570)  # the phantom's body, and its antrum with the polyp
 
@@ -74,10 +73,7 @@ class Workshop:
                 "the recipe leaves no real picture to train on; add data outside fold 0"
             )
         self._claim_folder()
-        rng = np.random.default_rng(self.recipe.seed)
-        for data in self.recipe.data:
-            if render := _RENDERERS.get(data.layout):
-                examples += track(render(data, rng), f"Rendering {data.name}", data.count)
+        examples += render(self.recipe)
         weights = sampling_weights(examples, self.recipe)
         training = Training(self.recipe, prepare(examples, self.recipe), weights, chosen)
         network = training.run(self.folder / "checkpoint.pt")
@@ -101,7 +97,7 @@ class Workshop:
             for p in found
             if isinstance(p, Picture)
         ]
-        result = quantize(model, self._manifest({LIVE_GRAPH: b""}), pictures)
+        result = quantize(model, self.manifest({LIVE_GRAPH: b""}), pictures)
         files = {
             LIVE_GRAPH: result.graph,
             "live.fp16.onnx": half_precision(model),
@@ -114,7 +110,7 @@ class Workshop:
             (self.pack_folder / name).write_bytes(content)
         figures = {"agreement": round(result.agreement, 4), "frames": result.frames}
         figures["float_layers"] = result.float_layers
-        self._write(self._manifest(files).model_copy(update={"quantization": figures}))
+        self._write(self.manifest(files).model_copy(update={"quantization": figures}))
 
     def evaluate(self, prevalence: float) -> Verdicts:
         if not self.pack_folder.exists():
@@ -123,15 +119,9 @@ class Workshop:
         pack = load_pack(self.pack_folder)
         if pack.manifest.thresholds != self._thresholds:
             raise UserError("the recipe's thresholds have changed; run `engines quantize` again")
-        engine, fold = (
-            Engine(pack.manifest, CpuBackend(pack.graph)),
-            self.hold_out or REPORTING_FOLD,
-        )
-        sets, cases = {data.name: data for data in self.recipe.data}, []
-        for example in track([e for e in self._examples if e.fold == fold], "Scoring"):
-            picture = picture_of(example, pack.manifest.input_size)
-            box = picture.layout.box if isinstance(picture, Picture) else (0, 0, 1, 1)
-            cases.append(Case(example, sets[example.data_set], engine.observe(picture, 0), box))
+        fold = self.hold_out or REPORTING_FOLD
+        held_out = [example for example in self._examples if example.fold == fold]
+        cases = observe_all(held_out, self.recipe, Engine(pack.manifest, CpuBackend(pack.graph)))
         verdicts = judge(cases, pack.manifest.as_if_graded)
         # A fold that settings were chosen on flatters them, so it earns no grade.
         manifest = pack.manifest.model_copy(
@@ -149,10 +139,10 @@ class Workshop:
         lesions = {label: given.lesions.get(label, 0.5) for label in self.recipe.lesions}
         return given.model_dump(exclude={"lesions"}) | lesions
 
-    def _manifest(self, files: dict[str, bytes]) -> Manifest:
+    def manifest(self, files: dict[str, bytes]) -> Manifest:
         recipe = self.recipe
         counts = Counter(example.data_set for example in self._training_examples)
-        counts.update({data.name: data.count for data in recipe.data if data.layout in _RENDERERS})
+        counts.update({data.name: data.count for data in recipe.data if data.layout in RENDERERS})
         return Manifest(
             format=1,
             name=recipe.name,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from appliance.capture.stills import read_still
 from appliance.geometry import Box, Image
 from engines.vocabulary import allowed
 
@@ -44,6 +45,9 @@ class Example:
     annotations: tuple[Annotation, ...] = ()
     searched: frozenset[str] = frozenset()
     ratings: tuple[str, ...] = ()
+
+    def screen(self) -> Image:
+        return read_still(self.source) if isinstance(self.source, Path) else self.source
 
     def allowed(self, head: str) -> frozenset[str]:
         """Where a model's label contradicts the makers', the makers' stands."""

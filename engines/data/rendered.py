@@ -8,15 +8,24 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from appliance.geometry import Image, place
+from appliance.terminal import track
 from engines.data.example import Annotation, Example
 from engines.phantom.camera import photograph
 from engines.phantom.room import room_view
 from engines.phantom.route import EXAM, FUNDUS, pose_at
 from engines.phantom.stomach import Stomach
-from engines.recipe import DataSet
+from engines.recipe import DataSet, Recipe
 
 _SIDE = 320
 _SKIN = np.array([(150, 175, 235), (120, 150, 205), (80, 115, 170), (45, 65, 105), (180, 190, 240)])
+
+
+def render(recipe: Recipe) -> list[Example]:
+    rng, examples = np.random.default_rng(recipe.seed), list[Example]()
+    for data in recipe.data:
+        if renderer := RENDERERS.get(data.layout):
+            examples += track(renderer(data, rng), f"Rendering {data.name}", data.count)
+    return examples
 
 
 def render_phantom(data: DataSet, rng: np.random.Generator) -> Iterator[Example]:
@@ -38,6 +47,9 @@ def render_scenes(data: DataSet, rng: np.random.Generator) -> Iterator[Example]:
         if not in_room and rng.random() < 0.45:
             _add_face(scene, rng)
         yield _example(data, cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.3, 2.0)), "outside")
+
+
+RENDERERS = {"phantom": render_phantom, "scenes": render_scenes}
 
 
 def _example(data: DataSet, picture: Image, *tags: str) -> Example:

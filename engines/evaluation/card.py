@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from appliance.inference.manifest import Manifest
 from appliance.wording import NOT_A_DEVICE, lesion_scope
-from engines.evaluation.judging import Test, Verdicts
 from engines.evaluation.statistics import Figure, diagnostic_figures
+from engines.evaluation.verdicts import Test, Verdicts
 
 PLOTS = "evaluation.png"
 

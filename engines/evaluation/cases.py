@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from appliance.capture.frame import Frame
 from appliance.capture.screen import Picture, Screen
-from appliance.capture.stills import read_still
 from appliance.exam.observation import Observation, Signal
 from appliance.geometry import Box, overlap, place
+from appliance.inference.engine import Engine
 from appliance.inference.heads import SITE_REGIONS
+from appliance.terminal import track
 from engines.data.example import Example
-from engines.recipe import DataSet
+from engines.recipe import DataSet, Recipe
 from engines.vocabulary import allowed
 
 
@@ -39,6 +41,11 @@ class Case:
     def true_boxes(self, label: str) -> list[Box]:
         return [found.box for found in self.example.annotations if found.label == label]
 
+    def true_masks(self, label: str) -> list[Path]:
+        """Empty unless every lesion of this label has one."""
+        masks = [found.mask for found in self.example.annotations if found.label == label]
+        return [mask for mask in masks if mask] if all(masks) else []
+
     def detections(self, label: str, least_overlap: float) -> list[tuple[float, bool]]:
         """Each detection's score, best first, and whether it is the first to match a true box."""
         unmatched, results = self.true_boxes(label), []
@@ -52,11 +59,18 @@ class Case:
         return results
 
 
+def observe_all(examples: Sequence[Example], recipe: Recipe, engine: Engine) -> list[Case]:
+    sets, cases = {data.name: data for data in recipe.data}, []
+    for example in track(examples, "Scoring"):
+        picture = picture_of(example, engine.manifest.input_size)
+        box = picture.layout.box if isinstance(picture, Picture) else (0, 0, 1, 1)
+        cases.append(Case(example, sets[example.data_set], engine.observe(picture, 0), box))
+    return cases
+
+
 def picture_of(example: Example, side: int) -> Picture | Signal:
     """The example as `gastrowatch analyse` would give it to the network."""
-    source = example.source
-    screen = source if isinstance(source, np.ndarray) else read_still(source)
-    return Screen(None, side).read_still(Frame(0, 0.0, screen, 0.0))
+    return Screen(None, side).read_still(Frame(0, 0.0, example.screen(), 0.0))
 
 
 def grading(cases: Sequence[Case], output: str) -> list[Case]:

@@ -9,7 +9,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
 from appliance.inference.heads import KNOWN_REGIONS
-from engines.evaluation.judging import Verdicts
+from engines.evaluation.verdicts import Verdicts
 
 
 def plot(verdicts: Verdicts, path: Path) -> None:

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -17,7 +18,9 @@ SET = DataSet(name="s", layout="voc", makers="", licence="", grades=("regions", 
 
 
 def case(number, seen, **labels):
-    example = Example("s", None, f"g{number}", 0, searched=frozenset({"polyp"}), **labels)
+    example = Example(
+        "s", np.zeros((100, 100, 3)), f"g{number}", 0, searched=frozenset({"polyp"}), **labels
+    )
     return Case(example, SET, seen, (0, 0, 100, 100))
 
 
@@ -92,3 +95,21 @@ def test_a_second_mark_on_one_lesion_and_a_mark_on_none_are_wrong():
     assert (evidence.precision, evidence.recall, evidence.groups) == (0.3333, 0.5, 1)
     assert verdicts.figures["Polyp: AP50 on s"].value == 0.5
     assert verdicts.figures["Polyp: lesion-free gastric stills marked"].value == 1
+
+
+def test_an_outline_is_scored_against_its_mask(tmp_path):
+    mask = tmp_path / "mask.png"
+    cv2.imwrite(
+        str(mask), cv2.rectangle(np.zeros((100, 100), np.uint8), (10, 10), (49, 29), 255, -1)
+    )
+    left_half = ((0.1, 0.1), (0.29, 0.1), (0.29, 0.29), (0.1, 0.29))
+    mark = Lesion("polyp", 0.9, (0.1, 0.1, 0.5, 0.3), left_half)
+    truth = (Annotation("polyp", (10, 10, 50, 30), mask),)
+    cases = [
+        case(0, inside(0, None, [mark]), annotations=truth, tags=("oesophagus",)),
+        case(1, inside(0, None), annotations=truth),
+    ]
+    figures = judge(cases, ABILITIES).figures
+    assert figures["Polyp: outline's Dice where marked"].value == pytest.approx(2 / 3)
+    assert figures["Polyp: recall"].value == 0.5
+    assert figures["Polyp: recall in the oesophagus"].value == 1

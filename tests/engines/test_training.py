@@ -18,7 +18,7 @@ from appliance.inference.installing import install_pack
 from engines import quantize
 from engines.augment import Augmenter
 from engines.data.example import Annotation, Example
-from engines.data.prepare import prepare
+from engines.data.prepare import MOST_BOXES, prepare
 from engines.equalize import equalized
 from engines.export import live_graph
 from engines.network import Network
@@ -79,6 +79,25 @@ def test_boxes_and_walls_follow_the_picture():
     assert walls == {"A2", "P2"}
 
 
+def test_a_collage_keeps_each_box_and_mask_on_its_spot_and_forgets_the_site():
+    plan = recipe(other_processors=False, collage=True)
+    data = prepare(spotted(300), plan)
+    data.masks[:, 0] = torch.from_numpy(
+        cv2.circle(np.zeros((64, 64), np.uint8), (22, 32), 8, 255, -1)
+    )
+    torch.manual_seed(0)
+    batch = Augmenter(plan, CPU)(data)
+    green = batch.pictures[..., 0] < batch.pictures[..., 1]
+    borrowed = batch.labels[:, MOST_BOXES] >= 0
+    assert borrowed.sum() > 5
+    assert batch.site[borrowed].all()
+    for row, slot in (batch.labels >= 0).nonzero().tolist():
+        left, top, right, bottom = (batch.boxes[row, slot] * 64).round().int().tolist()
+        assert green[row, top:bottom, left:right].float().mean() > 0.4
+        cells = batch.masks[row, 0, top // 8 : bottom // 8 + 1, left // 8 : right // 8 + 1]
+        assert cells.max() > 0.1 or min(right - left, bottom - top) < 8
+
+
 def test_a_resumed_run_matches_an_unbroken_one(tmp_path):
     whole = training(recipe()).run(tmp_path / "whole.pt").state_dict()
     broken = training(recipe())
@@ -128,6 +147,18 @@ def test_exporting_and_equalizing_change_no_output(backbone):
     found = CpuBackend(evened.SerializeToString()).run(batch)
     for name in OUTPUTS:
         assert found[name] == pytest.approx(expected[name].numpy(), abs=2e-3), name
+
+
+def test_a_transformers_weights_become_integers(tmp_path):
+    torch.manual_seed(0)
+    model = live_graph(Network(Architecture(backbone="test_vit", input_size=64), 3), 64)
+    batches = [graph_input(cv2.resize(mucosa(time_s), (64, 64))) for time_s in (4, 10)]
+    graph = quantize._converter(model, batches, tmp_path)([])
+    nodes = onnx.load_from_string(graph).graph.node
+    integers = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
+    assert sum(n.op_type == "MatMul" and set(n.input) <= integers for n in nodes) == 6 * 4
+    exact, rounded = (CpuBackend(g).run(batches[0]) for g in (model.SerializeToString(), graph))
+    assert np.corrcoef(exact["site"], rounded["site"])[0, 1] > 0.99
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,88 @@
+"""Judges a pack's marks and outlines for one lesion label."""
+
+from collections import defaultdict
+
+import cv2
+import numpy as np
+
+from appliance.anatomy import STATIONS
+from appliance.capture.stills import read_still
+from appliance.geometry import size_of
+from appliance.wording import title
+from engines.evaluation import statistics
+from engines.evaluation.cases import Case, groups_of
+from engines.evaluation.statistics import Figure, estimate, proportion
+from engines.evaluation.verdicts import Test, Verdicts, share
+
+_MARK_OVERLAP = 0.3  # a mark has to point at its lesion, not measure it
+_AP_OVERLAP = 0.5
+
+
+def judge_lesions(cases: list[Case], label: str, threshold: float, into: Verdicts) -> None:
+    lesions = [(case, label) for case in cases for _ in case.true_boxes(label)]
+    if not lesions:
+        return
+    name = title(label)
+
+    def marked(case: Case, least_overlap: float = _MARK_OVERLAP) -> list[bool]:
+        found = case.detections(label, least_overlap) if case.seen.clear else []
+        return [right for score, right in found if score >= threshold]
+
+    def found(case: Case) -> list[bool]:
+        return [n < sum(marked(case)) for n in range(len(case.true_boxes(label)))]
+
+    into.grade(label, lesions, [(case, label, right) for case in cases for right in marked(case)])
+    by_set = defaultdict(list)
+    for case in cases:
+        by_set[case.data.name].append(case)
+    for data_set, members in by_set.items():
+        if any(case.true_boxes(label) for case in members):
+            into.figures[f"{name}: AP50 on {data_set}"] = ap50(members, label)
+    tight = [(right, case.group) for case in cases for right in marked(case, _AP_OVERLAP)]
+    into.figures[f"{name}: precision at an overlap of {_AP_OVERLAP}"] = proportion(
+        [right for right, _ in tight], [group for _, group in tight]
+    )
+    oesophageal = [(c, hit) for c in cases if c.true_regions == {"oesophagus"} for hit in found(c)]
+    into.figures[f"{name}: recall in the oesophagus"] = proportion(
+        [hit for _, hit in oesophageal], [case.group for case, _ in oesophageal]
+    )
+    outlined = [case for case in cases if case.true_masks(label) and any(marked(case))]
+    dice = np.array([_dice(case, label, threshold) for case in outlined])
+    into.figures[f"{name}: outline's Dice where marked"] = estimate(
+        lambda w: w @ dice / w.sum(axis=1), groups_of(outlined)
+    )
+    healthy = [c for c in cases if not c.example.annotations and c.true_sites <= set(STATIONS)]
+    into.figures[f"{name}: lesion-free gastric stills marked"] = share(
+        healthy, lambda c: bool(marked(c))
+    )
+    into.tests[label] = Test(
+        np.array([bool(case.true_boxes(label)) for case in cases]),
+        np.array([max(case.detections(label, _AP_OVERLAP), default=(0.0,))[0] for case in cases]),
+        np.array([bool(marked(case)) for case in cases]),
+        groups_of(cases),
+    )
+
+
+def ap50(cases: list[Case], label: str) -> Figure:
+    found = [
+        (row, *hit) for row, case in enumerate(cases) for hit in case.detections(label, _AP_OVERLAP)
+    ]
+    rows, scores, right = np.array(found, float).reshape(-1, 3).T
+    counts = np.array([len(case.true_boxes(label)) for case in cases])
+    return estimate(
+        lambda w: statistics.average_precision(w[:, rows.astype(int)], right, scores, w @ counts),
+        groups_of(cases),
+    )
+
+
+def _dice(case: Case, label: str, threshold: float) -> float:
+    """All of a frame's marked outlines against all of its masks."""
+    size = size_of(case.example.screen())
+    masks = [read_still(path, cv2.IMREAD_GRAYSCALE) for path in case.true_masks(label)]
+    truth = np.any([cv2.resize(mask, size) > 127 for mask in masks], axis=0)
+    drawn, corners = np.zeros(truth.shape, np.uint8), np.reshape(case.picture_box, (2, 2))
+    for lesion in case.seen.lesions:
+        if lesion.label == label and lesion.score >= threshold and lesion.outline:
+            points = corners[0] + np.multiply(lesion.outline, corners[1] - corners[0])
+            cv2.fillPoly(drawn, [points.round().astype(np.int32)], (1,))
+    return float(2 * drawn[truth].sum() / (drawn.sum() + truth.sum()))

@@ -1,0 +1,83 @@
+"""Trains the starter recipe at a small scale with one lever pulled at a time, on folds 1 to 4.
+
+python -m tests.benchmarks.levers DATA [LEVER...]
+"""
+
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from appliance.inference.backend import CpuBackend
+from appliance.inference.engine import Engine
+from engines.data.catalogue import catalogue
+from engines.data.prepare import prepare, sampling_weights
+from engines.data.rendered import render
+from engines.evaluation.cases import observe_all
+from engines.evaluation.judging import judge
+from engines.export import live_graph
+from engines.recipe import RECIPES, Recipe, find_recipe, read_recipe
+from engines.training import Training, choose_device
+from engines.workshop import Workshop
+
+HELD_OUT = ((1, 2), (3, 4))
+SMALL = {"network": {"input_size": 128}, "training": {"steps": 600, "batch": 32, "teacher": None}}
+LEVERS = {
+    "nothing": {},
+    "another seed": {"seed": 1},
+    "no mirroring": {"training": {"mirror": False}},
+    "no other processors": {"training": {"other_processors": False}},
+    "stations not factorised": {"network": {"factorised_stations": False}},
+    "no phantom": {},
+    "no model labels": {},
+}
+FIGURES = (
+    "Regions: accuracy",
+    "Regions: accuracy in the stomach",
+    "Stations: macro-F1",
+    "Polyp: AP50 on gastric-polyps",
+)
+
+
+def changed(recipe, changes):
+    plan = recipe.model_dump()
+    for key, value in changes.items():
+        plan[key] = plan[key] | value if isinstance(value, dict) else value
+    return Recipe(**plan)
+
+
+def held_out_cases(recipe, examples, folds, scratch):
+    taught = [example for example in examples if example.fold not in (0, *folds)]
+    weights, device = sampling_weights(taught, recipe), choose_device("auto")
+    network = Training(recipe, prepare(taught, recipe), weights, device).run(scratch / "run.pt")
+    graph = live_graph(network, recipe.network.input_size).SerializeToString()
+    manifest = Workshop(recipe, RECIPES, DATA, scratch).manifest({"live.int8.onnx": graph})
+    graded = {data.name for data in recipe.data if {"regions", "polyp"} & set(data.grades)}
+    scored = [e for e in examples if e.fold in folds and e.data_set in graded]
+    return observe_all(scored, recipe, Engine(manifest, CpuBackend(graph))), manifest
+
+
+def main(levers):
+    small = changed(read_recipe(find_recipe("starter")), SMALL)
+    everything = catalogue(small, RECIPES, DATA) + render(small)
+    print("| Change |", " | ".join(FIGURES), "|\n" + "|---" * (len(FIGURES) + 1) + "|")
+    for lever in levers:
+        examples, cases = everything, []
+        if lever == "no phantom":
+            examples = [example for example in examples if example.data_set != "phantom"]
+        if lever == "no model labels":
+            examples = [replace(example, model_tags=()) for example in examples]
+        for folds in HELD_OUT:
+            with tempfile.TemporaryDirectory() as scratch:
+                recipe = changed(small, LEVERS[lever])
+                found, manifest = held_out_cases(recipe, examples, folds, Path(scratch))
+            cases += found
+        figures = judge(cases, manifest.as_if_graded).figures
+        cells = ("{0.value:.2f} [{0.low:.2f}, {0.high:.2f}]".format(figures[f]) for f in FIGURES)
+        print(f"| {lever} |", " | ".join(cells), "|", flush=True)
+    print("| n |", " | ".join(str(figures[name].n) for name in FIGURES), "|")
+
+
+if __name__ == "__main__":
+    DATA = Path(sys.argv[1])
+    main(sys.argv[2:] or LEVERS)
