@@ -29,7 +29,7 @@ def _sheet(side: int, rng: np.random.Generator) -> Image:
         return [255] * 4 if rng.random() < 0.5 else [*rng.integers(0, 256, 3).tolist(), 255]
 
     if rng.random() < 0.1:  # a menu, which must not pass for the world outside the body
-        (left, top), size = rng.integers(0, 0.6 * large, 2), rng.uniform(0.2, 0.6, 2) * large
+        (left, top), size = rng.integers(0, int(0.6 * large), 2), rng.uniform(0.2, 0.6, 2) * large
         panel = sheet[top : top + int(size[1]), left : left + int(size[0])]
         panel[:] = *rng.integers(0, rng.choice((120, 256)), 3), 255
         for y in range(large // 16, len(panel), large // int(rng.integers(8, 20))):

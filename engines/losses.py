@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from appliance.inference.heads import CLASSES
 from engines.data.prepare import Batch
 from engines.network import create_backbone, normalised
 
@@ -78,28 +77,21 @@ def _overlap(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Imitation(nn.Module):
-    """Asks the backbone for a frozen transformer's features, which need no labels.
-
-    A linear probe on those features also names the likely station where a label is vague.
-    """
+    """Asks the backbone for a frozen transformer's features, which need no labels."""
 
     _TEACHER_SIDE = 224
 
     def __init__(self, teacher: str, pretrained: bool, depth: int) -> None:
         super().__init__()
-        self.teacher = create_backbone(teacher, pretrained, self._TEACHER_SIDE)
-        self.teacher.requires_grad_(False)
+        self.teacher = create_backbone(teacher, pretrained, self._TEACHER_SIDE).requires_grad_(
+            False
+        )
         width: int = self.teacher.num_features  # type: ignore[assignment]
         self.whole = nn.Linear(depth, width)
         self.patches = nn.Sequential(nn.Conv2d(depth, 4 * width, 1), nn.PixelShuffle(2))
-        self.probe = nn.Sequential(
-            nn.BatchNorm1d(5 * width, affine=False),
-            nn.Dropout(0.3),
-            nn.Linear(5 * width, len(CLASSES["site"])),
-        )
 
-    def forward(self, outputs: dict[str, Tensor], batch: Batch) -> dict[str, Tensor]:
-        seen = F.interpolate(normalised(batch.pictures), self._TEACHER_SIDE, mode="bilinear")
+    def forward(self, outputs: dict[str, Tensor], pictures: Tensor) -> Tensor:
+        seen = F.interpolate(normalised(pictures), self._TEACHER_SIDE, mode="bilinear")
         tokens = self.teacher.eval().forward_features(seen).float()  # type: ignore[operator]
         side = int(tokens.shape[1] ** 0.5)
         whole, patches = tokens[:, 0], tokens[:, -side * side :]
@@ -107,13 +99,4 @@ class Imitation(nn.Module):
         # All endoscopy looks alike to the teacher. What sets a picture apart is the lesson.
         likeness = F.cosine_similarity(self.whole(outputs["pooled"]).float(), whole - whole.mean(0))
         local = F.cosine_similarity(guess.float(), patches - patches.mean((0, 1)), dim=-1)
-
-        quadrants = F.adaptive_avg_pool2d(patches.mT.unflatten(2, (side, side)), 2).flatten(1)
-        probed = 0.25 * self.probe(torch.cat([whole, quadrants], dim=1)).float()
-        advice = probed.detach().masked_fill(~batch.site, -1e4).softmax(1)
-        advised = F.cross_entropy(outputs["site"].float(), advice, reduction="none")
-        return {
-            "imitation": 2 - likeness.mean() - local.mean(),
-            "probe": _allowed_loss(probed, batch.site),
-            "advice": 0.5 * (advised * ~batch.site.all(1)).mean(),
-        }
+        return 1 - (likeness.mean() + local.mean()) / 2

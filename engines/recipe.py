@@ -55,7 +55,7 @@ class Schedule(Document):
     batch: int = Field(default=64, ge=2)
     learning_rate: float = Field(default=1e-3, gt=0)
     teacher: str | None = None
-    """A frozen timm vision transformer whose features and sites the network learns to imitate."""
+    """A frozen timm vision transformer whose features the backbone learns to imitate."""
     mirror: bool = True
     other_processors: bool = True
     collage: bool = False

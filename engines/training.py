@@ -20,6 +20,7 @@ from engines.network import PROTOTYPES, Network
 from engines.recipe import Recipe
 
 _CHECKPOINT_EVERY_S = 60
+_TEACHER_WEIGHT = 2
 
 
 def choose_device(name: str) -> torch.device:
@@ -82,7 +83,8 @@ class Training:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._device.type == "cuda"):
             outputs, losses = self.network.train()(batch.pictures), {}
             if "imitation" in self._learners:
-                losses = self._learners["imitation"](outputs, batch)
+                imitation = self._learners["imitation"](outputs, batch.pictures)
+                losses["imitation"] = _TEACHER_WEIGHT * imitation
         losses |= task_losses(outputs, batch)
         self._optimiser.zero_grad()
         torch.autograd.backward(torch.stack(list(losses.values())).sum())
