@@ -26,7 +26,7 @@ LEAST_AGREEMENT = 0.98
 FEWEST_FRAMES = 500
 _CALIBRATION_FRAMES = 256
 _INTEGER_OPERATORS = ["Conv", "MatMul", "Add"]
-_FLOAT_LAYER_STEPS = (0, 3, 6, 12, 20)
+_FLOAT_LAYER_STEPS = (0, 3, 6, 12, 20, 30)
 
 
 @dataclass(frozen=True)
