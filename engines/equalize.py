@@ -13,8 +13,7 @@ from onnx import numpy_helper
 from scipy.cluster.hierarchy import DisjointSet
 
 from appliance.geometry import Array
-from appliance.inference.heads import INPUT
-from appliance.runtime import cpu_session
+from engines.activations import per_channel
 
 _SCALE_PASSES_THROUGH = {"Relu": 1, "Resize": 1, "Add": 2}  # and for how many of its inputs
 _MOST_GAIN = 32  # a silent channel has nothing worth amplifying
@@ -24,9 +23,9 @@ def equalized(original: onnx.ModelProto, batches: Sequence[Array]) -> onnx.Model
     model = onnx.load_from_string(original.SerializeToString())
     tensors = {tensor.name: tensor for tensor in model.graph.initializer}
     streams = _streams(model.graph)
-    peaks = _peaks(
-        original, sorted({r.input[0] for _, readers in streams for r in readers}), batches
-    )
+    inputs = {reader.input[0] for _, readers in streams for reader in readers}
+    largest = per_channel(original, inputs, batches, lambda x: np.abs(x).max(1))
+    peaks = {name: np.quantile(rows, 0.98, axis=0) for name, rows in largest.items()}
 
     def rescale(name: str, factors: Array, axis: int) -> None:
         values = numpy_helper.to_array(tensors[name])
@@ -68,16 +67,3 @@ def _streams(graph: onnx.GraphProto) -> list[tuple[list[onnx.NodeProto], list[on
         if node.op_type not in _SCALE_PASSES_THROUGH:
             closed.update(joined[name] for name in (*node.input, *node.output))
     return [(makers[key], readers[key]) for key in makers if key not in closed and readers[key]]
-
-
-def _peaks(model: onnx.ModelProto, names: list[str], batches: Sequence[Array]) -> dict[str, Array]:
-    """Each channel's usual largest magnitude in a picture."""
-    if not names:
-        return {}
-    probe = onnx.load_from_string(model.SerializeToString())
-    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    session = cpu_session(probe.SerializeToString(), threads=1)
-    found = [[np.abs(x).max((0, 2, 3)) for x in session.run(names, {INPUT: b})] for b in batches]
-    return {
-        name: np.quantile([row[i] for row in found], 0.98, axis=0) for i, name in enumerate(names)
-    }

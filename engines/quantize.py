@@ -1,6 +1,7 @@
 """Calibrated INT8 in the form that TensorRT accepts, held to the FP32 graph's decisions."""
 
 import logging
+import math
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,13 +21,15 @@ from appliance.inference.engine import Engine
 from appliance.inference.heads import INPUT, graph_input
 from appliance.inference.manifest import Manifest
 from appliance.terminal import console, track
+from engines.activations import per_channel
+from engines.bias import with_corrected_biases
 from engines.equalize import equalized
 
 LEAST_AGREEMENT = 0.98
 FEWEST_FRAMES = 500
 _CALIBRATION_FRAMES = 256
-_INTEGER_OPERATORS = ["Conv", "MatMul", "Add"]
-_FLOAT_LAYER_STEPS = (0, 3, 6, 12, 20, 30)
+_INTEGER_OPERATORS = ["Conv", "MatMul", "Add", "Resize"]
+_FLOAT_LAYER_STEPS = (0, 3, 6, 9, 12, 20, 30)
 
 
 @dataclass(frozen=True)
@@ -98,24 +101,29 @@ class _Feed(quantization.CalibrationDataReader):  # type: ignore[misc]
         return next(({INPUT: batch} for batch in self._batches), None)
 
 
-def _integer_layers(model: onnx.ModelProto) -> list[str]:
-    """Layers with weights, and sums of feature maps.
+def _integer_layers(model: onnx.ModelProto) -> dict[str, int]:
+    """Layers that may be integer, each with the size of what it reads and writes.
 
-    The heads' last layers are tiny, and give scores that rounding would coarsen. A transformer's
-    attention and its running sum of tokens span too wide a range for 8 bits.
+    A transformer's attention and its running sum of tokens span too wide a range for 8 bits.
     """
     graph = model.graph
-    outputs, weights = (
-        {value.name for value in part} for part in (graph.output, graph.initializer)
-    )
-    maps = {value.name for value in graph.value_info if len(value.type.tensor_type.shape.dim) == 4}
-    return [
-        node.name
+    weights = {tensor.name for tensor in graph.initializer}
+    shapes = {
+        value.name: [side.dim_value for side in value.type.tensor_type.shape.dim]
+        for value in (*graph.value_info, *graph.output)
+    }
+
+    def suits(node: onnx.NodeProto) -> bool:
+        rank = len(shapes.get(node.output[0], ()))
+        if node.op_type == "MatMul":
+            return rank > 2 and node.input[1] in weights
+        return rank == 4 and node.op_type in _INTEGER_OPERATORS
+
+    return {
+        node.name: sum(math.prod(shapes[name]) for name in (node.input[0], node.output[0]))
         for node in graph.node
-        if node.op_type in _INTEGER_OPERATORS
-        and node.output[0] not in outputs
-        and (node.output[0] in maps if node.op_type == "Add" else node.input[1] in weights)
-    ]
+        if suits(node)
+    }
 
 
 def _converter(
@@ -124,27 +132,28 @@ def _converter(
     """Calibrates once, then makes a graph for any choice of layers to leave in float."""
     logging.getLogger().setLevel(logging.ERROR)
     source, target = scratch / "fp32.onnx", scratch / "int8.onnx"
-    onnx.save(model, source)
-    layers = _integer_layers(model)
+    inputs = {node.input[0] for node in model.graph.node if node.op_type == "Conv"}
+    found = per_channel(model, inputs, batches, lambda x: x.mean(1))
+    means, suitable = {name: rows.mean(0) for name, rows in found.items()}, _integer_layers(model)
 
     def convert(float_layers: Sequence[str]) -> bytes:
+        layers = suitable.keys() - float_layers
+        onnx.save(with_corrected_biases(model, means, layers), source)
         quantization.quantize_static(
             source,
             target,
             _Feed(batches),
             op_types_to_quantize=_INTEGER_OPERATORS,
-            nodes_to_exclude=[
-                node.name
-                for node in model.graph.node
-                if node.name in float_layers or node.name not in layers
-            ],
+            nodes_to_exclude=[node.name for node in model.graph.node if node.name not in layers],
             per_channel=True,
             calibration_cache_path=scratch / "ranges.json",
             extra_options={
                 "ActivationSymmetric": True,
                 "WeightSymmetric": True,
                 "QuantizeBias": False,
-                "OpTypesToExcludeOutputQuantization": _INTEGER_OPERATORS,
+                "ForceQuantizeNoInputCheck": True,
+                # Outputs are left to their readers, so the heads give float scores.
+                "OpTypesToExcludeOutputQuantization": ["Conv", "MatMul", "Add"],
             },
         )
         return target.read_bytes()
@@ -155,7 +164,10 @@ def _converter(
 def _touchiest_first(
     model: onnx.ModelProto, convert: Callable[[Sequence[str]], bytes], batches: list[Array]
 ) -> list[str]:
-    """Ranks the layers by how far the outputs move when that layer alone is quantized."""
+    """Ranks the layers by how far the outputs move when that layer alone is quantized.
+
+    A large layer is slow in float, so it has to do more harm to be chosen.
+    """
 
     def outputs(graph: bytes) -> list[Array]:
         backend = CpuBackend(graph)
@@ -168,4 +180,4 @@ def _touchiest_first(
     for layer in track(layers, "Ranking layers"):
         rounded = outputs(convert([other for other in layers if other != layer]))
         harm[layer] = sum(np.var(a - b) / np.var(a) for a, b in zip(exact, rounded, strict=True))
-    return sorted(layers, key=lambda layer: -harm[layer])
+    return sorted(layers, key=lambda layer: -harm[layer] / layers[layer])

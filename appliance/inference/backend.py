@@ -32,21 +32,24 @@ class CpuBackend:
 
 
 def unsign_activations(model: onnx.ModelProto) -> int:
-    """Rewrite every int8 activation as uint8 with the same scale. Returns how many there were.
+    """Rewrite every int8 activation as uint8 over the same range. Returns how many there were.
 
     TensorRT takes only int8 about 0, and x86 has quick kernels only for uint8. Zero moves to 128,
-    except after a ReLU: there it stays at 0, which lets the runtime fold the ReLU away.
+    except after a ReLU. There it stays at 0, which lets the runtime fold the ReLU away, and the
+    bit that held the sign halves the step.
     """
     graph = model.graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
     rectified = {node.output[0] for node in graph.node if node.op_type == "Relu"}
-    activations = [
-        node
-        for node in graph.node
-        if node.op_type == "QuantizeLinear" and node.input[0] not in constants
-    ]
-    for source, _, zero_point in (node.input for node in activations):
-        zero = np.array(0 if source in rectified else 128, np.uint8)
-        constants[zero_point].CopyFrom(numpy_helper.from_array(zero, zero_point))
+    # A resized map shares its source's scale and zero point, so their first use decides.
+    sources: dict[tuple[str, str], str] = {}
+    for node in graph.node:
+        if node.op_type == "QuantizeLinear" and node.input[0] not in constants:
+            sources.setdefault((node.input[1], node.input[2]), node.input[0])
+    for (scale, zero_point), source in sources.items():
+        share, zero = (0.5, 0) if source in rectified else (1, 128)
+        step = np.array(share * numpy_helper.to_array(constants[scale]), np.float32)
+        for name, value in ((scale, step), (zero_point, np.array(zero, np.uint8))):
+            constants[name].CopyFrom(numpy_helper.from_array(value, name))
     del graph.value_info[:]  # it names the old type
-    return len(activations)
+    return len(sources)

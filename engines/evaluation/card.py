@@ -39,7 +39,9 @@ def model_card(
         "## Figures",
         f"Fold {fold}, real frames only, through the INT8 graph and the appliance's own "
         "preprocessing. Brackets are 95% intervals, bootstrapped by group; a proportion's is never "
-        "narrower than Wilson's. A mark is right when it overlaps a lesion by 0.3 (intersection "
+        'narrower than Wilson\'s. "No spread" means too '
+        "few errors to resample, not certainty. "
+        "A mark is right when it overlaps a lesion by 0.3 (intersection "
         "over union); AP50 asks for 0.5. Published figures come from other, larger test sets: "
         "they give the scale, and are no like-for-like comparison.",
         figures_table(verdicts),
@@ -97,7 +99,9 @@ def _tests_table(tests: dict[str, Test], prevalence: float) -> str:
 def _interval(figure: Figure) -> str:
     if math.isnan(figure.value):
         return "undefined"
-    return f"{figure.value:.2f} [{figure.low:.2f}, {figure.high:.2f}]"
+    if figure.low == figure.high:
+        return f"{figure.value:.2f} [no spread]"
+    return f"{figure.value:.2f} [{figure.low:.2f}, {figure.high:.2f}]".replace("inf", "∞")
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -35,7 +35,7 @@ def plot(verdicts: Verdicts, path: Path) -> None:
         axes.plot((0, 1), (0, 1), ":", color="grey")
         if two_sided:
             axes.legend(loc="lower right", frameon=False)
-    figure.savefig(path, dpi=90)
+    figure.savefig(path, dpi=90, bbox_inches="tight")
 
 
 def _confusion(axes: Axes, verdicts: Verdicts) -> None:

@@ -5,7 +5,7 @@ Each statistic takes a matrix of weights, one row for each resample, and gives a
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import binomtest
@@ -57,18 +57,30 @@ def diagnostic_figures(
     """A yes-or-no test's figures. Predictive values and accuracy are at the given prevalence."""
     names = np.array(groups)
 
+    sensitivity = proportion(called[truth], names[truth].tolist())
+    specificity = proportion(~called[~truth], names[~truth].tolist())
+
     def of_rates(formula: Callable[[Array, Array], Array]) -> Figure:
-        return estimate(
+        """Widened to each rate's own interval: a perfect rate's resamples have no spread."""
+        found = estimate(
             lambda w: formula(
                 w @ (truth & called) / (w @ truth), w @ ~(truth | called) / (w @ ~truth)
             ),
             groups,
         )
+        se, sp = sensitivity, specificity
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ends = formula(
+                np.array([se.low, se.high, se.value, se.value]),
+                np.array([sp.value, sp.value, sp.low, sp.high]),
+            )
+        low, high = np.fmin.reduce([found.low, *ends]), np.fmax.reduce([found.high, *ends])
+        return replace(found, low=float(low), high=float(high))
 
     ill, well = prevalence, 1 - prevalence
     return {
-        "Sensitivity": proportion(called[truth], names[truth].tolist()),
-        "Specificity": proportion(~called[~truth], names[~truth].tolist()),
+        "Sensitivity": sensitivity,
+        "Specificity": specificity,
         "PLR": of_rates(lambda se, sp: se / (1 - sp)),
         "NLR": of_rates(lambda se, sp: (1 - se) / sp),
         "PPV": of_rates(lambda se, sp: se * ill / (se * ill + (1 - sp) * well)),

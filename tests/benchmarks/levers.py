@@ -30,12 +30,14 @@ LEVERS = {
     "stations not factorised": {"network": {"factorised_stations": False}},
     "no phantom": {},
     "no model labels": {},
+    "EDD2020 three times as often": {},
 }
 FIGURES = (
     "Regions: accuracy",
     "Regions: accuracy in the stomach",
     "Stations: macro-F1",
     "Polyp: AP50 on gastric-polyps",
+    "Neoplasia: AP50 on edd2020",
 )
 
 
@@ -67,9 +69,13 @@ def main(levers):
             examples = [example for example in examples if example.data_set != "phantom"]
         if lever == "no model labels":
             examples = [replace(example, model_tags=()) for example in examples]
+        recipe = changed(small, LEVERS[lever])
+        if lever.startswith("EDD2020"):
+            sets = [data.model_dump() for data in recipe.data]
+            more = [s | {"share": 3 * s["share"]} if s["name"] == "edd2020" else s for s in sets]
+            recipe = changed(recipe, {"data": more})
         for folds in HELD_OUT:
             with tempfile.TemporaryDirectory() as scratch:
-                recipe = changed(small, LEVERS[lever])
                 found, manifest = held_out_cases(recipe, examples, folds, Path(scratch))
             cases += found
         figures = judge(cases, manifest.as_if_graded).figures

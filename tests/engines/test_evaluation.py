@@ -68,6 +68,10 @@ def test_intervals_widen_for_few_groups_and_for_a_perfect_score():
     grouped = statistics.proportion(hits, [str(n // 20) for n in range(100)])
     assert grouped.low < 0.5 < 0.7 < alone.low
     assert statistics.proportion([True] * 5, list("abcde")).low < 0.6
+    truth = np.arange(10) < 5
+    perfect = statistics.diagnostic_figures(truth, truth * 1.0, truth, list("abcdefghij"), 0.1)
+    assert perfect["PPV"].low < 0.3
+    assert perfect["NLR"].high > 0.4
 
 
 def test_regions_are_graded_on_the_makers_labels_alone():

@@ -17,6 +17,7 @@ from appliance.inference.heads import CLASSES, OUTPUTS, decode, graph_input
 from appliance.inference.installing import install_pack
 from engines import quantize
 from engines.augment import Augmenter
+from engines.bias import with_corrected_biases
 from engines.data.example import Annotation, Example
 from engines.data.prepare import MOST_BOXES, prepare
 from engines.equalize import equalized
@@ -147,6 +148,25 @@ def test_exporting_and_equalizing_change_no_output(backbone):
     found = CpuBackend(evened.SerializeToString()).run(batch)
     for name in OUTPUTS:
         assert found[name] == pytest.approx(expected[name].numpy(), abs=2e-3), name
+
+
+@pytest.mark.parametrize("groups", [1, 2, 8])
+def test_a_corrected_bias_undoes_the_shift_from_rounded_weights(groups):
+    torch.manual_seed(0)
+    layer, mean = torch.nn.Conv2d(8, 8, 3, groups=groups), torch.rand(8) * 50
+    tensors = [
+        onnx.numpy_helper.from_array(p.detach().numpy(), n) for n, p in layer.named_parameters()
+    ]
+    node = onnx.helper.make_node("Conv", ["x", "weight", "bias"], ["y"], "layer")
+    model = onnx.helper.make_model(onnx.helper.make_graph([node], "", [], [], tensors))
+    corrected = with_corrected_biases(model, {"x": mean.numpy()}, {"layer"}).graph.initializer[1]
+    flat = mean.view(1, 8, 1, 1).expand(1, 8, 3, 3)
+    with torch.no_grad():
+        exact, step = layer(flat), layer.weight.abs().amax((1, 2, 3), keepdim=True) / 127
+        layer.weight.copy_((layer.weight / step).round() * step)
+        assert not torch.allclose(layer(flat), exact, atol=1e-2)
+        layer.bias.copy_(torch.tensor(onnx.numpy_helper.to_array(corrected)))
+        assert torch.allclose(layer(flat), exact, atol=1e-4)
 
 
 def test_a_transformers_weights_become_integers(tmp_path):

@@ -80,7 +80,7 @@ def test_the_cpu_runs_it_as_integer_kernels(tmp_path):
     unsign_activations(model)
     cpu_session(model.SerializeToString(), 1, optimised=tmp_path / "run.onnx")
     kernels = Counter(node.op_type for node in onnx.load(tmp_path / "run.onnx").graph.node)
-    assert kernels["QLinearConv"] >= 0.7 * convolutions
+    assert kernels["QLinearConv"] >= 0.8 * convolutions
 
 
 @pytest.mark.parametrize("name", [LIVE_GRAPH, "live.fp16.onnx"])
