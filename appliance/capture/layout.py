@@ -1,6 +1,6 @@
 """Where the endoscope's picture lies on the processor's screen, and its shape."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
@@ -16,6 +16,7 @@ _BLACK_LEVEL = 8
 _BACKDROP_TOLERANCE = 5
 _SMALLEST_PICTURE = 0.08  # of the screen; anything less is a logo or an inset
 _CRISP_STEP = 20
+_RIM = 0.02  # of each side
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class Layout:
     @property
     def size(self) -> Size:
         return self.box[2] - self.box[0], self.box[3] - self.box[1]
+
+    @property
+    def without_rim(self) -> "Layout":
+        """What may be stored. At the rim, text cannot be told from the picture's own edge."""
+        corners = _RIM + np.array(self.outline) * (1 - 2 * _RIM)
+        return replace(self, outline=tuple((x, y) for x, y in corners.tolist()))
 
     def cut(self, screen: Image, size: Size | None = None) -> Image:
         """The picture alone at `size`, black outside its outline."""

@@ -19,6 +19,7 @@ from appliance.geometry import Array, Image, size_of
 
 CELLS = 64
 MOVES_TO_SETTLE = 4
+_LINGERING_MOVES = 12  # text that passing glare half hides is still there
 _EDGE_CONTRAST = 9
 _EDGE_TOLERANCE = 0.2
 _MOVED_LIKENESS = 0.55
@@ -43,7 +44,7 @@ class Watch:
 
     def overlay_since(self, earlier: "Watch") -> Array:
         assert self.overlaid_at is not None
-        return np.asarray(self.overlaid_at >= earlier.moves)
+        return np.asarray(self.overlaid_at >= earlier.moves - _LINGERING_MOVES)
 
 
 class StillnessWatcher:
@@ -62,7 +63,7 @@ class StillnessWatcher:
         if picture and picture.layout is not self._layout:
             self._layout, self._texture, self._first_move = picture.layout, None, watch.moves
             self._runs = np.zeros(picture.grey.shape, np.int16)
-            unknown = np.full((CELLS, CELLS), -1)
+            unknown = np.full((CELLS, CELLS), -np.inf)
             watch = replace(watch, stretch=watch.stretch + 1, settled=False, overlaid_at=unknown)
         if picture and not picture.repeat and time_s - self._looked_s >= _LOOK_EVERY_S - 1e-6:
             self._looked_s = time_s

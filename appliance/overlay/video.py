@@ -41,7 +41,7 @@ class AnnotatedVideo:
             if picture is None or overlay is None:
                 self._passed = None
             elif not picture.repeat:  # what is typed over a frozen picture is never looked at
-                cut = picture.layout.cut(picture.frame.screen, fitted(picture.layout))
+                cut = picture.layout.without_rim.cut(picture.frame.screen, fitted(picture.layout))
                 self._passed = self._redactor.redact(cut, overlay)
             time_s = self._written if self._stills else scene.seen.time_s
             self._encoder.write(self._painter.draw(scene, self._passed).pixels, time_s)

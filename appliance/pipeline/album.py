@@ -32,7 +32,8 @@ class Album:
                 self._escrow.hold((shot, picture), watch)
 
     def _develop(self, picture: Picture, overlay: Array) -> bytes:
-        photo = self._redactor.redact(picture.layout.cut(picture.frame.screen), overlay)
+        cut = picture.layout.without_rim.cut(picture.frame.screen)
+        photo = self._redactor.redact(cut, overlay)
         if self._simulated:
             at = photo.shape[1] // 2 - 75, photo.shape[0] - 16
             cv2.putText(

@@ -139,12 +139,12 @@ def test_a_real_processors_text_is_removed(settings, data):
     for frame in source.frames():
         picture = screen.read(frame)
         watch = watcher.step(picture, Presence.INSIDE, frame.time_s)
-        escrow.hold(picture.layout.cut(frame.screen), watch)
+        escrow.hold(picture.layout.without_rim.cut(frame.screen), watch)
         passed += escrow.release(watch)
     strokes = np.min([cut for cut, _ in passed], axis=(0, 3)) > 190  # white in every frame
     assert strokes.sum() > 100
     redactor = Redactor()
-    for cut, overlay in passed[::5]:
+    for cut, overlay in passed:
         redacted = redactor.redact(cut, overlay)
         around = cv2.medianBlur(redacted, 9).min(axis=2).astype(int)
         assert not (strokes & (redacted.min(axis=2) - around > 50)).any()
