@@ -120,7 +120,7 @@ def _integer_layers(model: onnx.ModelProto) -> dict[str, int]:
         return rank == 4 and node.op_type in _INTEGER_OPERATORS
 
     return {
-        node.name: sum(math.prod(shapes[name]) for name in (node.input[0], node.output[0]))
+        node.name: sum(math.prod(shapes.get(name, ())) for name in (node.input[0], node.output[0]))
         for node in graph.node
         if suits(node)
     }

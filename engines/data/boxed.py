@@ -57,14 +57,17 @@ def read_coco(root: Path) -> Iterator[Entry]:
     for labels in sorted(root.rglob("[!.]*.json")):
         with _parsing(labels, "COCO"):
             document = json.loads(read_text(labels))
-            names = {category["id"]: category["name"] for category in document["categories"]}
+            # Some exporters quote their numbers, and not all of them alike.
+            names = {str(kind["id"]): str(kind["name"]) for kind in document["categories"]}
+            listed = {str(image["id"]): str(image["file_name"]) for image in document["images"]}
             boxes = defaultdict(list)
             for item in document["annotations"]:
-                x, y, width, height = item["bbox"]
+                if (number := str(item["image_id"])) not in listed:
+                    raise ValueError(f"a box belongs to image {number}, which is not listed")
+                x, y, width, height = map(float, item["bbox"])
                 box = _box([x, y, x + width, y + height])
-                boxes[item["image_id"]].append(Annotation(names[item["category_id"]], box))
-            listed = [(image["id"], image["file_name"]) for image in document["images"]]
-        for number, name in listed:
+                boxes[number].append(Annotation(names[str(item["category_id"])], box))
+        for number, name in listed.items():
             path = Path(name.replace("\\", "/"))
             beside = labels.parent / path
             file = beside if beside.is_file() else _only(images[path.stem], name, labels)
@@ -134,5 +137,5 @@ def _parsing(path: Path, form: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, LookupError, TypeError, ElementTree.ParseError, yaml.YAMLError) as error:
-        cause = " ".join(str(error).split())
+        cause = " ".join(str(error).split()) + " is missing" * isinstance(error, KeyError)
         raise UserError(f"{path} does not read as {form} ({cause}); correct it") from error

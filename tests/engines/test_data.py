@@ -23,6 +23,7 @@ COCO = {
     "categories": [{"id": 3, "name": "polyp"}],
     "annotations": [{"image_id": 7, "category_id": 3, "bbox": [20, 10, 40, 30]}],
 }
+QUOTED = [{"image_id": "7", "category_id": "3", "bbox": ["20", "10", "40", "30"]}]
 MASK = cv2.rectangle(np.zeros((50, 100), np.uint8), (20, 10), (59, 39), 255, -1)
 
 
@@ -43,6 +44,7 @@ def listed(root, layout, files, **more):
     [
         ("voc", {"JPEGImages/a.JPG": None, "Annotations/a.xml": VOC}),
         ("coco", {"images/a.jpg": None, "annotations/all.json": json.dumps(COCO)}),
+        ("coco", {"a.jpg": None, "all.json": json.dumps(COCO | {"annotations": QUOTED})}),
         (
             "yolo",
             {
@@ -129,6 +131,7 @@ def test_an_index_gives_groups_and_folds(tmp_path, index):
         ("folders", {"body/a.jpg": None, "index.csv": "file,group,fold\nbody/z.jpg,p,0"}, "z.jpg"),
         ("voc", {"a.jpg": None, "a.xml": VOC[:50]}, "a.xml does not read as Pascal VOC"),
         ("yolo", {"a.jpg": None, "a.txt": "0 40 25 40 30", "classes.txt": "polyp"}, "fractions"),
+        ("coco", {"a.jpg": None, "a.json": json.dumps(COCO | {"images": []})}, "image 7"),
         ("coco", {"a.txt": ""}, "no pictures"),
     ],
 )
