@@ -97,13 +97,16 @@ class Painter:
         if missing:
             heading = "NOT SEEN" if ended else "STILL TO SEE"
             canvas.text(heading, 24, ink.MUTED, midleft=(left, top + 24))
-            rows = len(missing) if len(missing) <= 2 else (len(missing) + 1) // 2
-            size = min(54, 114 // rows)
+            rows, size, widths = len(missing), 54, [590]
+            if rows > 2:
+                rows, size, widths = (rows + 1) // 2, 40, [250, 322]
+                missing.sort(key=lambda name: len(name) > 12)  # a long name gets the wide column
+            size = min(size, 114 // rows)
             for place, name in enumerate(missing):
-                row, column = divmod(place, 2) if len(missing) > 2 else (place, 0)
+                column, row = divmod(place, rows)
                 at = left + 268 * column, top + 42 + round(size * 1.14 * (row + 0.5))
                 canvas.text(
-                    name, size, ink.MISSING, weight="Bold", widest=590 - 268 * column, midleft=at
+                    name, size, ink.MISSING, weight="Bold", widest=widths[column], midleft=at
                 )
             return
         any_seen = "seen" in regions.values()

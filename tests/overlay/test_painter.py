@@ -1,5 +1,6 @@
 from contextlib import closing
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -65,6 +66,20 @@ def test_each_region_lights_its_own_part_of_the_map():
     parts = [lit(UNSEEN | {region: "seen"}) & ~lit(UNSEEN) for region in ASSESSABLE]
     assert min(part.sum() for part in parts) > 5000
     assert np.sum(parts, axis=0).max() == 1
+
+
+def test_no_two_missing_regions_are_written_over_each_other(monkeypatch):
+    painter, write, areas = Painter(SETUP), ink.Canvas.text, []
+    monkeypatch.setattr(
+        ink.Canvas, "text", lambda *a, **k: areas.append(write(*a, **k)) or areas[-1]
+    )
+    for count in range(1, len(REGIONS) + 1):
+        for missing in combinations(REGIONS, count):
+            areas.clear()
+            painter._missing(dict.fromkeys(missing, "not_seen"), ended=False)
+            names = [area.inflate(0, -8) for area in areas[1:]]  # less the space between lines
+            assert len(names) == count
+            assert not any(a.colliderect(b) for a, b in combinations(names, 2))
 
 
 def test_a_mark_surrounds_its_lesion_without_covering_it():
