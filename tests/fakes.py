@@ -160,3 +160,9 @@ def x_screen(path):
 
 def share_of(pixels, rgb, tolerance=12):
     return float(np.mean(np.abs(pixels.astype(int) - rgb[::-1]).max(axis=-1) <= tolerance))
+
+
+def glimpse(time_s, rng):
+    """A small, randomly placed crop of the phantom, as a stand-in for a training picture."""
+    x, y = rng.integers(0, 100, 2)
+    return cv2.resize(mucosa(time_s)[y : y + 250, x : x + 400], (96, 96))

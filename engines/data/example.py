@@ -3,12 +3,19 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import cv2
+
 from appliance.capture.stills import read_still
-from appliance.geometry import Box, Image
+from appliance.geometry import Box, Image, Size
 from engines.vocabulary import allowed
 
 REPORTING_FOLD = 0
 FOLDS = 5
+
+
+def read_mask(path: Path, screen: Size) -> Image:
+    """At its picture's size, which the file need not have."""
+    return cv2.resize(read_still(path, cv2.IMREAD_GRAYSCALE), screen)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,7 +13,7 @@ from appliance.capture.stills import read_still
 from appliance.geometry import Array, Image, shrink, size_of
 from appliance.inference.heads import CLASSES, SITE_REGIONS, graph_input
 from appliance.terminal import track
-from engines.data.example import Example
+from engines.data.example import Example, read_mask
 from engines.recipe import Recipe
 
 MOST_BOXES = 12
@@ -87,7 +86,7 @@ def _row(example: Example, recipe: Recipe) -> list[Array]:
         boxes[slot] = (np.subtract(found.box, (left, top) * 2) / (layout.size * 2)).clip(0, 1)
         labels[slot] = recipe.lesions.index(found.label)
         if found.mask:
-            mask = cv2.resize(read_still(found.mask, cv2.IMREAD_GRAYSCALE), size_of(screen))
+            mask = read_mask(found.mask, size_of(screen))
             small = shrink(mask[top:bottom, left:right], (_MASK_SIDE, _MASK_SIDE))
             masks[labels[slot]] = np.maximum(masks[labels[slot]], small)
     unmasked = {found.label for found in example.annotations if not found.mask}

@@ -27,8 +27,8 @@ def model_card(
     sections = [
         f"# Pack `{manifest.name}`",
         f"{lesion_scope(manifest.grades)} {NOT_A_DEVICE} The weights are {manifest.licence}.",
-        f"`{manifest.backbone}` at {manifest.input_size} px, in INT8. The heads and "
-        f"{quantization['float_layers']:.0f} other layers stay in float. It decides as FP32 does "
+        f"`{manifest.backbone}` at {manifest.input_size} px, in INT8. The heads give float scores, "
+        f"and {quantization['float_layers']:.0f} layers stay in float. It decides as FP32 does "
         f"on {quantization['agreement']:.1%} of {quantization['frames']:.0f} frames "
         "outside fold 0.",
         "## Grades",
@@ -39,11 +39,10 @@ def model_card(
         "## Figures",
         f"Fold {fold}, real frames only, through the INT8 graph and the appliance's own "
         "preprocessing. Brackets are 95% intervals, bootstrapped by group; a proportion's is never "
-        'narrower than Wilson\'s. "No spread" means too '
-        "few errors to resample, not certainty. "
-        "A mark is right when it overlaps a lesion by 0.3 (intersection "
-        "over union); AP50 asks for 0.5. Published figures come from other, larger test sets: "
-        "they give the scale, and are no like-for-like comparison.",
+        'narrower than Wilson\'s. "No spread" means too few errors to resample, not certainty. '
+        "A mark is right when it overlaps a lesion by 0.3 (intersection over union); AP50 asks for "
+        "0.5. Published figures come from other, larger test sets: they give the scale, and are no "
+        "like-for-like comparison.",
         figures_table(verdicts),
         f"![Regions confused, ROC curves and calibration]({PLOTS})",
         "## Per frame",

@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from appliance.anatomy import STATIONS
-from appliance.capture.stills import read_still
 from appliance.geometry import size_of
 from appliance.wording import title
+from engines.data.example import read_mask
 from engines.evaluation import statistics
 from engines.evaluation.cases import Case, groups_of
 from engines.evaluation.statistics import Figure, estimate, proportion
-from engines.evaluation.verdicts import Test, Verdicts, share
+from engines.evaluation.verdicts import Test, Verdicts, recall_of, share
 
 _MARK_OVERLAP = 0.3  # a mark has to point at its lesion, not measure it
 _AP_OVERLAP = 0.5
@@ -28,24 +28,20 @@ def judge_lesions(cases: list[Case], label: str, threshold: float, into: Verdict
         found = case.detections(label, least_overlap) if case.seen.clear else []
         return [right for score, right in found if score >= threshold]
 
-    def found(case: Case) -> list[bool]:
-        return [n < sum(marked(case)) for n in range(len(case.true_boxes(label)))]
-
-    into.grade(label, lesions, [(case, label, right) for case in cases for right in marked(case)])
+    marks = [(case, label, right) for case in cases for right in marked(case)]
+    into.grade(label, lesions, marks)
     by_set = defaultdict(list)
     for case in cases:
         by_set[case.data.name].append(case)
     for data_set, members in by_set.items():
         if any(case.true_boxes(label) for case in members):
-            into.figures[f"{name}: AP50 on {data_set}"] = ap50(members, label)
+            into.figures[f"{name}: AP50 on {data_set}"] = _ap50(members, label)
     tight = [(right, case.group) for case in cases for right in marked(case, _AP_OVERLAP)]
     into.figures[f"{name}: precision at an overlap of {_AP_OVERLAP}"] = proportion(
         [right for right, _ in tight], [group for _, group in tight]
     )
-    oesophageal = [(c, hit) for c in cases if c.true_regions == {"oesophagus"} for hit in found(c)]
-    into.figures[f"{name}: recall in the oesophagus"] = proportion(
-        [hit for _, hit in oesophageal], [case.group for case, _ in oesophageal]
-    )
+    oesophageal = [(case, label) for case, _ in lesions if case.true_regions == {"oesophagus"}]
+    into.figures[f"{name}: recall in the oesophagus"] = recall_of(oesophageal, marks)
     outlined = [case for case in cases if case.true_masks(label) and any(marked(case))]
     dice = np.array([_dice(case, label, threshold) for case in outlined])
     into.figures[f"{name}: outline's Dice where marked"] = estimate(
@@ -63,7 +59,7 @@ def judge_lesions(cases: list[Case], label: str, threshold: float, into: Verdict
     )
 
 
-def ap50(cases: list[Case], label: str) -> Figure:
+def _ap50(cases: list[Case], label: str) -> Figure:
     found = [
         (row, *hit) for row, case in enumerate(cases) for hit in case.detections(label, _AP_OVERLAP)
     ]
@@ -78,8 +74,7 @@ def ap50(cases: list[Case], label: str) -> Figure:
 def _dice(case: Case, label: str, threshold: float) -> float:
     """All of a frame's marked outlines against all of its masks."""
     size = size_of(case.example.screen())
-    masks = [read_still(path, cv2.IMREAD_GRAYSCALE) for path in case.true_masks(label)]
-    truth = np.any([cv2.resize(mask, size) > 127 for mask in masks], axis=0)
+    truth = np.any([read_mask(path, size) > 127 for path in case.true_masks(label)], axis=0)
     drawn, corners = np.zeros(truth.shape, np.uint8), np.reshape(case.picture_box, (2, 2))
     for lesion in case.seen.lesions:
         if lesion.label == label and lesion.score >= threshold and lesion.outline:

@@ -46,12 +46,7 @@ class Verdicts:
     ) -> None:
         """`truths` is all there was to find; `calls` is all that the pack said, right or wrong."""
         precision = proportion([right for *_, right in calls], [case.group for case, *_ in calls])
-        hits = Counter(id(case) for case, _, right in calls if right)
-        found = []
-        for case, _ in truths:
-            found.append(hits[id(case)] > 0)
-            hits[id(case)] -= 1
-        recall = proportion(found, [case.group for case, _ in truths])
+        recall = recall_of(truths, calls)
         self.figures |= {
             f"{title(output)}: precision": precision,
             f"{title(output)}: recall": recall,
@@ -76,6 +71,16 @@ class Verdicts:
                 for name in sorted({*frames, *(name for name, _ in tally)})
             },
         )
+
+
+def recall_of(truths: list[tuple[Case, str]], calls: list[tuple[Case, str, bool]]) -> Figure:
+    """Each right call accounts for one of its frame's truths."""
+    hits = Counter(id(case) for case, _, right in calls if right)
+    found = []
+    for case, _ in truths:
+        found.append(hits[id(case)] > 0)
+        hits[id(case)] -= 1
+    return proportion(found, [case.group for case, _ in truths])
 
 
 def share(cases: list[Case], holds: Callable[[Case], bool]) -> Figure:

@@ -5,11 +5,11 @@ python -m tests.benchmarks.levers DATA [LEVER...]
 
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 from appliance.inference.backend import CpuBackend
 from appliance.inference.engine import Engine
+from appliance.inference.manifest import LIVE_GRAPH
 from engines.data.catalogue import catalogue
 from engines.data.prepare import prepare, sampling_weights
 from engines.data.rendered import render
@@ -20,17 +20,21 @@ from engines.recipe import RECIPES, Recipe, find_recipe, read_recipe
 from engines.training import Training, choose_device
 from engines.workshop import Workshop
 
+STARTER = read_recipe(find_recipe("starter"))
+SETS = [data.model_dump() for data in STARTER.data]
 HELD_OUT = ((1, 2), (3, 4))
-SMALL = {"network": {"input_size": 128}, "training": {"steps": 600, "batch": 32, "teacher": None}}
+SMALL = {"network": {"input_size": 128}, "training": {"steps": 600, "batch": 32}}
 LEVERS = {
     "nothing": {},
     "another seed": {"seed": 1},
     "no mirroring": {"training": {"mirror": False}},
     "no other processors": {"training": {"other_processors": False}},
     "stations not factorised": {"network": {"factorised_stations": False}},
-    "no phantom": {},
-    "no model labels": {},
-    "EDD2020 three times as often": {},
+    "no phantom": {"data": [s for s in SETS if s["name"] != "phantom"]},
+    "no model labels": {"data": [s | {"model_labels": None} for s in SETS]},
+    "EDD2020 three times as often": {
+        "data": [s | {"share": 3 * s["share"]} if s["name"] == "edd2020" else s for s in SETS]
+    },
 }
 FIGURES = (
     "Regions: accuracy",
@@ -48,35 +52,31 @@ def changed(recipe, changes):
     return Recipe(**plan)
 
 
-def held_out_cases(recipe, examples, folds, scratch):
+def held_out_cases(recipe, data_folder, examples, folds, scratch):
     taught = [example for example in examples if example.fold not in (0, *folds)]
     weights, device = sampling_weights(taught, recipe), choose_device("auto")
     network = Training(recipe, prepare(taught, recipe), weights, device).run(scratch / "run.pt")
     graph = live_graph(network, recipe.network.input_size).SerializeToString()
-    manifest = Workshop(recipe, RECIPES, DATA, scratch).manifest({"live.int8.onnx": graph})
+    manifest = Workshop(recipe, RECIPES, data_folder, scratch).manifest({LIVE_GRAPH: graph})
     graded = {data.name for data in recipe.data if {"regions", "polyp"} & set(data.grades)}
     scored = [e for e in examples if e.fold in folds and e.data_set in graded]
     return observe_all(scored, recipe, Engine(manifest, CpuBackend(graph))), manifest
 
 
-def main(levers):
-    small = changed(read_recipe(find_recipe("starter")), SMALL)
-    everything = catalogue(small, RECIPES, DATA) + render(small)
+def main(data_folder, levers):
+    small = changed(STARTER, SMALL)
+    rendered = render(small)
     print("| Change |", " | ".join(FIGURES), "|\n" + "|---" * (len(FIGURES) + 1) + "|")
     for lever in levers:
-        examples, cases = everything, []
-        if lever == "no phantom":
-            examples = [example for example in examples if example.data_set != "phantom"]
-        if lever == "no model labels":
-            examples = [replace(example, model_tags=()) for example in examples]
-        recipe = changed(small, LEVERS[lever])
-        if lever.startswith("EDD2020"):
-            sets = [data.model_dump() for data in recipe.data]
-            more = [s | {"share": 3 * s["share"]} if s["name"] == "edd2020" else s for s in sets]
-            recipe = changed(recipe, {"data": more})
+        recipe, cases = changed(small, LEVERS[lever]), []
+        names = {data.name for data in recipe.data}
+        examples = catalogue(recipe, RECIPES, data_folder)
+        examples += [example for example in rendered if example.data_set in names]
         for folds in HELD_OUT:
             with tempfile.TemporaryDirectory() as scratch:
-                found, manifest = held_out_cases(recipe, examples, folds, Path(scratch))
+                found, manifest = held_out_cases(
+                    recipe, data_folder, examples, folds, Path(scratch)
+                )
             cases += found
         figures = judge(cases, manifest.as_if_graded).figures
         cells = ("{0.value:.2f} [{0.low:.2f}, {0.high:.2f}]".format(figures[f]) for f in FIGURES)
@@ -85,5 +85,4 @@ def main(levers):
 
 
 if __name__ == "__main__":
-    DATA = Path(sys.argv[1])
-    main(sys.argv[2:] or LEVERS)
+    main(Path(sys.argv[1]), sys.argv[2:] or LEVERS)

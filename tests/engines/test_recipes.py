@@ -10,16 +10,11 @@ from appliance.inference.installing import install_pack
 from appliance.wording import lesion_scope
 from engines.recipe import RECIPES, Architecture, Schedule, find_recipe, read_recipe
 from engines.workshop import Workshop
-from tests.fakes import json_of, mucosa
+from tests.fakes import glimpse, json_of
 
 CANCER = "early-gastric-cancer"
 TABLE = "num patient,filename,FG1 (Team A),FG2 (Team A),G1 (Team B),G2 (Team B),set_type"
 VOC = "<object><name>EGC</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"  # noqa: E501
-
-
-def view(time_s, rng):
-    x, y = rng.integers(0, 100, 2)
-    return cv2.resize(mucosa(time_s)[y : y + 250, x : x + 400], (96, 96))
 
 
 def save(path, picture):
@@ -31,7 +26,7 @@ def stand_in_gastrohun(root, rng):
     rows = [TABLE]
     for patient in range(240):
         for station, time_s in (("L1", 4), ("G3", 10)):
-            save(root / "Labeled Images" / str(patient) / f"{station}.jpg", view(time_s, rng))
+            save(root / "Labeled Images" / str(patient) / f"{station}.jpg", glimpse(time_s, rng))
             split = "Test" if patient < 30 else "Train"
             rows.append(f"{patient},{station}.jpg,{f'{station},' * 4}{split}")
     (root / "official_splits").mkdir()
@@ -41,7 +36,7 @@ def stand_in_gastrohun(root, rng):
 def stand_in_cancers(root, rng):
     """Pale round patches, on two pictures of three."""
     for number in range(300):
-        picture, (x, y), boxes = view(10, rng), rng.integers(28, 68, 2).tolist(), ""
+        picture, (x, y), boxes = glimpse(10, rng), rng.integers(28, 68, 2).tolist(), ""
         if number % 3:
             cv2.circle(picture, (x, y), 15, (225, 235, 250), -1)
             boxes = VOC.format(x - 15, y - 15, x + 15, y + 15)

@@ -26,7 +26,7 @@ from engines.network import Network
 from engines.recipe import Architecture, Recipe
 from engines.training import Training
 from engines.workshop import Workshop
-from tests.fakes import gastrowatch, mucosa
+from tests.fakes import gastrowatch, glimpse, mucosa
 
 CPU = torch.device("cpu")
 SET = {
@@ -188,9 +188,7 @@ def workshop(tmp_path_factory):
     for region, time_s in (("oesophagus", 4), ("body", 10)):
         (root / "set" / region).mkdir(parents=True)
         for number in range(320):
-            x, y = rng.integers(0, 100, 2)
-            picture = cv2.resize(mucosa(time_s)[y : y + 250, x : x + 400], (96, 96))
-            cv2.imwrite(str(root / "set" / region / f"{number}.jpg"), picture)
+            cv2.imwrite(str(root / "set" / region / f"{number}.jpg"), glimpse(time_s, rng))
             rows.append(f"{region}/{number}.jpg,{number},{number % 5}")
     (root / "set" / "index.csv").write_text("\n".join(rows))
     built = Workshop(
