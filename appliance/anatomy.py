@@ -25,4 +25,8 @@ STATION_REGIONS = {
 }
 STATIONS = tuple(STATION_REGIONS)
 
+ORGANS = {region: region for region in REGIONS} | dict.fromkeys(STATION_REGIONS.values(), "stomach")
+
 LESION_LABELS = ("polyp", "neoplasia", "barretts")
+LESION_REGIONS = {"barretts": ("oesophagus", "fundus")}
+"""Where a lesion can be seen, if not everywhere. The junction also shows from the fundus."""

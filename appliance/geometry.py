@@ -3,6 +3,7 @@
 from typing import Any
 
 import cv2
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -27,8 +28,23 @@ def overlap(a: Box, b: Box) -> float:
     return width * height / (area(a) + area(b) - width * height)
 
 
+def containment(a: Box, b: Box) -> float:
+    """The share of the smaller box that lies within the other."""
+    shared = overlap(a, b)
+    return shared and shared * (area(a) + area(b)) / (1 + shared) / min(area(a), area(b))
+
+
+def blend(a: Box, b: Box, share_of_b: float) -> Box:
+    left, top, right, bottom = (x + share_of_b * (y - x) for x, y in zip(a, b, strict=True))
+    return left, top, right, bottom
+
+
 def area(box: Box) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
+
+
+def unit(vector: Array) -> Array:
+    return np.asarray(vector / (np.linalg.norm(vector) + 1e-12))
 
 
 def place(box: Box, within: Box) -> Box:

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, StrictBool, StrictInt
 
@@ -23,6 +23,8 @@ def parse_rate(value: object) -> float:
 
 
 Seconds = Annotated[float, Field(gt=0, strict=True)]
+Method = Literal["single", "smoothing", "attention", "attention+smoothing"]
+METHODS: tuple[Method, ...] = get_args(Method)
 
 
 class CaptureSettings(Document):
@@ -43,6 +45,7 @@ class ScreenSettings(Document):
 class InferenceSettings(Document):
     backend: Literal["cpu"]
     threads: StrictInt = Field(ge=1, le=64)
+    over_time: Literal["pack", Method]
 
 
 class ExamSettings(Document):
@@ -51,7 +54,9 @@ class ExamSettings(Document):
     end_without_picture_s: Seconds
     end_frozen_s: Seconds
     dwell_s: Seconds = Field(le=4)
+    mark_after_s: Seconds = Field(le=0.45)
     lesion_confirm_s: Seconds = Field(le=0.45)
+    longest_suspension_s: Seconds
 
 
 class MonitorSettings(Document):

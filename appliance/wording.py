@@ -1,6 +1,7 @@
 """Words that the monitor, the terminal and exports must agree on."""
 
 from collections.abc import Mapping
+from typing import Any
 
 NOT_A_DEVICE = "Research software, not a certified medical device."
 
@@ -13,7 +14,16 @@ _EXPECTED_LESIONS = ("polyp", "neoplasia", "barretts", "early-gastric-cancer")
 
 
 def title(name: str) -> str:
-    return _TITLES.get(name, name.capitalize())
+    return _TITLES.get(name, name[:1].upper() + name[1:])
+
+
+def character(said: Mapping[str, Any]) -> str:
+    """A characterisation in one line."""
+    subject = f"Finding {said['finding']}" if said["finding"] else "View"
+    chance = f"{said['confidence']:.0%}"
+    if said["answer"] != said["likeliest"]:
+        chance += f" {said['likeliest']}"
+    return f"{subject}, {said['task']}: {said['answer']} ({chance})"
 
 
 def clock(seconds: float) -> str:

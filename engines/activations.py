@@ -1,19 +1,18 @@
 """Looks inside a graph as it runs."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 import onnx
 
 from appliance.geometry import Array
-from appliance.inference.heads import INPUT
 from appliance.runtime import cpu_session
 
 
 def per_channel(
     model: onnx.ModelProto,
     maps: Collection[str],
-    batches: Sequence[Array],
+    feeds: Sequence[Mapping[str, Array]],
     summary: Callable[[Array], Array],
 ) -> dict[str, Array]:
     """For each named map, a row a picture. `summary` reduces channels by cells to channels."""
@@ -24,7 +23,6 @@ def per_channel(
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in hidden)
     session = cpu_session(probe.SerializeToString(), threads=1)
     rows = [
-        [summary(x.reshape(x.shape[1], -1)) for x in session.run(names, {INPUT: batch})]
-        for batch in batches
+        [summary(x.reshape(x.shape[1], -1)) for x in session.run(names, feed)] for feed in feeds
     ]
     return dict(zip(names, map(np.stack, zip(*rows, strict=True)), strict=True))

@@ -14,8 +14,9 @@ from appliance.anatomy import STATIONS
 from appliance.inference.heads import CLASSES, SITE_REGIONS
 from engines.data.prepare import Batch
 from engines.graphics import processor_graphics
-from engines.network import STRIDE
+from engines.pose import Pose, area
 from engines.recipe import Recipe
+from engines.trouble import troubled
 
 _SITES = CLASSES["site"]
 _OUTSIDE, _POOR = (CLASSES["view"].index(name) for name in ("outside", "poor"))
@@ -40,11 +41,11 @@ class Augmenter:
         self._only_poor = (torch.arange(len(CLASSES["view"])) == _POOR).to(device)
         self._red_out = torch.tensor([0.92, 0.36, 0.18], device=device).view(1, 3, 1, 1)
 
-    def __call__(self, batch: Batch) -> Batch:
+    def __call__(self, batch: Batch, as_video: bool = False) -> Batch:
         batch = self._move(replace(batch, pictures=batch.pictures.permute(0, 3, 1, 2) / 255))
         if self._plan.collage:
             batch = self._join(batch)
-        batch = self._spoil(batch)
+        batch = self._spoil(self._trouble(batch) if as_video else batch)
         if self._plan.other_processors:
             batch = self._recolour(batch)
             batch = self._overprint(replace(batch, pictures=self._refocus(batch.pictures)))
@@ -63,25 +64,11 @@ class Augmenter:
         stretch = self._between(0.88, 1.14, count)
         across, down = span * stretch * (1 - 2 * mirror.float()), span / stretch
         shift = self._between(-1, 1, count, 2) * ((1 - span).abs()[:, None] + 0.05)
-        cos, sin = angle.cos(), angle.sin()
-        turn = torch.stack([across * cos, -down * sin, across * sin, down * cos], 1).view(-1, 2, 2)
-        back = torch.stack([cos / across, sin / across, -sin / down, cos / down], 1).view(-1, 2, 2)
-        transform = torch.cat([turn, shift[..., None]], dim=2)
-
-        # A box is taken for the ellipse inside it, whose bounds do not swell as it turns.
-        centres = (batch.boxes[..., :2] + batch.boxes[..., 2:] - 1 - shift[:, None]) @ back.mT
-        radii = ((batch.boxes[..., 2:] - batch.boxes[..., :2]).square() @ back.mT.square()).sqrt()
-        whole = (torch.cat([centres - radii, centres + radii], dim=-1) + 1) / 2
-        boxes = whole.clamp(0, 1)
-        visible = _area(boxes) > 0.3 * radii.prod(-1)
-
         site = torch.where(mirror[:, None], batch.site[:, self._mirror], batch.site)
         # Walls are named for an upright scope; once spun, only the region is known.
         site = torch.where(spun[:, None], site.float() @ self._same_region > 0, site)
-        masks = F.avg_pool2d(_warp(batch.masks / 255, transform, 2 * self._side // STRIDE), 2)
-        pictures = _warp(batch.pictures, transform, self._side)
-        labels = torch.where(visible, batch.labels, -1)
-        return replace(batch, pictures=pictures, site=site, boxes=boxes, labels=labels, masks=masks)
+        batch = replace(batch, site=site, masks=batch.masks / 255)
+        return Pose(angle, across, down, shift).of_batch(batch, self._side)
 
     def _join(self, batch: Batch) -> Batch:
         """Give some pictures a side of the next, so that a set's look cannot predict a lesion."""
@@ -108,7 +95,7 @@ class Augmenter:
             ],
             1,
         )
-        visible = _area(boxes) > 0.3 * _area(whole)
+        visible = area(boxes) > 0.3 * area(whole)
         return replace(
             batch,
             pictures=joined(batch.pictures, other.pictures),
@@ -120,6 +107,13 @@ class Augmenter:
             masks=joined(batch.masks, other.masks),
             outlined=batch.outlined & (other.outlined | ~chosen),
         )
+
+    def _trouble(self, batch: Batch) -> Batch:
+        """Lesions and sites are still to be found, but the view may fairly be called poor."""
+        half, view = len(batch.pictures) // 2, batch.view.clone()
+        view[:half] |= self._only_poor & ~view[:half, _OUTSIDE, None]
+        pictures = torch.cat([troubled(batch.pictures[:half]), batch.pictures[half:]])
+        return replace(batch, pictures=pictures, view=view)
 
     def _spoil(self, batch: Batch) -> Batch:
         """Blur, red-out and darkness, which chosen stills never show and video often does."""
@@ -186,17 +180,6 @@ class Augmenter:
 
     def _chance(self, count: int, chance: float) -> Tensor:
         return torch.rand(count, device=self._device) < chance
-
-
-def _warp(images: Tensor, transform: Tensor, side: int) -> Tensor:
-    steps = (torch.arange(side, device=images.device) + 0.5) * (2 / side) - 1
-    x, y, shift = (column[:, None, None] for column in transform.unbind(2))
-    grid = x * steps[:, None] + y * steps[:, None, None] + shift
-    return F.grid_sample(images, grid, align_corners=False)
-
-
-def _area(boxes: Tensor) -> Tensor:
-    return (boxes[..., 2:] - boxes[..., :2]).prod(-1)
 
 
 def _blur(images: Tensor) -> Tensor:

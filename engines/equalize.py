@@ -5,7 +5,7 @@ level or two. Dividing a channel where it is made, and multiplying where it is r
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnx
@@ -19,12 +19,12 @@ _SCALE_PASSES_THROUGH = {"Relu": 1, "Resize": 1, "Add": 2}  # and for how many o
 _MOST_GAIN = 32  # a silent channel has nothing worth amplifying
 
 
-def equalized(original: onnx.ModelProto, batches: Sequence[Array]) -> onnx.ModelProto:
+def equalized(original: onnx.ModelProto, feeds: Sequence[Mapping[str, Array]]) -> onnx.ModelProto:
     model = onnx.load_from_string(original.SerializeToString())
     tensors = {tensor.name: tensor for tensor in model.graph.initializer}
     streams = _streams(model.graph)
     inputs = {reader.input[0] for _, readers in streams for reader in readers}
-    largest = per_channel(original, inputs, batches, lambda x: np.abs(x).max(1))
+    largest = per_channel(original, inputs, feeds, lambda x: np.abs(x).max(1))
     peaks = {name: np.quantile(rows, 0.98, axis=0) for name, rows in largest.items()}
 
     def rescale(name: str, factors: Array, axis: int) -> None:

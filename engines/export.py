@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import onnx
@@ -24,19 +24,24 @@ class _LiveOutputs(nn.Module):
 
 
 def live_graph(network: Network, side: int) -> onnx.ModelProto:
-    return to_onnx(_LiveOutputs(network), side, OUTPUTS + EXTRA_OUTPUTS)
+    return to_onnx(_LiveOutputs(network), one_picture(side), OUTPUTS + EXTRA_OUTPUTS)
 
 
-def to_onnx(module: nn.Module, side: int, outputs: Sequence[str]) -> onnx.ModelProto:
-    """A graph that takes one square 8-bit picture."""
+def one_picture(side: int) -> dict[str, Tensor]:
+    return {INPUT: torch.zeros(1, side, side, 3, dtype=torch.uint8)}
+
+
+def to_onnx(
+    module: nn.Module, inputs: Mapping[str, Tensor], outputs: Sequence[str]
+) -> onnx.ModelProto:
+    """A graph whose inputs have these names and, always, these shapes."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    example = torch.zeros(1, side, side, 3, dtype=torch.uint8)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
             module.cpu().eval(),
-            (example,),
-            input_names=[INPUT],
+            tuple(inputs.values()),
+            input_names=list(inputs),
             output_names=[f"out:{name}" for name in outputs],
             opset_version=18,
             dynamo=True,

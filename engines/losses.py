@@ -47,14 +47,12 @@ def _lesion_losses(scores: Tensor, extents: Tensor, batch: Batch) -> dict[str, T
     weight, owner = (closeness[:, None] * of_kind[..., None]).max(2)  # picture, kind, cell
     wanted = boxes.gather(1, owner.view(count, -1, 1).expand(-1, -1, 4)).view(count, kinds, -1, 4)
     reach = extents.reshape(count, kinds, 4, -1).mT.clamp(max=5).exp()
-    overlap, penalty = _overlap(
+    overlap, penalty = box_overlap(
         torch.cat([cells - reach[..., :2], cells + reach[..., 2:]], -1), wanted
     )
 
     positive, logits = weight > 0, scores.flatten(2)
-    target = positive * (0.3 + 0.7 * overlap.detach())
-    focal = F.binary_cross_entropy_with_logits(logits, target, reduction="none")
-    focal = focal * (logits.sigmoid() - target).square()
+    focal = quality_loss(logits, positive, overlap)
     # Without this a large lesion, with its many cells, would drown out the small ones.
     emphasis = torch.where(positive, (6 * weight).sqrt(), batch.searched[..., None].float())
     lesions = weight.sum().clamp(min=1)
@@ -64,7 +62,14 @@ def _lesion_losses(scores: Tensor, extents: Tensor, batch: Batch) -> dict[str, T
     }
 
 
-def _overlap(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+def quality_loss(logits: Tensor, positive: Tensor, overlap: Tensor) -> Tensor:
+    """Asks for a score that says both that a lesion is there and how well its box fits."""
+    target = positive * (0.3 + 0.7 * overlap.detach())
+    fit = F.binary_cross_entropy_with_logits(logits, target, reduction="none")
+    return fit * (logits.sigmoid() - target).square()
+
+
+def box_overlap(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     """Intersection over union, and the share of the enclosing box that neither covers."""
     common = (a[..., 2:].minimum(b[..., 2:]) - a[..., :2].maximum(b[..., :2])).clamp(min=0)
     around = a[..., 2:].maximum(b[..., 2:]) - a[..., :2].minimum(b[..., :2])

@@ -1,16 +1,10 @@
-"""Calibrated INT8 in the form that TensorRT accepts, held to the FP32 graph's decisions."""
+"""Quantizes the live graph, and holds it to the FP32 graph's decisions."""
 
-import logging
-import math
-import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import onnx
-from onnxruntime import quantization
-from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from appliance.capture.screen import Picture
 from appliance.errors import UserError
@@ -21,14 +15,12 @@ from appliance.inference.engine import Engine
 from appliance.inference.heads import INPUT, graph_input
 from appliance.inference.manifest import Manifest
 from appliance.terminal import console, track
-from engines.activations import per_channel
-from engines.bias import with_corrected_biases
 from engines.equalize import equalized
+from engines.rounding import Converter, Feeds, converter, integer_layers
 
 LEAST_AGREEMENT = 0.98
 FEWEST_FRAMES = 500
 _CALIBRATION_FRAMES = 256
-_INTEGER_OPERATORS = ["Conv", "MatMul", "Add", "Resize"]
 _FLOAT_LAYER_STEPS = (0, 3, 6, 9, 12, 20, 30)
 
 
@@ -48,14 +40,13 @@ def quantize(model: onnx.ModelProto, manifest: Manifest, pictures: Sequence[Pict
             f"{len(pictures)}; add data, labelled or not"
         )
     spread = pictures[:: len(pictures) // _CALIBRATION_FRAMES][:_CALIBRATION_FRAMES]
-    batches = [graph_input(picture.pixels) for picture in spread]
+    feeds = [{INPUT: graph_input(picture.pixels)} for picture in spread]
     reference = _observe(model.SerializeToString(), manifest, pictures)
     ranked: list[str] = []
-    with tempfile.TemporaryDirectory() as scratch:
-        convert = _converter(equalized(model, batches), batches, Path(scratch))
+    with converter(equalized(model, feeds), feeds) as convert:
         for float_layers in _FLOAT_LAYER_STEPS:
             if float_layers and not ranked:
-                ranked = _touchiest_first(model, convert, batches[::8])
+                ranked = _touchiest_first(model, convert, feeds[::8])
             graph = convert(ranked[:float_layers])
             pairs = zip(reference, _observe(graph, manifest, pictures), strict=True)
             agreement = float(
@@ -68,12 +59,6 @@ def quantize(model: onnx.ModelProto, manifest: Manifest, pictures: Sequence[Pict
         f"INT8 agrees with FP32 on only {agreement:.1%} of frames, under {LEAST_AGREEMENT:.0%}; "
         "train for longer, or choose another backbone"
     )
-
-
-def half_precision(model: onnx.ModelProto) -> bytes:
-    copy = onnx.load_from_string(model.SerializeToString())
-    graph: bytes = convert_float_to_float16(copy, keep_io_types=True).SerializeToString()
-    return graph
 
 
 def decide_alike(first: Observation, second: Observation, abilities: Abilities) -> bool:
@@ -93,77 +78,7 @@ def _observe(graph: bytes, manifest: Manifest, pictures: Sequence[Picture]) -> l
     return [engine.observe(p, 0) for p in track(pictures, "Comparing")]
 
 
-class _Feed(quantization.CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, batches: list[Array]) -> None:
-        self._batches = iter(batches)
-
-    def get_next(self) -> dict[str, Array] | None:
-        return next(({INPUT: batch} for batch in self._batches), None)
-
-
-def _integer_layers(model: onnx.ModelProto) -> dict[str, int]:
-    """Layers that may be integer, each with the size of what it reads and writes.
-
-    A transformer's attention and its running sum of tokens span too wide a range for 8 bits.
-    """
-    graph = model.graph
-    weights = {tensor.name for tensor in graph.initializer}
-    shapes = {
-        value.name: [side.dim_value for side in value.type.tensor_type.shape.dim]
-        for value in (*graph.value_info, *graph.output)
-    }
-
-    def suits(node: onnx.NodeProto) -> bool:
-        rank = len(shapes.get(node.output[0], ()))
-        if node.op_type == "MatMul":
-            return rank > 2 and node.input[1] in weights
-        return rank == 4 and node.op_type in _INTEGER_OPERATORS
-
-    return {
-        node.name: sum(math.prod(shapes.get(name, ())) for name in (node.input[0], node.output[0]))
-        for node in graph.node
-        if suits(node)
-    }
-
-
-def _converter(
-    model: onnx.ModelProto, batches: list[Array], scratch: Path
-) -> Callable[[Sequence[str]], bytes]:
-    """Calibrates once, then makes a graph for any choice of layers to leave in float."""
-    logging.getLogger().setLevel(logging.ERROR)
-    source, target = scratch / "fp32.onnx", scratch / "int8.onnx"
-    inputs = {node.input[0] for node in model.graph.node if node.op_type == "Conv"}
-    found = per_channel(model, inputs, batches, lambda x: x.mean(1))
-    means, suitable = {name: rows.mean(0) for name, rows in found.items()}, _integer_layers(model)
-
-    def convert(float_layers: Sequence[str]) -> bytes:
-        layers = suitable.keys() - float_layers
-        onnx.save(with_corrected_biases(model, means, layers), source)
-        quantization.quantize_static(
-            source,
-            target,
-            _Feed(batches),
-            op_types_to_quantize=_INTEGER_OPERATORS,
-            nodes_to_exclude=[node.name for node in model.graph.node if node.name not in layers],
-            per_channel=True,
-            calibration_cache_path=scratch / "ranges.json",
-            extra_options={
-                "ActivationSymmetric": True,
-                "WeightSymmetric": True,
-                "QuantizeBias": False,
-                "ForceQuantizeNoInputCheck": True,
-                # Outputs are left to their readers, so the heads give float scores.
-                "OpTypesToExcludeOutputQuantization": ["Conv", "MatMul", "Add"],
-            },
-        )
-        return target.read_bytes()
-
-    return convert
-
-
-def _touchiest_first(
-    model: onnx.ModelProto, convert: Callable[[Sequence[str]], bytes], batches: list[Array]
-) -> list[str]:
+def _touchiest_first(model: onnx.ModelProto, convert: Converter, feeds: Feeds) -> list[str]:
     """Ranks the layers by how far the outputs move when that layer alone is quantized.
 
     A large layer is slow in float, so it has to do more harm to be chosen.
@@ -171,11 +86,11 @@ def _touchiest_first(
 
     def outputs(graph: bytes) -> list[Array]:
         backend = CpuBackend(graph)
-        results = [backend.run(batch) for batch in batches]
+        results = [backend.run(**feed) for feed in feeds]
         return [np.stack([result[name] for result in results]) for name in ("site", "scores")]
 
     exact = outputs(model.SerializeToString())
-    layers = _integer_layers(model)
+    layers = integer_layers(model)
     harm = {}
     for layer in track(layers, "Ranking layers"):
         rounded = outputs(convert([other for other in layers if other != layer]))

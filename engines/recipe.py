@@ -8,12 +8,13 @@ from pydantic import Field, model_validator
 from appliance.anatomy import LESION_LABELS
 from appliance.documents import Document, checked, read_toml
 from appliance.errors import UserError
+from appliance.inference.manifest import Credit, Name, OverTime
 
 RECIPES = Path(__file__).parent / "recipes"
 Chance = Annotated[float, Field(ge=0, le=1)]
 
 
-class DataSet(Document):
+class DataSource(Document):
     name: str
     layout: Literal[
         "gastrohun", "hyperkvasir", "gastrovision", "edd2020", "voc", "coco", "yolo", "masks",
@@ -23,11 +24,21 @@ class DataSet(Document):
     """From the data folder. The default is the set's name."""
     makers: str
     licence: str
+    rename: dict[str, str] = {}
+    """From the makers' class names to ours."""
+    group_pattern: str | None = None
+    groups_are_patients: bool = False
+
+    def credit(self, frames: int) -> Credit:
+        return Credit(name=self.name, makers=self.makers, licence=self.licence, frames=frames)
+
+
+class DataSet(DataSource):
     share: float = Field(default=1.0, gt=0)
     """Weight of the whole set in a training batch."""
+    video_share: float | None = Field(default=None, gt=0)
+    """The same for the second round and for attention's clips, if it differs."""
     tags: tuple[str, ...] = ()
-    rename: dict[str, str] = {}
-    """From the makers' class names to our tags and lesion labels."""
     tags_by_name: dict[str, str] = {}
     """From a regular expression over a file's path to more tags."""
     model_labels: str | None = None
@@ -36,8 +47,8 @@ class DataSet(Document):
     """Lesion labels whose every instance is boxed, so that no box means none."""
     grades: tuple[str, ...] = ()
     """Outputs that this set's fold 0 is evidence for."""
-    group_pattern: str | None = None
-    groups_are_patients: bool = False
+    rate_hz: float | None = Field(default=None, ge=1, le=120)
+    """Makes each group a video at this rate, its files in counting order."""
     count: int = Field(default=500, gt=0)
     """Pictures to render, for `phantom` and `scenes`."""
 
@@ -52,6 +63,8 @@ class Architecture(Document):
 
 class Schedule(Document):
     steps: int = Field(default=2000, gt=0)
+    video_steps: int = Field(default=0, ge=0)
+    """A second round, in which half the pictures are smeared and glared as in video."""
     batch: int = Field(default=64, ge=2)
     learning_rate: float = Field(default=1e-3, gt=0)
     teacher: str | None = None
@@ -62,6 +75,11 @@ class Schedule(Document):
     """Joins halves of two pictures. They teach lesions, and no longer a site."""
 
 
+class AttentionSchedule(Document):
+    clips: int = Field(default=1600, ge=8)
+    steps: int = Field(default=1500, gt=0)
+
+
 class Thresholds(Document):
     regions: Chance = 0.7
     stations: Chance = 0.7
@@ -70,7 +88,7 @@ class Thresholds(Document):
 
 
 class Recipe(Document):
-    name: str = Field(pattern=r"^\w[\w.-]*$")
+    name: Name
     licence: str
     notes: str = ""
     """Limits, for the model card."""
@@ -80,27 +98,34 @@ class Recipe(Document):
     """Lesion labels that are recorded and outlined, but light no lamp."""
     network: Architecture = Architecture()
     training: Schedule = Schedule()
+    attention: AttentionSchedule | None = None
+    """Trains temporal attention for `over_time.lesions`, on the finished network."""
+    over_time: OverTime = OverTime()
     thresholds: Thresholds = Thresholds()
     data: tuple[DataSet, ...] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _names_agree(self) -> "Recipe":
-        labels = {*self.silent, *self.thresholds.lesions}
+        labels = {*self.silent, *self.thresholds.lesions, *self.over_time.lesions}
         for data in self.data:
             labels |= {*data.searched, *data.grades} - {"regions", "stations", "view", "light"}
         if unknown := labels - set(self.lesions):
             raise ValueError(f"{min(unknown)} is not among the lesions {', '.join(self.lesions)}")
+        if (self.attention or self.over_time.method != "single") and not self.over_time.lesions:
+            raise ValueError("over_time.lesions must name the labels that it applies to")
+        if "attention" in self.over_time.method and not self.attention:
+            raise ValueError("over_time.method uses attention, so an [attention] table is needed")
         if len({data.name for data in self.data}) < len(self.data):
             raise ValueError("two data sets have the same name")
         return self
 
 
-def find_recipe(name: str) -> Path:
+def find_recipe(name: str, folder: Path = RECIPES) -> Path:
     """A recipe file, or one of ours by its name."""
-    for path in (Path(name), RECIPES / f"{name}.toml"):
+    for path in (Path(name), folder / f"{name}.toml"):
         if path.is_file():
             return path
-    ours = ", ".join(sorted(path.stem for path in RECIPES.glob("*.toml")))
+    ours = ", ".join(sorted(path.stem for path in folder.glob("*.toml")))
     raise UserError(f"there is no recipe {name}; give a TOML file or one of {ours}")
 
 

@@ -1,6 +1,6 @@
 """One recipe's run, from data to a measured pack. Each step leaves its work in the run's folder."""
 
-import json
+import shutil
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,11 +19,11 @@ from appliance.inference.backend import CpuBackend
 from appliance.inference.engine import Engine
 from appliance.inference.golden import GOLDEN, record_golden
 from appliance.inference.heads import graph_input
-from appliance.inference.manifest import LIVE_GRAPH, Credit, Manifest
-from appliance.inference.pack import MANIFEST, load_pack, sha256
+from appliance.inference.manifest import ATTENTION_GRAPH, LIVE_GRAPH, Manifest
+from appliance.inference.pack import Pack, load_pack, sha256
 from appliance.settings import load_settings
 from engines.data.catalogue import catalogue
-from engines.data.example import REPORTING_FOLD, Example
+from engines.data.example import REPORTING_FOLD, Example, videos_in
 from engines.data.prepare import prepare, sampling_weights
 from engines.data.rendered import RENDERERS, render
 from engines.evaluation.card import PLOTS, model_card
@@ -32,8 +32,14 @@ from engines.evaluation.judging import judge
 from engines.evaluation.plots import plot
 from engines.evaluation.verdicts import Verdicts
 from engines.export import live_graph
-from engines.quantize import half_precision, quantize
+from engines.network import Network
+from engines.quantize import quantize
 from engines.recipe import Recipe
+from engines.rounding import half_precision
+from engines.runs import claim_folder, write_manifest
+from engines.temporal.ablation import Graphs, ablation_report, play
+from engines.temporal.graphs import FLOAT_GRAPH, HALF_GRAPH, attention_graphs
+from engines.temporal.training import lessons_from, train_attention
 from engines.training import Training, choose_device
 
 CARD = "README.md"
@@ -78,6 +84,8 @@ class Workshop:
         training = Training(self.recipe, prepare(examples, self.recipe), weights, chosen)
         network = training.run(self.folder / "checkpoint.pt")
         onnx.save(live_graph(network, self.recipe.network.input_size), self._float_graph)
+        if self.recipe.attention:
+            self._train_attention(network)
 
     def quantize(self) -> None:
         if not self._float_graph.exists():
@@ -97,31 +105,30 @@ class Workshop:
             for p in found
             if isinstance(p, Picture)
         ]
-        result = quantize(model, self.manifest({LIVE_GRAPH: b""}), pictures)
+        attention = self._attention_graphs(ATTENTION_GRAPH, HALF_GRAPH)
+        result = quantize(model, self.manifest({LIVE_GRAPH: b"", **attention}), pictures)
         files = {
+            **attention,
             LIVE_GRAPH: result.graph,
             "live.fp16.onnx": half_precision(model),
             GOLDEN: record_golden(CpuBackend(result.graph), _golden_inputs(side)),
         }
-        self.pack_folder.mkdir(exist_ok=True)
-        for stale in (CARD, PLOTS):
-            (self.pack_folder / stale).unlink(missing_ok=True)
+        shutil.rmtree(self.pack_folder, ignore_errors=True)
+        self.pack_folder.mkdir()
         for name, content in files.items():
             (self.pack_folder / name).write_bytes(content)
         figures = {"agreement": round(result.agreement, 4), "frames": result.frames}
         figures["float_layers"] = result.float_layers
-        self._write(self.manifest(files).model_copy(update={"quantization": figures}))
+        write_manifest(
+            self.manifest(files).model_copy(update={"quantization": figures}), self.pack_folder
+        )
 
     def evaluate(self, prevalence: float) -> Verdicts:
-        if not self.pack_folder.exists():
-            raise UserError(f"{self.folder} holds no pack; run `engines quantize` first")
-        self._claim_folder()
-        pack = load_pack(self.pack_folder)
-        if pack.manifest.thresholds != self._thresholds:
-            raise UserError("the recipe's thresholds have changed; run `engines quantize` again")
-        fold = self.hold_out or REPORTING_FOLD
+        pack, fold = self._built_pack(), self.hold_out or REPORTING_FOLD
         held_out = [example for example in self._examples if example.fold == fold]
-        cases = observe_all(held_out, self.recipe, Engine(pack.manifest, CpuBackend(pack.graph)))
+        cases = observe_all(
+            held_out, self.recipe, Engine(pack.manifest, CpuBackend(pack.graphs[LIVE_GRAPH]))
+        )
         verdicts = judge(cases, pack.manifest.as_if_graded)
         # A fold that settings were chosen on flatters them, so it earns no grade.
         manifest = pack.manifest.model_copy(
@@ -130,8 +137,24 @@ class Workshop:
         card = model_card(manifest, verdicts, fold, prevalence, self.recipe.notes)
         (self.pack_folder / CARD).write_text(card, encoding="utf-8")
         plot(verdicts, self.pack_folder / PLOTS)
-        self._write(manifest)
+        write_manifest(manifest, self.pack_folder)
         return verdicts
+
+    def ablate(self) -> str:
+        """Compare the ways of using earlier frames, on the held-out videos."""
+        pack, fold = self._built_pack(), self.hold_out or REPORTING_FOLD
+        held_out = [example for example in self._examples if example.fold == fold]
+        if not (videos_in(held_out) and self.recipe.over_time.lesions):
+            raise UserError(
+                f"fold {fold} has no video to compare on; "
+                "give a set `rate_hz`, and the recipe `over_time.lesions`"
+            )
+        exact = self._attention_graphs(FLOAT_GRAPH).get(FLOAT_GRAPH)
+        graphs = {
+            "FP32": Graphs(self._float_graph.read_bytes(), exact),
+            "INT8": Graphs(pack.graphs[LIVE_GRAPH], pack.graphs.get(ATTENTION_GRAPH)),
+        }
+        return ablation_report(play(held_out, self.recipe, pack.manifest, graphs), pack.manifest)
 
     @property
     def _thresholds(self) -> dict[str, float]:
@@ -153,39 +176,50 @@ class Workshop:
             silent=recipe.silent,
             thresholds=self._thresholds,
             files={name: sha256(content) for name, content in files.items()},
-            training_data=tuple(
-                Credit(name=d.name, makers=d.makers, licence=d.licence, frames=counts[d.name])
-                for d in recipe.data
-            ),
+            training_data=tuple(data.credit(counts[data.name]) for data in recipe.data),
+            over_time=recipe.over_time,
         )
 
-    def _write(self, manifest: Manifest) -> None:
-        (self.pack_folder / MANIFEST).write_text(
-            manifest.model_dump_json(indent=2) + "\n", encoding="utf-8"
-        )
+    def _train_attention(self, network: Network) -> None:
+        assert self.recipe.attention
+        lessons = lessons_from(network, self.recipe, self._training_examples)
+        attention = train_attention(lessons, self.recipe.attention.steps, self.recipe.seed)
+        for name, graph in attention_graphs(attention, lessons).items():
+            (self.folder / name).write_bytes(graph)
+
+    def _attention_graphs(self, *names: str) -> dict[str, bytes]:
+        if not self.recipe.attention:
+            return {}
+        if not (self.folder / ATTENTION_GRAPH).exists():
+            raise UserError(f"{self.folder} holds no attention; run `engines train` again")
+        return {name: (self.folder / name).read_bytes() for name in names}
+
+    def _built_pack(self) -> Pack:
+        if not self.pack_folder.exists():
+            raise UserError(f"{self.folder} holds no pack; run `engines quantize` first")
+        self._claim_folder()
+        pack = load_pack(self.pack_folder)
+        if (pack.manifest.thresholds, pack.manifest.over_time) != (
+            self._thresholds,
+            self.recipe.over_time,
+        ):
+            raise UserError(
+                "the recipe's thresholds or over_time have changed; run `engines quantize` again"
+            )
+        return pack
 
     def _claim_folder(self) -> None:
-        """Refuse weights from another recipe or split: they may have seen the held-out frames."""
-        descriptive = {"makers", "licence", "grades", "groups_are_patients", "path"}
+        descriptive = {"makers", "licence", "grades", "groups_are_patients", "path", "rate_hz"}
         plan = self.recipe.model_dump(
             mode="json",
             include={"seed", "lesions", "network", "training", "data"},
             exclude={"data": {"__all__": descriptive}},
         )
-        trained_on = sorted(
+        trained_on = (
             f"{e.group} {Path(str(e.source)).name} {e.tags} {e.model_tags}"
             for e in self._training_examples
         )
-        plan |= {"hold_out": self.hold_out, "pictures": sha256("\n".join(trained_on).encode())}
-        path = self.folder / "run.json"
-        if not path.exists():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps(plan, indent=2) + "\n")
-        earlier = json.loads(path.read_text())
-        if changed := [key for key in plan if earlier.get(key) != plan[key]]:
-            raise UserError(
-                f"{self.folder} was trained with other {changed[0]}; give a new --run folder"
-            )
+        claim_folder(self.folder, plan | {"hold_out": self.hold_out}, trained_on)
 
 
 def _golden_inputs(side: int) -> list[Array]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from appliance.overlay.painter import Painter
 from appliance.settings import load_settings
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
@@ -46,6 +47,14 @@ def _own_home(tmp_path_factory):
 @pytest.fixture
 def settings(tmp_path):
     return load_settings(data_dir=tmp_path / "record")
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Every scene that reaches the painter."""
+    scenes, draw = [], Painter.draw
+    monkeypatch.setattr(Painter, "draw", lambda self, s, p: scenes.append(s) or draw(self, s, p))
+    return scenes
 
 
 @pytest.fixture(scope="session")

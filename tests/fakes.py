@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import shutil
 import struct
 import subprocess
 import sys
@@ -14,13 +15,18 @@ from itertools import islice
 import av
 import cv2
 import numpy as np
+import onnx.parser
 
 from appliance import bundled
 from appliance.anatomy import REGIONS
 from appliance.capture.frame import Frame
 from appliance.capture.layout import outline_mask
 from appliance.exam.observation import Abilities, Observation, Presence, Signal
+from appliance.inference.manifest import task_graph
+from appliance.inference.pack import sha256
 from appliance.overlay.encoder import Encoder
+from appliance.pipeline.assembly import Sinks, assemble
+from appliance.records.reader import read_record
 from appliance.records.writer import Provenance
 
 COMMAND = [sys.executable, "-m", "appliance"]
@@ -41,6 +47,17 @@ def json_of(*arguments):
     result = gastrowatch(*arguments, "--json")
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
+
+
+def run(settings, source, realtime=False, controls=None, **sinks):
+    with assemble(settings, source, realtime, Sinks(lamp=True, **sinks), controls) as pipeline:
+        pipeline.loop.run()
+    return pipeline.figures()
+
+
+def exams(settings):
+    with read_record(settings.data_dir) as record:
+        return [record.exam(exam_id) for exam_id in record.ids()]
 
 
 def until(condition, timeout_s=30):
@@ -68,6 +85,13 @@ def _phantom():
 def phantom(start_s, end_s):
     """Screens of the phantom's first 20 s: the room to 2 s, oesophagus to 8, body to 14, antrum."""
     return [cv2.imdecode(jpeg, 1) for jpeg in _phantom()[round(start_s * 30) : round(end_s * 30)]]
+
+
+def small(start_s, end_s):
+    return [
+        cv2.resize(screen, (640, 360), interpolation=cv2.INTER_AREA)
+        for screen in phantom(start_s, end_s)
+    ]
 
 
 def mucosa(time_s=11.0):
@@ -166,3 +190,39 @@ def glimpse(time_s, rng):
     """A small, randomly placed crop of the phantom, as a stand-in for a training picture."""
     x, y = rng.integers(0, 100, 2)
     return cv2.resize(mucosa(time_s)[y : y + 250, x : x + 400], (96, 96))
+
+
+def pack_with_task(folder, gain=1.0, groups=60, **scope):
+    """The starter pack, with a task whose one layer calls a picture "red" by how red it is."""
+    shutil.copytree(bundled.STARTER_PACK, folder)
+    weights = np.float32([[0, 0, 0], [1, -1, 0]]).reshape(2, 3, 1, 1) * gain / 10
+    model = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["": 18]>
+        task (uint8[1, 32, 32, 3] picture) => (float[1, 2] logits, float[1, 1, 2, 32, 32] maps)
+        <int64[1] level = {1}> {
+            levels = Cast<to = 1>(picture)
+            planes = Transpose<perm = [0, 3, 1, 2]>(levels)
+            found = Conv(planes, weights)
+            means = GlobalAveragePool(found)
+            logits = Flatten(means)
+            maps = Unsqueeze(found, level)
+        }""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
+    (folder / task_graph("hue")).write_bytes(graph := model.SerializeToString())
+    manifest = json.loads((folder / "manifest.json").read_text())
+    earned = {"frames": 9, "right": 9, "wrong": 0}
+    manifest["files"][task_graph("hue")] = sha256(graph)
+    manifest["tasks"] = {
+        "hue": {
+            "classes": ["pale", "<red>"], "temperature": 1.0, "sure": 0.8, "licence": "",
+            "training_data": [],
+            "applies": {"organs": ["stomach"], "lights": ["white"], "magnified": False} | scope,
+            "evidence": {
+                "frames": 18, "groups": groups, "patients": 0, "precision": 1, "recall": 1,
+                "precision_interval": [0.8, 1], "recall_interval": [0.8, 1],
+                "classes": {"pale": earned, "<red>": earned},
+            },
+        }
+    }  # fmt: skip
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    return folder

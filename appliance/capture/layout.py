@@ -40,10 +40,14 @@ class Layout:
 
     def cut(self, screen: Image, size: Size | None = None) -> Image:
         """The picture alone at `size`, black outside its outline."""
+        picture = self.unmasked(screen)
+        return self.masked(picture if size is None else shrink(picture, size))
+
+    def unmasked(self, screen: Image) -> Image:
         left, top, right, bottom = self.box
-        picture = screen[top:bottom, left:right]
-        if size is not None:
-            picture = shrink(picture, size)
+        return screen[top:bottom, left:right]
+
+    def masked(self, picture: Image) -> Image:
         return cv2.bitwise_and(picture, _colour_mask(self, size_of(picture)))
 
 

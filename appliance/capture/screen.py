@@ -9,7 +9,7 @@ import numpy as np
 from appliance.capture.frame import Frame
 from appliance.capture.layout import Layout, find_layout, outline_mask
 from appliance.capture.profile import Profile
-from appliance.capture.signal import FreezeWatch, placeholder
+from appliance.capture.signal import FreezeWatch, MotionWatch, placeholder
 from appliance.exam.observation import Signal
 from appliance.geometry import Image, Size, size_of
 
@@ -26,6 +26,9 @@ class Picture:
     grey: Image
     signal: Signal = Signal.LIVE
     repeat: bool = False
+    cut: bool = False
+    """It does not follow from the picture before."""
+    steady: bool = False
 
 
 class Screen:
@@ -34,7 +37,7 @@ class Screen:
         self._size: Size | None = None
         self._fixed: Layout | None = None
         self._finder = _LayoutFinder()
-        self._freeze = FreezeWatch()
+        self._freeze, self._motion = FreezeWatch(), MotionWatch()
 
     @property
     def fault(self) -> str | None:
@@ -52,7 +55,9 @@ class Screen:
             return Signal.NONE
         pixels = layout.cut(frame.screen, (self._side, self._side))
         grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
-        return Picture(frame, layout, pixels, grey, *self._freeze.step(grey, frame.time_s))
+        signal, repeat = self._freeze.step(grey, frame.time_s)
+        cut, steady = self._motion.step(pixels, frame.time_s)
+        return Picture(frame, layout, pixels, grey, signal, repeat, cut, steady)
 
     def read_still(self, frame: Frame) -> Picture | Signal:
         self._size = None
@@ -61,7 +66,7 @@ class Screen:
     def _start_afresh(self, size: Size) -> None:
         self._size = size
         self._fixed = self._profile.layout_on(size) if self._profile else None
-        self._finder, self._freeze = _LayoutFinder(), FreezeWatch()
+        self._finder, self._freeze, self._motion = _LayoutFinder(), FreezeWatch(), MotionWatch()
 
 
 class _LayoutFinder:

@@ -1,4 +1,4 @@
-"""Tells a live picture from a frozen one, and both from what a converter sends instead."""
+"""Tells a live picture from a frozen one, a steady one, a cut, and a converter's stand-in."""
 
 import cv2
 import numpy as np
@@ -9,6 +9,9 @@ from appliance.geometry import Image
 _FROZEN_AFTER_S = 0.4
 _NOISE_LEVEL = 1
 _CHANGED_SHARE = 0.12  # of the picture; a clock or a small live inset changes less
+_CUT_LEVELS = 30  # between pictures of two patients it is 57, and between frames in a row 5
+_STEADY_LEVELS = 5
+_STEADY_AFTER_S = 0.4
 
 
 def placeholder(screen: Image) -> Signal | None:
@@ -45,3 +48,25 @@ class FreezeWatch:
                 return Signal.FROZEN if frozen else Signal.LIVE, True
         self._anchor, self._changed_s = small, time_s
         return Signal.LIVE, False
+
+
+class MotionWatch:
+    """Measures how far the picture's broad colours move, in mean levels."""
+
+    def __init__(self) -> None:
+        self._previous: Image | None = None
+        self._anchor: Image | None = None
+        self._anchored_s = 0.0
+
+    def step(self, pixels: Image, time_s: float) -> tuple[bool, bool]:
+        """Whether this picture follows from no earlier one, and whether it is held steady."""
+        coarse = cv2.resize(cv2.resize(pixels, (64, 64)), (8, 8), interpolation=cv2.INTER_AREA)
+        cut = _distance(coarse, self._previous) > _CUT_LEVELS
+        if _distance(coarse, self._anchor) > _STEADY_LEVELS:
+            self._anchor, self._anchored_s = coarse, time_s
+        self._previous = coarse
+        return cut, time_s - self._anchored_s >= _STEADY_AFTER_S
+
+
+def _distance(a: Image, b: Image | None) -> float:
+    return np.inf if b is None else cv2.norm(a, b, cv2.NORM_L1) / a.size

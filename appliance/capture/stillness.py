@@ -113,6 +113,10 @@ class Escrow(Generic[T]):
         self._patience_s = patience_s
         self._held: deque[tuple[T, Watch]] = deque()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._held
+
     def hold(self, item: T, watch: Watch) -> None:
         self._held.append((item, watch))
 

@@ -38,7 +38,7 @@ class ImageFolder:
     fault: str | None = None
 
     def __init__(self, paths: list[Path], rate_hz: float | None) -> None:
-        self._paths = sorted(paths, key=_counting_order)
+        self._paths = sorted(paths, key=counting_order)
         self.rate_hz = rate_hz
         self.frame_count: int | None = len(paths)
 
@@ -49,6 +49,6 @@ class ImageFolder:
             yield Frame(number, time_s, screen, time.perf_counter())
 
 
-def _counting_order(path: Path) -> str:
+def counting_order(path: Path) -> str:
     """frame2 comes before frame10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name.lower())

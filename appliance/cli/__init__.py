@@ -22,7 +22,7 @@ def gastrowatch() -> None:
 
 for command in (
     live.run, live.replay, live.demo, live.bench, stills.analyse, exams.exams, exams.export,
-    engines.engines,
+    exams.explain, engines.engines,
 ):  # fmt: skip
     gastrowatch.add_command(command)
 

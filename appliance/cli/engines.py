@@ -105,6 +105,48 @@ def build(workshop: Workshop, device: str, prevalence: float) -> None:
 
 
 @engines.command()
+@_with_workshop
+def ablate(workshop: Workshop) -> None:
+    """Compare single frames, smoothing and attention on a run's held-out videos."""
+    click.echo(workshop.ablate())
+
+
+@engines.command()
+@click.argument("recipe")
+@_data_option
+@click.option("--run", type=PATH, help="The run's folder.  [default: runs/task-NAME]")
+@click.option("--five-fold", is_flag=True, help="Score every fold in turn, and make no pack.")
+@_device_option
+@_prevalence_option
+@with_settings
+def task(
+    settings: Settings,
+    recipe: str,
+    data: Path,
+    run: Path | None,
+    five_fold: bool,
+    device: str,
+    prevalence: float,
+) -> None:
+    """Train and grade a characterisation task, and add it to a copy of the active pack."""
+    from appliance.documents import checked, read_toml
+    from appliance.inference.pack import load_pack
+    from engines.recipe import find_recipe
+    from engines.tasks.recipe import TASK_RECIPES, TaskRecipe
+
+    path = find_recipe(recipe, TASK_RECIPES)
+    plan = checked(TaskRecipe, read_toml(path), path, "characterisation.md")
+    with _needing_train_extra():
+        from engines.tasks.workshop import TaskWorkshop
+    workshop = TaskWorkshop(plan, data, run or Path("runs", f"task-{plan.name}"), device)
+    if five_fold:
+        click.echo(workshop.cross_validate(prevalence))
+    else:
+        click.echo(workshop.build(load_pack(settings.pack), prevalence))
+        click.echo(f"Pack with this task: {workshop.pack_folder}")
+
+
+@engines.command()
 @click.argument("folder", type=PATH)
 @with_settings
 def install(settings: Settings, folder: Path) -> None:

@@ -44,7 +44,7 @@ def exams(settings: Settings, exam_id: str | None, as_json: bool) -> None:
 def export(
     settings: Settings, exam_ids: tuple[str, ...], everything: bool, out: Path, as_json: bool
 ) -> None:
-    """Write exams as JSON with their photos, a folder for each."""
+    """Write exams as JSON with their photos and clips, a folder for each."""
     from appliance.export.json_folder import export_exam
     from appliance.records.reader import read_record
     from appliance.terminal import track
@@ -65,6 +65,29 @@ def export(
         click.echo(f"Exported {len(written)} exam{'s' * (len(written) != 1)} to {out}")
     if lost:
         raise UserError(
-            f"{len(lost)} lost or changed photos were left out, first {lost[0]}; "
+            f"{len(lost)} lost or changed files were left out, first {lost[0]}; "
             "restore them from a backup"
         )
+
+
+@click.command()
+@click.argument("exam_id")
+@click.option("--out", type=PATH, required=True, help="The folder to write into.")
+@json_option
+@with_settings
+def explain(settings: Settings, exam_id: str, out: Path, as_json: bool) -> None:
+    """Write a page that shows why an exam's findings were made and its sites credited."""
+    from appliance.explain.page import Explainer
+    from appliance.inference.engine import start_engine
+    from appliance.inference.pack import load_pack
+    from appliance.records.reader import read_record
+
+    pack = load_pack(settings.pack)
+    engine = start_engine(pack, settings.inference)
+    with read_record(settings.data_dir) as record:
+        explainer = Explainer(record, settings.data_dir, engine, pack.title)
+        document = explainer.explain(record.find(exam_id), out)
+    if as_json:
+        print_json(document)
+    else:
+        click.echo(f"Open {document['page']}")

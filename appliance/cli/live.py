@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from appliance.cli.options import PATH, json_option, print_json, with_settings
+from appliance.cli.options import PATH, json_option, magnified_option, print_json, with_settings
 from appliance.errors import UserError
 
 if TYPE_CHECKING:
@@ -37,6 +37,11 @@ def run(settings: Settings) -> None:
 @click.option("--window", is_flag=True, help="Show the overlay in a window.")
 @click.option("--out", type=PATH, help="Write the overlay to this MP4.")
 @click.option("--frames", type=PATH, help="Write each frame's results to this file as JSON lines.")
+@click.option(
+    "--suspend", type=(float, float), multiple=True, metavar="FROM TO",
+    help="Suspend marks between these seconds, as for a biopsy.",
+)  # fmt: skip
+@magnified_option
 @json_option
 @with_settings
 def replay(
@@ -47,6 +52,8 @@ def replay(
     window: bool,
     out: Path | None,
     frames: Path | None,
+    suspend: tuple[tuple[float, float], ...],
+    magnified: bool,
     as_json: bool,
 ) -> None:
     """Run the whole pipeline on a video or a folder of images."""
@@ -54,6 +61,7 @@ def replay(
     from appliance.cli.playing import play, report
     from appliance.overlay.monitor import Monitor
     from appliance.pipeline.assembly import Sinks
+    from appliance.pipeline.controls import Controls
     from appliance.records.schema import DATABASE
     from appliance.settings import parse_rate
 
@@ -69,8 +77,12 @@ def replay(
             raise UserError(f"{output} is where the record is kept; write to another file")
     if realtime and source.rate_hz is None:
         raise UserError("stills have no clock to keep to; add --fps, or leave out --realtime")
+    if suspend and source.rate_hz is None:
+        raise UserError("stills have no clock to suspend by; add --fps, or leave out --suspend")
+    if not all(start_s < end_s for start_s, end_s in suspend):
+        raise UserError("--suspend must end after it starts; give FROM and then TO")
     sinks = Sinks(Monitor(fullscreen=False) if window else None, out, frames, lamp=realtime)
-    report(play(settings, source, realtime, sinks), as_json)
+    report(play(settings, source, realtime, sinks, Controls(magnified, suspend)), as_json)
 
 
 @click.command()

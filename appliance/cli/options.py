@@ -11,6 +11,9 @@ import click
 PATH = click.Path(path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
+magnified_option = click.option(
+    "--magnified", is_flag=True, help="The view is magnified, for tasks that need it to be."
+)
 
 
 def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:

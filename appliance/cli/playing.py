@@ -10,15 +10,22 @@ from appliance.capture.frame import Source
 from appliance.cli.options import print_json
 from appliance.cli.tables import print_exam, print_speed
 from appliance.pipeline.assembly import Sinks, assemble
+from appliance.pipeline.controls import Controls
 from appliance.records.reader import read_record
 from appliance.settings import Settings
 from appliance.terminal import console
 
 
-def play(settings: Settings, source: Source, realtime: bool, sinks: Sinks) -> dict[str, Any]:
+def play(
+    settings: Settings,
+    source: Source,
+    realtime: bool,
+    sinks: Sinks,
+    controls: Controls | None = None,
+) -> dict[str, Any]:
     quiet = source.origin == "live" or not console.is_terminal
     with ExitStack() as stack:
-        pipeline = stack.enter_context(assemble(settings, source, realtime, sinks))
+        pipeline = stack.enter_context(assemble(settings, source, realtime, sinks, controls))
         for number in (signal.SIGINT, signal.SIGTERM):
             previous = signal.signal(number, lambda *_: pipeline.loop.stop())
             stack.callback(signal.signal, number, previous)

@@ -7,9 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from appliance.cli.options import PATH, complain, json_option, print_json, with_settings
+from appliance.cli.options import (
+    PATH,
+    complain,
+    json_option,
+    magnified_option,
+    print_json,
+    with_settings,
+)
 from appliance.errors import UserError
-from appliance.wording import notices
+from appliance.wording import character, notices
 
 if TYPE_CHECKING:
     from appliance.settings import Settings
@@ -17,19 +24,22 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("images", type=PATH, nargs=-1, required=True)
+@magnified_option
 @json_option
 @with_settings
-def analyse(settings: Settings, images: tuple[Path, ...], as_json: bool) -> int:
+def analyse(settings: Settings, images: tuple[Path, ...], magnified: bool, as_json: bool) -> int:
     """Give the region and lesions of each still. Nothing is stored."""
     from appliance.capture.frame import Frame
     from appliance.capture.profile import load_profile
     from appliance.capture.screen import Picture, Screen
     from appliance.capture.stills import read_still
+    from appliance.inference.characteriser import start_experts
     from appliance.inference.engine import start_engine
     from appliance.inference.pack import load_pack
-    from appliance.pipeline.report import frame_report
+    from appliance.pipeline.report import characterise_still, frame_report
 
-    engine = start_engine(load_pack(settings.pack), settings.inference)
+    pack = load_pack(settings.pack)
+    engine, experts = start_engine(pack, settings.inference), start_experts(pack)
     screen = Screen(load_profile(settings.screen.profile), engine.manifest.input_size)
     abilities, failures = engine.abilities, 0
     for path in images:
@@ -41,7 +51,10 @@ def analyse(settings: Settings, images: tuple[Path, ...], as_json: bool) -> int:
             continue
         seen, picture = engine.observe(found, 0.0), found if isinstance(found, Picture) else None
         shown = [lesion for lesion in seen.lesions if abilities.shows(lesion, seen)]
-        line = {"file": str(path), **frame_report(picture, seen, abilities.region_of(seen), shown)}
+        region = abilities.region_of(seen)
+        line = {"file": str(path), **frame_report(picture, seen, region, shown)}
+        applying = [e for e in experts if e.task.applies.holds(region, seen.light, magnified)]
+        line["characterisations"] = characterise_still(applying, picture, shown) if picture else []
         if as_json:
             print_json(line)
         else:
@@ -63,4 +76,5 @@ def _sentence(line: dict[str, Any]) -> str:
         for found in line["lesions"]
         if found["shown"]
     ]
+    marks += [character(said) for said in line["characterisations"] if said["grade"] != "off"]
     return f"{line['file']}: {'; '.join([place, *marks])}"

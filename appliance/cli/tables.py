@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from appliance.records.reader import Row
-from appliance.wording import clock, notices, title
+from appliance.wording import character, clock, notices, title
 
 _STYLES = {"seen": "green", "not_seen": "bold yellow"}
 
@@ -31,6 +31,13 @@ def print_exam(exam: Row) -> None:
     if unplaced := _findings(f for f in exam["findings"] if f["region"] is None):
         table.add_row("Region unsure", "", "", unplaced)
     _print(table)
+    for said in exam["characterisations"]:
+        _print(f"{character(said)} at {clock(said['time_s'])}, {said['grade']}")
+    for cause, name in (("suspended", "suspended"), ("light", "paused for the light")):
+        if lengths_s := [
+            pause["duration_s"] for pause in exam["pauses"] if pause["cause"] == cause
+        ]:
+            _print(f"Lesion marks were {name} for {sum(lengths_s):.0f} s.")
     _print("\n".join(notices(exam["origin"], exam["grades"])) + "\n")
 
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from appliance.exam.events import SiteState
+import numpy as np
+
+from appliance.exam.events import CreditTraced, SiteState
 from appliance.exam.observation import surest
 from appliance.exam.ring import Ring
 
 _SMOOTHING_S = 0.4
 # Dwell counts only within this window, or stray errors would add up over a long exam.
 _DWELL_WINDOW_S = 5.0
+_TRACED_S = _DWELL_WINDOW_S + _SMOOTHING_S
 
 
 class Coverage:
@@ -20,11 +23,13 @@ class Coverage:
         self._names, self._thresholds, self._dwell_s = names, thresholds, dwell_s
         self._chances = Ring(_SMOOTHING_S, len(names))
         self._dwell = Ring(_DWELL_WINDOW_S, len(names))
+        self._trace = Ring(_TRACED_S, 2 * len(names))
         self.reset()
 
     def reset(self) -> None:
         self._chances.clear()
         self._dwell.clear()
+        self._trace.clear()
         self.current: str | None = None
         self.states: Mapping[str, SiteState] = {
             name: "not_seen" if name in self._thresholds else "not_assessed" for name in self._names
@@ -34,9 +39,11 @@ class Coverage:
         """Take a frame's chances, empty when its view is unclear. Returns a newly seen site."""
         if not self._thresholds:
             return None
-        self._chances.push(time_s, span_s, [chances.get(name, 0.0) for name in self._names])
-        smoothed = dict(zip(self._names, self._chances.mean(time_s).tolist(), strict=True))
-        self.current = surest(smoothed, self._thresholds)
+        raw = [chances.get(name, 0.0) for name in self._names]
+        self._chances.push(time_s, span_s, raw)
+        smoothed = self._chances.mean(time_s).tolist()
+        self._trace.push(time_s, span_s, raw + smoothed)
+        self.current = surest(dict(zip(self._names, smoothed, strict=True)), self._thresholds)
         if self.current is None or not chances or self.states[self.current] == "seen":
             return None
         self._dwell.push(time_s, span_s, [name == self.current for name in self._names])
@@ -50,6 +57,13 @@ class Coverage:
         if self.current is None or self.states[self.current] == "seen":
             return None
         return self._credit(self.current)
+
+    def trace(self, time_s: float, elapsed_s: float, name: str) -> CreditTraced:
+        index = self._names.index(name)
+        times_s, raw = self._trace.column(time_s, index)
+        _, smoothed = self._trace.column(time_s, len(self._names) + index)
+        points = np.stack([time_s - times_s, raw, smoothed], axis=1).round(3).tolist()
+        return CreditTraced(elapsed_s, name, self._thresholds[name], points)
 
     def _credit(self, name: str) -> str:
         self.states = {**self.states, name: "seen"}  # a new mapping: views in flight hold the old

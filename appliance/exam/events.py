@@ -8,6 +8,7 @@ from appliance.geometry import Box
 Level = Literal["region", "station"]
 SiteState = Literal["seen", "not_seen", "not_assessed", "not_applicable"]
 Status = Literal["finished", "interrupted"]
+Pause = Literal["suspended", "light"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,17 @@ class SiteChanged:
 
 
 @dataclass(frozen=True)
+class CreditTraced:
+    """What led to a site's credit."""
+
+    time_s: float
+    name: str
+    threshold: float
+    points: list[tuple[float, float, float]]
+    """Seconds before the credit, the frame's own chance, and the smoothed one."""
+
+
+@dataclass(frozen=True)
 class FindingConfirmed:
     time_s: float
     number: int
@@ -32,6 +44,52 @@ class FindingConfirmed:
     score: float
     box: Box
     region: str | None
+
+
+@dataclass(frozen=True)
+class FindingSighted:
+    """One unbroken spell in view."""
+
+    time_s: float
+    number: int
+    duration_s: float
+    score: float
+    region: str | None
+    appearance: list[float] | None
+
+
+@dataclass(frozen=True)
+class MarksPaused:
+    time_s: float
+    duration_s: float
+    cause: Pause
+
+
+@dataclass(frozen=True)
+class Characterised:
+    time_s: float
+    task: str
+    grade: str
+    subject: str
+    """`finding-N`, or `view-N` for a steady view with no one finding in it."""
+    finding: int | None
+    region: str | None
+    answer: str
+    likeliest: str
+    confidence: float
+    frames: int
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """Describes a file that is stored with the exam."""
+
+    time_s: float
+    kind: Literal["clip", "heat_map"]
+    subject: str
+    task: str | None = None
+    explains: str | None = None
+    duration_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -57,4 +115,7 @@ class ExamEnded:
     reason: str
 
 
-Event = ExamStarted | SiteChanged | FindingConfirmed | AnalysisMissed | StillRunning | ExamEnded
+Event = (
+    ExamStarted | SiteChanged | CreditTraced | FindingConfirmed | FindingSighted | MarksPaused
+    | Characterised | AnalysisMissed | StillRunning | ExamEnded
+)  # fmt: skip

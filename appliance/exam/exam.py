@@ -10,8 +10,8 @@ from appliance.exam.events import (
     Event,
     ExamEnded,
     ExamStarted,
-    FindingConfirmed,
     Level,
+    Pause,
     SiteChanged,
     SiteState,
     Status,
@@ -20,10 +20,12 @@ from appliance.exam.events import (
 from appliance.exam.findings import Findings, Mark
 from appliance.exam.lifecycle import Lifecycle
 from appliance.exam.observation import Abilities, Observation, Signal
+from appliance.exam.pauses import Pauses
 from appliance.settings import ExamSettings
 
 _LONGEST_SPAN_S = 0.25  # a frame after a stall does not stand for the whole stall
 _REPORT_EVERY_S = 5.0
+_REGION_HOLDS_S = 30.0  # a close view shows no landmark, but is still where the scope was
 
 
 class Phase(Enum):
@@ -42,6 +44,9 @@ class View:
     region: str | None
     marks: tuple[Mark, ...]
     finding_count: int
+    pause: Pause | None = None
+    last_region: str | None = None
+    """The region in view, or failing that the one that lately was."""
 
 
 class Exam:
@@ -53,7 +58,10 @@ class Exam:
             "region": Coverage(REGIONS, abilities.regions, settings.dwell_s),
             "station": Coverage(STATIONS, abilities.stations, settings.dwell_s),
         }
-        self._findings = Findings(abilities.lesions, settings.lesion_confirm_s)
+        self._findings = Findings(abilities.lesions, settings)
+        self._pauses = Pauses(abilities, settings.longest_suspension_s)
+        self._last_region: str | None = None
+        self._placed_s = 0.0
         self._evidence_s: float | None = None
         self._reported_s = 0.0
         self._last_duration_s: float | None = None
@@ -70,7 +78,11 @@ class Exam:
             return View(phase, self._last_duration_s or 0.0, regions.states, None, (), count)
         phase = Phase.WITHDRAWN if self._lifecycle.withdrawn else Phase.RUNNING
         elapsed_s, marks = self._lifecycle.elapsed_s, self._findings.marks
-        return View(phase, elapsed_s, regions.states, regions.current, marks, count)
+        pause, last = self._pauses.cause, self._last_region
+        return View(phase, elapsed_s, regions.states, regions.current, marks, count, pause, last)
+
+    def suspend_marks(self, time_s: float, on: bool) -> None:
+        self._pauses.suspend(time_s, on)
 
     def step(self, seen: Observation) -> list[Event]:
         """Take the next frame of a video."""
@@ -85,9 +97,15 @@ class Exam:
         clear = seen.clear and not self._lifecycle.withdrawn
         if not seen.repeat:
             for level, chances in self._chances(seen, clear):
-                events += self._seen(level, self._levels[level].step(seen.time_s, span_s, chances))
-        lesions = seen.lesions if clear else ()
-        events += self._found(self._findings.step(seen.time_s, span_s, lesions))
+                coverage = self._levels[level]
+                if name := coverage.step(seen.time_s, span_s, chances):
+                    events += self._seen(level, name)
+                    events.append(coverage.trace(seen.time_s, self._lifecycle.elapsed_s, name))
+        region = self._levels["region"].current
+        if region or seen.time_s - self._placed_s > _REGION_HOLDS_S:
+            self._last_region, self._placed_s = region, seen.time_s
+        events += self._pauses.step(seen, self._lifecycle.elapsed_s)
+        events += self._follow_lesions(seen, span_s, clear)
         if self._lifecycle.elapsed_s - self._reported_s >= _REPORT_EVERY_S:
             self._reported_s = self._lifecycle.elapsed_s
             events.append(StillRunning(self._reported_s))
@@ -104,13 +122,34 @@ class Exam:
         for level, chances in self._chances(seen, seen.clear):
             events += self._seen(level, self._levels[level].step_still(chances))
         shown = [lesion for lesion in seen.lesions if self._abilities.shows(lesion, seen)]
-        return events + self._found(self._findings.step_still(shown))
+        return events + self._findings.step_still(shown, self._levels["region"].current)
 
     def end(self, status: Status, reason: str) -> list[Event]:
         if not self.running:
             return []
         self._last_duration_s = self._lifecycle.elapsed_s
-        return [*self._lifecycle.end(), ExamEnded(self._last_duration_s, status, reason)]
+        return [
+            *self._findings.lose_sight(),
+            *self._pauses.end(self._last_duration_s),
+            *self._lifecycle.end(),
+            ExamEnded(self._last_duration_s, status, reason),
+        ]
+
+    def _follow_lesions(self, seen: Observation, span_s: float, clear: bool) -> list[Event]:
+        assert self._lifecycle.started_s is not None
+        region, light = self._levels["region"].current, self._pauses.light
+        place = region or self._abilities.region_of(seen)
+        lesions = [
+            lesion
+            for lesion in (seen.lesions if clear else ())
+            if self._abilities.looks_for(lesion.label, light, place)
+        ]
+        now_s, suspended = (
+            seen.time_s - self._lifecycle.started_s,
+            self._pauses.cause == "suspended",
+        )
+        events = self._findings.lose_sight() if seen.cut else []
+        return events + self._findings.step(now_s, span_s, lesions, region, suspended)
 
     def _span_of(self, seen: Observation) -> float:
         """The time that this frame is evidence for. A repeat's time goes to the next new frame."""
@@ -124,7 +163,8 @@ class Exam:
 
     def _begin(self) -> list[Event]:
         self._findings.reset()
-        self._reported_s = 0.0
+        self._pauses.reset()
+        self._reported_s, self._last_region = 0.0, None
         events: list[Event] = [ExamStarted(self._lifecycle.elapsed_s)]
         for level, coverage in self._levels.items():
             coverage.reset()
@@ -140,10 +180,3 @@ class Exam:
 
     def _seen(self, level: Level, name: str | None) -> list[Event]:
         return [SiteChanged(self._lifecycle.elapsed_s, level, name, "seen")] if name else []
-
-    def _found(self, marks: list[Mark]) -> list[Event]:
-        now_s, region = self._lifecycle.elapsed_s, self._levels["region"].current
-        return [
-            FindingConfirmed(now_s, m.number, m.lesion.label, m.lesion.score, m.lesion.box, region)
-            for m in marks
-        ]

@@ -1,94 +1,182 @@
-"""Follows lesions from frame to frame, and confirms those that stay."""
+"""One finding for each lesion, however often it leaves the picture and comes back."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from appliance.exam.events import Event, FindingConfirmed, FindingSighted
 from appliance.exam.observation import Lesion
-from appliance.exam.ring import Ring
-from appliance.geometry import area
+from appliance.exam.tracks import ALIKE, Track, Tracker, likeness
+from appliance.geometry import Array, Box, unit
+from appliance.settings import ExamSettings
 
-_CONFIRM_WINDOW_S = 0.5
-_MARK_OUTLASTS_S = 0.25
-_REMEMBERED_S = 4.0
-_SUSTAINING_SHARE = 0.6  # of the threshold: keeping a lesion takes less than finding one
-_DRIFT_PER_S = 0.6  # pictures; how far an unseen lesion may have moved
+# The longer a lesion was away, the more alike another must look to be taken for it.
+_JUST_LOST_S = 4.0
+_VERY_ALIKE = 0.88
+_AROUND_A_BIOPSY_S = 10.0
+_LOOKS_KEPT = 16
 
 
 @dataclass(frozen=True)
 class Mark:
-    number: int
-    """The finding's, from 1."""
+    number: int | None
+    """The finding's, from 1. A mark may show for a moment before it is one."""
     lesion: Lesion
     fresh: bool
     """Detected on this very frame."""
+    box: Box
+    """Where to draw it."""
 
 
 @dataclass(eq=False)
-class _Track:
-    lesion: Lesion
+class _Finding:
+    number: int
+    label: str
     seen_s: float
-    evidence: Ring = field(default_factory=lambda: Ring(_CONFIRM_WINDOW_S))
-    number: int = 0
+    regions: set[str] = field(default_factory=set)
+    looks: list[Array] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    finding: _Finding
+    regions: Counter[str] = field(default_factory=Counter)
 
 
 class Findings:
-    def __init__(self, thresholds: Mapping[str, float], confirm_s: float) -> None:
-        self._thresholds, self._confirm_s = thresholds, confirm_s
+    def __init__(self, thresholds: Mapping[str, float], settings: ExamSettings) -> None:
+        self._tracker = Tracker(thresholds, min(settings.mark_after_s, settings.lesion_confirm_s))
+        self._confirm_s = settings.lesion_confirm_s
         self.reset()
 
     def reset(self) -> None:
-        self._tracks: list[_Track] = []
+        self._tracker.lose_all()
+        self._findings: list[_Finding] = []
+        self._sightings: dict[Track, _Sighting] = {}
+        self._biopsied: list[_Finding] | None = None
+        self._suspended_s = -math.inf
         self.count = 0
         self.marks: tuple[Mark, ...] = ()
 
-    def step(self, time_s: float, span_s: float, lesions: Sequence[Lesion]) -> list[Mark]:
-        """Take a frame's lesions, best first. Returns those that it confirms."""
-        self._tracks = [
-            track
-            for track in self._tracks
-            if time_s - track.seen_s <= (_REMEMBERED_S if track.number else _CONFIRM_WINDOW_S)
-        ]
-        unmatched, confirmed = list(self._tracks), []
-        for lesion in lesions:
-            threshold = self._thresholds.get(lesion.label, math.inf)
-            if lesion.score < _SUSTAINING_SHARE * threshold:
-                continue
-            track = _nearest(unmatched, lesion, time_s)
-            if track:
-                unmatched.remove(track)
-            strong = lesion.score >= threshold
-            if not strong and (track is None or time_s - track.seen_s > _MARK_OUTLASTS_S):
-                continue
-            if track is None:
-                self._tracks.append(_Track(lesion, time_s))  # one frame spans no time
-                continue
-            track.lesion, track.seen_s = lesion, time_s
-            track.evidence.push(time_s, span_s, strong)
-            if not track.number and track.evidence.seconds(time_s)[0] >= self._confirm_s:
-                self.count += 1
-                track.number = self.count
-                confirmed.append(Mark(track.number, lesion, fresh=True))
+    def step(
+        self,
+        time_s: float,
+        span_s: float,
+        lesions: Sequence[Lesion],
+        region: str | None,
+        suspended: bool = False,
+    ) -> list[Event]:
+        """While suspended nothing is followed, since forceps and blood pass for lesions."""
+        self._note_biopsy(time_s, suspended)
+        self._tracker.step(time_s, span_s, () if suspended else lesions)
+        events, tracks = self._close_lost(), self._tracker.tracks
+        for track in tracks:
+            if track in self._sightings and track.seen_s == time_s:
+                self._sightings[track].finding.seen_s = time_s
+                self._sightings[track].regions.update(filter(None, [region]))
+        for track in list(tracks):
+            due = track.seen_s == time_s and track.in_view_s(time_s) >= self._confirm_s
+            if due and track not in self._sightings:
+                events += self._identify(track, region)
         self.marks = tuple(
-            Mark(track.number, track.lesion, fresh=track.seen_s == time_s)
-            for track in self._tracks
-            if track.number and time_s - track.seen_s <= _MARK_OUTLASTS_S
+            Mark(self._number(track), track.lesion, track.seen_s == time_s, track.box)
+            for track in tracks
+            if track.is_lit(time_s) and not suspended
         )
-        return confirmed
+        return events
 
-    def step_still(self, lesions: Sequence[Lesion]) -> list[Mark]:
-        marks = [Mark(self.count + n, lesion, fresh=True) for n, lesion in enumerate(lesions, 1)]
-        self.count += len(marks)
-        self.marks = tuple(marks)
-        return marks
+    def step_still(self, lesions: Sequence[Lesion], region: str | None) -> list[Event]:
+        events: list[Event] = []
+        self.marks = ()
+        for lesion in lesions:
+            self.count += 1
+            self.marks += (Mark(self.count, lesion, True, lesion.box),)
+            events += [
+                FindingConfirmed(0.0, self.count, lesion.label, lesion.score, lesion.box, region),
+                FindingSighted(
+                    0.0, self.count, 0.0, lesion.score, region, _listed(lesion.appearance)
+                ),
+            ]
+        return events
+
+    def lose_sight(self) -> list[Event]:
+        """After a cut, a lesion in the same place need not be the same lesion."""
+        self._tracker.lose_all()
+        return self._close_lost()
+
+    def _number(self, track: Track) -> int | None:
+        return self._sightings[track].finding.number if track in self._sightings else None
+
+    def _note_biopsy(self, time_s: float, suspended: bool) -> None:
+        if suspended:
+            recent = [f for f in self._findings if time_s - f.seen_s <= _AROUND_A_BIOPSY_S]
+            self._biopsied = list(dict.fromkeys([*(self._biopsied or ()), *recent]))
+            self._suspended_s = time_s
+        elif time_s - self._suspended_s > _AROUND_A_BIOPSY_S:
+            self._biopsied = None
+
+    def _identify(self, track: Track, region: str | None) -> list[Event]:
+        lesion, events = track.lesion, list[Event]()
+        if finding := self._recognise(track, region):
+            for old in [t for t, seen in self._sightings.items() if seen.finding is finding]:
+                self._tracker.tracks.remove(old)
+            events += self._close_lost()
+        else:
+            self.count += 1
+            finding = _Finding(self.count, lesion.label, track.seen_s)
+            self._findings.append(finding)
+            events.append(
+                FindingConfirmed(
+                    track.seen_s, self.count, lesion.label, lesion.score, lesion.box, region
+                )
+            )
+        finding.seen_s = track.seen_s
+        self._sightings[track] = _Sighting(finding, Counter(filter(None, [region])))
+        return events
+
+    def _recognise(self, track: Track, region: str | None) -> _Finding | None:
+        """Never one that was in view at the same time as this track, or in another region."""
+        best, best_margin = None, 0.0
+        for finding in self._findings:
+            regions, looks = set(finding.regions), list(finding.looks)
+            for other, sighting in self._sightings.items():
+                if sighting.finding is finding:
+                    regions.update(sighting.regions)
+                    looks += [] if other.appearance is None else [unit(other.appearance)]
+            if finding.label != track.lesion.label or finding.seen_s >= track.first_s:
+                continue
+            if region and regions and region not in regions:
+                continue
+            if finding in (self._biopsied or ()):
+                needed = -1.0  # bitten and bleeding, it may look nothing like itself
+            else:
+                just_lost = track.first_s - finding.seen_s <= _JUST_LOST_S
+                needed = ALIKE if just_lost else _VERY_ALIKE
+            if (margin := likeness(track.appearance, looks) - needed) >= best_margin:
+                best, best_margin = finding, margin
+        return best
+
+    def _close_lost(self) -> list[Event]:
+        events: list[Event] = []
+        for track in [track for track in self._sightings if track not in self._tracker.tracks]:
+            sighting = self._sightings.pop(track)
+            finding, votes = sighting.finding, sighting.regions
+            finding.regions.update(votes)
+            if track.appearance is not None:
+                finding.looks = [*finding.looks, unit(track.appearance)][-_LOOKS_KEPT:]
+            events.append(
+                FindingSighted(
+                    track.first_s,
+                    finding.number,
+                    track.seen_s - track.first_s,
+                    track.best_score,
+                    max(votes, key=votes.__getitem__, default=None),
+                    _listed(track.appearance),
+                )
+            )
+        return events
 
 
-def _nearest(tracks: list[_Track], lesion: Lesion, time_s: float) -> _Track | None:
-    def remoteness(track: _Track) -> float:
-        old, new = track.lesion.box, lesion.box
-        moved = math.hypot(old[0] + old[2] - new[0] - new[2], old[1] + old[3] - new[1] - new[3]) / 2
-        reach = 0.03 + 0.7 * math.sqrt(max(area(old), area(new)))
-        return moved / (reach + _DRIFT_PER_S * (time_s - track.seen_s))
-
-    near = [t for t in tracks if t.lesion.label == lesion.label and remoteness(t) < 1]
-    return min(near, key=lambda track: (not track.number, remoteness(track)), default=None)
+def _listed(appearance: Array | None) -> list[float] | None:
+    return None if appearance is None else [round(x, 3) for x in unit(appearance).tolist()]

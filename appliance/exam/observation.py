@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
-from appliance.geometry import Box
+from appliance.anatomy import LESION_REGIONS
+from appliance.geometry import Array, Box
 
 
 class Signal(Enum):
@@ -27,6 +28,8 @@ class Lesion:
     box: Box
     """In fractions of the picture."""
     outline: tuple[tuple[float, float], ...] = ()
+    appearance: Array | None = field(default=None, compare=False)
+    """A unit vector that is alike for two views of one lesion. Faint detections have none."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class Observation:
     signal: Signal
     repeat: bool = False
     """The same picture as before, which is no new evidence."""
+    cut: bool = False
+    """It does not follow from the picture before."""
+    steady: bool = False
     presence: Presence = Presence.UNSURE
     clear: bool = False
     """Inside the body, with mucosa in focus."""
@@ -55,6 +61,8 @@ class Abilities:
     experimental: frozenset[str] = frozenset()
     """Among `regions`, `stations` and the lesion labels."""
     silent: frozenset[str] = frozenset()
+    lights: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The light modes that each lesion label was measured in. One left out is marked in all."""
 
     def region_of(self, observation: Observation) -> str | None:
         """The region that this one picture shows, if that is sure."""
@@ -62,7 +70,19 @@ class Abilities:
 
     def shows(self, lesion: Lesion, observation: Observation) -> bool:
         """Whether this one picture is enough to mark the lesion."""
-        return observation.clear and lesion.score >= self.lesions.get(lesion.label, 2.0)
+        return (
+            observation.clear
+            and self.looks_for(lesion.label, observation.light, self.region_of(observation))
+            and lesion.score >= self.lesions[lesion.label]
+        )
+
+    def looks_for(self, label: str, light: str | None, region: str | None = None) -> bool:
+        """What is not known of the light or the region rules nothing out."""
+        return (
+            label in self.lesions
+            and (light is None or light in self.lights.get(label, (light,)))
+            and (region is None or region in LESION_REGIONS.get(label, (region,)))
+        )
 
 
 def surest(chances: Mapping[str, float], thresholds: Mapping[str, float]) -> str | None:

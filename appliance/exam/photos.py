@@ -6,7 +6,7 @@ from appliance.exam.exam import Phase, View
 from appliance.exam.observation import Observation
 from appliance.geometry import Box
 
-_BETTER_BY = 1.25  # the record keeps every photo, so a new one must be clearly better
+BETTER_BY = 1.25  # the record keeps every photo, so a new one must be clearly better
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class PhotoChoice:
         shots = [
             Shot(view.elapsed_s, seen.sharpness * m.lesion.score**2, None, m.number, m.lesion.box)
             for m in view.marks
-            if m.fresh
+            if m.fresh and m.number
         ]
         region = view.region
         if region and view.regions[region] == "seen" and seen.regions[region] > 0.5:
@@ -44,7 +44,7 @@ class PhotoChoice:
             shot
             for shot in shots
             if shot.subject not in self._open
-            and shot.quality > _BETTER_BY * self._best.get(shot.subject, 0.0)
+            and shot.quality > BETTER_BY * self._best.get(shot.subject, 0.0)
         ]
         self._open.update(shot.subject for shot in wanted)
         return wanted

@@ -34,5 +34,11 @@ class Ring:
         """Time with no rows counts as zero."""
         return self.seconds(now_s) / self._window_s
 
+    def column(self, now_s: float, index: int) -> tuple[Array, Array]:
+        """The window's timestamps in order, and one column's values at them."""
+        order = np.roll(np.arange(len(self._rows)), -self._next)
+        order = order[self._ends_s[order] > now_s - self._window_s]
+        return self._ends_s[order], self._rows[order, index]
+
     def clear(self) -> None:
         self._ends_s.fill(-np.inf)

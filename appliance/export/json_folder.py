@@ -1,36 +1,38 @@
-"""One exam as a folder: exam.json, with its photos beside it."""
+"""One exam as a folder: exam.json, with its photos, clips and heat maps beside it."""
 
-import hashlib
 import json
 from pathlib import Path
 
 from appliance.errors import UserError
-from appliance.records.reader import Row
+from appliance.records.reader import Row, stored_file
 from appliance.wording import notices
 
 FORMAT = 1
 
 
 def export_exam(exam: Row, data_dir: Path, out: Path) -> tuple[Path, list[str]]:
-    """Returns the JSON file, and the photos that were left out for being lost or changed."""
+    """Returns the JSON file, and the files that were left out for being lost or changed."""
     folder = out / exam["id"]
+    files = exam["photos"] + exam["attachments"]
     names: dict[str | None, str] = {}
+
+    def renamed(part: str, *keys: str) -> list[Row]:
+        return [row | {key: names.get(row[key]) for key in keys} for row in exam[part]]
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for photo in exam["photos"]:
-            stored = data_dir / photo["file"]
-            content = stored.read_bytes() if stored.is_file() else b""
-            if hashlib.sha256(content).hexdigest() == photo["sha256"]:
-                (folder / stored.name).write_bytes(content)
-                names[photo["file"]] = stored.name
+        for item in files:
+            if content := stored_file(item, data_dir):
+                names[item["file"]] = Path(item["file"]).name
+                (folder / names[item["file"]]).write_bytes(content)
         document = {
             "format": FORMAT,
             "notices": notices(exam["origin"], exam["grades"]),
             **exam,
-            "photos": [photo | {"file": names.get(photo["file"])} for photo in exam["photos"]],
-            "findings": [
-                found | {"photo": names.get(found["photo"])} for found in exam["findings"]
-            ],
+            "photos": renamed("photos", "file"),
+            "attachments": renamed("attachments", "file"),
+            "findings": renamed("findings", "photo", "clip"),
+            "characterisations": renamed("characterisations", "heat_map"),
         }
         partial = folder / "exam.json.partial"
         partial.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
@@ -39,4 +41,4 @@ def export_exam(exam: Row, data_dir: Path, out: Path) -> tuple[Path, list[str]]:
         raise UserError(
             f"cannot export to {folder}: {error.strerror}; choose another --out"
         ) from error
-    return path, [photo["file"] for photo in exam["photos"] if photo["file"] not in names]
+    return path, [item["file"] for item in files if item["file"] not in names]

@@ -8,15 +8,16 @@ import onnx
 from onnx import numpy_helper
 
 from appliance.geometry import Array
-from appliance.inference.heads import INPUT, OUTPUTS
 from appliance.runtime import cpu_session
 
 
 class Backend(Protocol):
     name: str
     precision: str
+    shapes: Mapping[str, tuple[int, ...]]
+    """Of the graph's inputs."""
 
-    def run(self, batch: Array) -> Mapping[str, Array]: ...
+    def run(self, **inputs: Array) -> Mapping[str, Array]: ...
 
 
 class CpuBackend:
@@ -26,9 +27,13 @@ class CpuBackend:
         model = onnx.load_from_string(graph)
         self.precision = "int8" if unsign_activations(model) else "fp32"
         self._session = cpu_session(model.SerializeToString(), threads)
+        self._outputs = [output.name for output in model.graph.output]
+        self.shapes: Mapping[str, tuple[int, ...]] = {
+            given.name: tuple(given.shape) for given in self._session.get_inputs()
+        }
 
-    def run(self, batch: Array) -> Mapping[str, Array]:
-        return dict(zip(OUTPUTS, self._session.run(OUTPUTS, {INPUT: batch}), strict=True))
+    def run(self, **inputs: Array) -> Mapping[str, Array]:
+        return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
 
 
 def unsign_activations(model: onnx.ModelProto) -> int:

@@ -4,13 +4,14 @@ import cv2
 import numpy as np
 
 from appliance.capture.screen import Picture
-from appliance.errors import UserError
 from appliance.exam.observation import Observation, Presence, Signal
 from appliance.geometry import Image
+from appliance.inference.appearance import described
 from appliance.inference.backend import Backend, CpuBackend
 from appliance.inference.heads import Reading, decode, graph_input
-from appliance.inference.manifest import Manifest
-from appliance.inference.pack import Pack, damaged
+from appliance.inference.history import History
+from appliance.inference.manifest import LIVE_GRAPH, Manifest
+from appliance.inference.pack import Pack, trying_out
 from appliance.settings import InferenceSettings
 
 _SURELY = 0.9
@@ -22,24 +23,32 @@ class Engine:
         self.manifest, self.backend, self.abilities = manifest, backend, manifest.abilities
 
     def read(self, pixels: Image) -> Reading:
-        return decode(self.backend.run(graph_input(pixels)), self.manifest.lesions)
+        return decode(self.backend.run(picture=graph_input(pixels)), self.manifest.lesions)
 
-    def observe(self, picture: Picture | Signal, time_s: float) -> Observation:
+    def observe(
+        self, picture: Picture | Signal, time_s: float, history: History | None = None
+    ) -> Observation:
+        """Without a history, the picture is judged alone."""
         if isinstance(picture, Signal):
+            if history:
+                history.forget()
             return Observation(time_s, picture)
         reading = self.read(picture.pixels)
+        lesions = history.step(picture, time_s, reading) if history else reading.lesions
         presence = self._presence(picture.pixels, reading)
         return Observation(
             time_s=time_s,
             signal=picture.signal,
             repeat=picture.repeat,
+            cut=picture.cut,
+            steady=picture.steady,
             presence=presence,
             clear=presence is Presence.INSIDE and reading.view["clear"] >= 0.5,
             light=max(reading.light, key=reading.light.__getitem__),
             sharpness=_sharpness(picture.grey),
             regions=reading.regions,
             stations=reading.stations,
-            lesions=reading.lesions,
+            lesions=described(lesions, picture.pixels, reading, self.manifest.thresholds),
         )
 
     def _presence(self, pixels: Image, reading: Reading) -> Presence:
@@ -58,17 +67,10 @@ class Engine:
 
 
 def start_engine(pack: Pack, settings: InferenceSettings) -> Engine:
-    """Load and warm up, so that a graph which cannot run fails now and not in an exam."""
     side = pack.manifest.input_size
-    try:
-        engine = Engine(pack.manifest, CpuBackend(pack.graph, settings.threads))
+    with trying_out(pack):
+        engine = Engine(pack.manifest, CpuBackend(pack.graphs[LIVE_GRAPH], settings.threads))
         engine.read(np.zeros((side, side, 3), np.uint8))
-    except UserError:
-        raise
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise damaged(
-            pack.folder, f"its graph does not run ({' '.join(str(error).split())})"
-        ) from error
     return engine
 
 

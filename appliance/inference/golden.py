@@ -32,5 +32,5 @@ def golden_error(backend: Backend, golden: bytes) -> float:
 
 
 def _run(backend: Backend, batches: Sequence[Array]) -> dict[str, Array]:
-    results = [backend.run(batch) for batch in batches]
+    results = [backend.run(picture=batch) for batch in batches]
     return {name: np.stack([result[name] for result in results]) for name in OUTPUTS}

@@ -1,6 +1,6 @@
 """The live graph's contract: what goes in, what comes out, and how that is read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -38,6 +38,8 @@ class Reading:
     familiarity: float
     """Cosine likeness to the nearest kind of picture that the pack was trained on."""
     lesions: tuple[Lesion, ...]
+    maps: Mapping[str, Array]
+    """The graph's outputs as they came."""
 
     @property
     def regions(self) -> dict[str, float]:
@@ -58,7 +60,7 @@ def graph_input(picture: Image) -> Array:
 
 def decode(outputs: Mapping[str, Array], lesion_labels: Sequence[str]) -> Reading:
     chances = {
-        head: dict(zip(names, _softmax(outputs[head][0]).tolist(), strict=True))
+        head: dict(zip(names, softmax(outputs[head][0]).tolist(), strict=True))
         for head, names in CLASSES.items()
     }
     scores, extents, outlines = (outputs[name][0] for name in ("scores", "extents", "outlines"))
@@ -70,8 +72,14 @@ def decode(outputs: Mapping[str, Array], lesion_labels: Sequence[str]) -> Readin
     return Reading(
         **chances,
         familiarity=float(outputs["familiarity"].max()),
-        lesions=tuple(sorted(lesions, key=lambda lesion: -lesion.score)),
+        lesions=best_first(lesions),
+        maps=outputs,
     )
+
+
+def best_first(lesions: Iterable[Lesion]) -> tuple[Lesion, ...]:
+    worthy = (lesion for lesion in lesions if lesion.score >= LOWEST_SCORE)
+    return tuple(sorted(worthy, key=lambda lesion: -lesion.score))
 
 
 def _detect(label: str, logits: Array, extents: Array, inside: Array) -> list[Lesion]:
@@ -114,6 +122,6 @@ def _outline(inside: Array, box: Box) -> tuple[tuple[float, float], ...]:
     return tuple((x, y) for x, y in (np.add(corners, (left + 0.5, top + 0.5)) / side).tolist())
 
 
-def _softmax(logits: Array) -> Array:
+def softmax(logits: Array) -> Array:
     weights = np.exp(logits.astype(np.float64) - logits.max())
     return np.asarray(weights / weights.sum())

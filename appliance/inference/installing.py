@@ -6,8 +6,10 @@ import tempfile
 from pathlib import Path
 
 from appliance.errors import UserError
+from appliance.inference.characteriser import start_experts
 from appliance.inference.engine import start_engine
 from appliance.inference.golden import GOLDEN, TOLERANCE, golden_error
+from appliance.inference.history import start_history
 from appliance.inference.pack import Pack, damaged, load_pack
 from appliance.settings import Settings
 
@@ -22,6 +24,8 @@ def install_pack(folder: Path, settings: Settings) -> Pack:
     if GOLDEN not in pack.manifest.files:
         raise damaged(folder, f"it has no {GOLDEN}")
     backend = start_engine(pack, settings.inference).backend
+    start_history(pack, settings.inference)
+    start_experts(pack)
     if (error := golden_error(backend, (folder / GOLDEN).read_bytes())) > TOLERANCE:
         raise UserError(
             f"the pack at {folder} is {error:.0%} off its golden outputs here; rebuild it"

@@ -4,13 +4,21 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from appliance.anatomy import REGIONS, STATIONS
+from appliance.anatomy import ORGANS, REGIONS, STATIONS
 from appliance.documents import Document
 from appliance.exam.observation import Abilities
+from appliance.settings import Method
 
 LIVE_GRAPH = "live.int8.onnx"
+ATTENTION_GRAPH = "attention.int8.onnx"
 Grade = Literal["validated", "experimental", "off"]
 Share = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+Light = Literal["white", "enhanced"]
+
+
+def task_graph(task: str) -> str:
+    return f"task-{task}.int8.onnx"
 
 
 class ClassEvidence(Document):
@@ -31,6 +39,8 @@ class Evidence(Document):
     recall: Share
     recall_interval: tuple[Share, Share]
     classes: dict[str, ClassEvidence]
+    lights: tuple[Light, ...] | None = None
+    """For a lesion label, the light modes that these figures speak for. Unstated, it is white."""
 
     @property
     def grade(self) -> Grade:
@@ -56,9 +66,45 @@ class Credit(Document):
     frames: NonNegativeInt
 
 
+class OverTime(Document):
+    """How earlier frames of a video bear on a lesion's score and box."""
+
+    method: Method = "single"
+    lesions: tuple[str, ...] = ()
+    """The labels that it applies to."""
+    smoothing_s: float = Field(default=0.2, gt=0, le=2)
+
+
+class Scope(Document):
+    """The pictures that a characterisation task may be asked about."""
+
+    organs: tuple[Literal["larynx", "pharynx", "oesophagus", "stomach", "duodenum"], ...] = Field(
+        min_length=1
+    )
+    lights: tuple[Light, ...] = Field(min_length=1)
+    magnified: bool
+    lesions: tuple[str, ...] = ()
+    """It looks at findings with these labels. With none, it looks at the whole picture."""
+
+    def holds(self, region: str | None, light: str | None, magnified: bool) -> bool:
+        organ = ORGANS.get(region or "")
+        return organ in self.organs and light in self.lights and magnified == self.magnified
+
+
+class Task(Document):
+    classes: tuple[str, ...] = Field(min_length=2)
+    applies: Scope
+    temperature: float = Field(gt=0)
+    sure: Share
+    """Below this confidence the answer is "uncertain"."""
+    licence: str
+    training_data: tuple[Credit, ...]
+    evidence: Evidence
+
+
 class Manifest(Document):
     format: Literal[1]
-    name: str = Field(pattern=r"^\w[\w.-]*$")
+    name: Name
     licence: str
     backbone: str
     input_size: int = Field(ge=64, le=1024)
@@ -66,18 +112,21 @@ class Manifest(Document):
     silent: tuple[str, ...]
     thresholds: dict[str, Share]
     """For `regions`, `stations`, `familiarity` and each lesion label."""
-    files: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], str]
+    files: dict[Name, str]
     """Each file's SHA-256."""
     training_data: tuple[Credit, ...]
     quantization: dict[str, float] = {}
     evidence: dict[str, Evidence] = {}
+    over_time: OverTime = OverTime()
+    tasks: dict[Name, Task] = {}
 
     @model_validator(mode="after")
     def _is_complete(self) -> "Manifest":
         if missing := {"regions", "stations", "familiarity", *self.lesions} - set(self.thresholds):
             raise ValueError(f"there is no threshold for {min(missing)}")
-        if LIVE_GRAPH not in self.files:
-            raise ValueError(f"{LIVE_GRAPH} is not among its files")
+        attention = [ATTENTION_GRAPH] if "attention" in self.over_time.method else []
+        if missing := {LIVE_GRAPH, *attention, *map(task_graph, self.tasks)} - set(self.files):
+            raise ValueError(f"{min(missing)} is not among its files")
         return self
 
     @property
@@ -106,4 +155,9 @@ class Manifest(Document):
             lesions={label: self.thresholds[label] for label in self.lesions if on(label)},
             experimental=frozenset(o for o, g in self.grades.items() if g == "experimental"),
             silent=frozenset(self.silent),
+            lights={
+                n: frozenset(e.lights or ["white"])
+                for n, e in self.evidence.items()
+                if n in self.lesions
+            },
         )

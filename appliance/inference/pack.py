@@ -1,13 +1,15 @@
 """A pack on disk, checked before anything in it is used."""
 
 import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from appliance.errors import UserError, first_problem
-from appliance.inference.manifest import LIVE_GRAPH, Manifest
+from appliance.inference.manifest import Manifest
 
 MANIFEST = "manifest.json"
 
@@ -16,7 +18,8 @@ MANIFEST = "manifest.json"
 class Pack:
     folder: Path
     manifest: Manifest
-    graph: bytes
+    graphs: Mapping[str, bytes]
+    """Those that the appliance runs, by their files' names."""
     version: str
     """The start of the manifest's hash, which covers the graphs, thresholds and evidence."""
 
@@ -33,6 +36,18 @@ def damaged(folder: Path, cause: str) -> UserError:
     return UserError(f"the pack at {folder} is damaged: {cause}; copy or install it again")
 
 
+@contextmanager
+def trying_out(pack: Pack) -> Iterator[None]:
+    """Around loading and warming up, so that a graph which cannot run fails before an exam."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        cause = " ".join(str(error).split())
+        raise damaged(pack.folder, f"its graph does not run ({cause})") from error
+
+
 def load_pack(folder: Path) -> Pack:
     if not folder.is_dir():
         raise UserError(f"there is no pack at {folder}; give a pack's folder")
@@ -47,4 +62,5 @@ def load_pack(folder: Path) -> Pack:
     for name, content in contents.items():
         if sha256(content) != manifest.files[name]:
             raise damaged(folder, f"{name} does not match its hash")
-    return Pack(folder, manifest, contents[LIVE_GRAPH], sha256(text)[:12])
+    graphs = {name: content for name, content in contents.items() if name.endswith(".int8.onnx")}
+    return Pack(folder, manifest, graphs, sha256(text)[:12])

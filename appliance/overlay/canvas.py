@@ -63,17 +63,12 @@ class Canvas:
         self.surface.blit(rendered, area)
         return area
 
-    def pill(
-        self,
-        words: str,
-        size: int,
-        colour: Colour,
-        within: Rect | None = None,
-        **anchor: tuple[int, int],
-    ) -> Rect:
+    def pill_area(self, words: str, size: int) -> Rect:
+        return Rect(0, 0, self._font(size, "Bold").size(words)[0] + size, round(size * 1.6))
+
+    def pill(self, words: str, size: int, colour: Colour, **anchor: tuple[int, int]) -> Rect:
         """Dark words on a coloured lozenge."""
-        area = Rect(0, 0, self._font(size, "Bold").size(words)[0] + size, round(size * 1.6))
-        area = area.move_to(**anchor).clamp(within or self.surface.get_rect())
+        area = self.pill_area(words, size).move_to(**anchor).clamp(self.surface.get_rect())
         self.card(area, colour, area.height // 2)
         self.text(words, size, BACKGROUND, weight="Bold", center=area.center)
         return area

@@ -9,6 +9,8 @@ from appliance.errors import UserError
 from appliance.geometry import shrink
 from appliance.overlay.canvas import SIZE, Canvas
 
+CLOSED = "closed"
+
 
 class Monitor:
     def __init__(self, fullscreen: bool) -> None:
@@ -33,9 +35,13 @@ class Monitor:
         pygame.display.set_caption("gastrowatch")
         pygame.mouse.set_visible(not fullscreen)
 
-    def show(self, canvas: Canvas) -> bool:
-        """Returns False once someone has closed the window."""
-        closed = any(event.type == pygame.QUIT for event in pygame.event.get())
+    def show(self, canvas: Canvas) -> list[str]:
+        """Returns the names of the keys pressed since, with CLOSED if the window was."""
+        pressed = [
+            CLOSED if event.type == pygame.QUIT else pygame.key.name(event.key)
+            for event in pygame.event.get()
+            if event.type in (pygame.QUIT, pygame.KEYDOWN)
+        ]
         window = pygame.display.get_surface()
         assert window
         area = pygame.Rect((0, 0), SIZE).fit(window.get_rect())
@@ -46,7 +52,7 @@ class Monitor:
         picture.set_alpha(None)
         window.blit(picture, area)
         pygame.display.flip()
-        return not closed
+        return pressed
 
     def close(self) -> None:
         pygame.display.quit()

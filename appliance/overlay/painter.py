@@ -11,8 +11,9 @@ from appliance.geometry import Image
 from appliance.overlay import canvas as ink
 from appliance.overlay import stomach_map
 from appliance.overlay.canvas import Canvas, Colour, Rect
-from appliance.overlay.scene import Health, Scene
+from appliance.overlay.scene import Health, Scene, Verdict
 from appliance.overlay.stage import Stage
+from appliance.overlay.verdicts import draw_verdicts
 from appliance.wording import NOT_A_DEVICE, clock, lesion_scope, title
 
 _HEADER = Rect(24, 12, 1872, 68)
@@ -20,6 +21,11 @@ _TIMER = Rect(1256, 92, 640, 150)
 _MAP = Rect(1256, 254, 640, 540)
 _MISSING = Rect(1256, 806, 640, 178)
 _FOOTER = Rect(24, 996, 1872, 76)
+
+_PAUSES = {
+    "suspended": "Lesion marks suspended  ·  Space resumes them",
+    "light": "Lesion marks paused  ·  Not measured in this light",
+}
 
 
 @dataclass(frozen=True)
@@ -43,9 +49,9 @@ class Painter:
     def draw(self, scene: Scene, picture: Image | None) -> Canvas:
         view = scene.view
         self._stage.draw(scene, picture)
-        self._refresh(_HEADER, self._header, *_status(scene))
+        self._refresh(_HEADER, self._header, *_status(scene), scene.magnified)
         self._refresh(_TIMER, self._timer, clock(view.elapsed_s), view.regions, view.finding_count)
-        self._refresh(_MAP, self._regions, view.regions, view.region)
+        self._refresh(_MAP, self._middle, view.regions, view.region, scene.verdicts)
         self._refresh(_MISSING, self._missing, view.regions, view.phase is Phase.ENDED)
         self._refresh(_FOOTER, self._footer, scene.health)
         return self.canvas
@@ -58,11 +64,13 @@ class Painter:
             draw(*content)
             self.canvas.surface.set_clip(None)
 
-    def _header(self, status: str, colour: Colour) -> None:
+    def _header(self, status: str, colour: Colour, magnified: bool) -> None:
         canvas, right, middle = self.canvas, _HEADER.right, _HEADER.centery
         badges = [("EXPERIMENTAL", ink.MISSING)] if self._setup.abilities.experimental else []
         if self._setup.origin != "live":
             badges.append((self._setup.origin.upper(), ink.NOTE))
+        if magnified:
+            badges.append(("MAGNIFIED", ink.TEXT))
         for words, shade in badges:
             right = canvas.pill(words, 30, shade, midright=(right, middle)).left - 14
         canvas.dot((_HEADER.left + 18, middle), 15, colour)
@@ -84,9 +92,15 @@ class Painter:
             canvas.text(figure, 96, colour, widest=widest, center=(centre, _TIMER.top + 58))
             canvas.text(caption, 24, ink.MUTED, center=(centre, _TIMER.top + 124))
 
-    def _regions(self, regions: Mapping[str, SiteState], current: str | None) -> None:
+    def _middle(
+        self, regions: Mapping[str, SiteState], current: str | None, verdicts: tuple[Verdict, ...]
+    ) -> None:
+        """The map, which gives way while a lesion is being looked at."""
         canvas = self.canvas
         canvas.card(_MAP)
+        if verdicts:
+            draw_verdicts(canvas, _MAP, verdicts)
+            return
         corner = Rect((0, 0), stomach_map.SIZE).move_to(center=_MAP.center).topleft
         self._map.draw(canvas, corner, regions, current)
 
@@ -148,6 +162,8 @@ def _status(scene: Scene) -> tuple[str, Colour]:
         return "Exam ended. Ready for the next", ink.TEXT
     if view.phase is Phase.WITHDRAWN:
         return "Scope withdrawn. The exam is about to end", ink.MISSING
+    if view.pause:
+        return _PAUSES[view.pause], ink.MISSING
     if view.region:
         return f"Exam in progress  ·  {title(view.region)}", ink.SEEN
     unclear = not scene.seen.clear and scene.seen.presence is not Presence.OUTSIDE

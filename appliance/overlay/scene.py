@@ -4,8 +4,12 @@ from dataclasses import dataclass, replace
 
 from appliance.capture.screen import Picture
 from appliance.capture.stillness import Watch
+from appliance.exam.events import Characterised
 from appliance.exam.exam import View
 from appliance.exam.observation import Observation, Signal
+from appliance.geometry import Image
+
+HEAT_SIZE = (340, 340)
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,13 @@ class Health:
         return [fault for fault in (self.analysis, self.record, self.video, self.lamp) if fault]
 
 
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    said: Characterised
+    heat_map: Image | None
+    """None where it may not be shown."""
+
+
 @dataclass(frozen=True)
 class Scene:
     view: View
@@ -31,6 +42,8 @@ class Scene:
     health: Health
     received_s: float | None
     """When its frame was decoded, or None if no frame came."""
+    verdicts: tuple[Verdict, ...] = ()
+    magnified: bool = False
 
     def stalled(self) -> "Scene":
         """What is left to show when no newer scene comes."""
@@ -41,4 +54,5 @@ class Scene:
             picture=None,
             health=replace(self.health, analysis="Analysis has stopped"),
             received_s=None,
+            verdicts=(),
         )

@@ -47,31 +47,56 @@ class Stage:
         area = Rect((0, 0), size_of(picture)).move_to(center=AREA.center)
         canvas.pixels[area.top : area.bottom, area.left : area.right] = picture
         canvas.surface.set_clip(area)  # the next picture paints over this area alone
-        for mark in scene.view.marks:
-            self._mark(mark, area)
+        lesions = [_on_canvas(mark, area) for mark in scene.view.marks]
+        for mark, lesion in zip(scene.view.marks, lesions, strict=True):
+            self._mark(mark, lesion, area, lesions)
         if scene.seen.signal is Signal.FROZEN:
-            canvas.pill("FROZEN", 40, ink.TEXT, midtop=(area.centerx, area.top + 20))
+            self._notice("FROZEN", ink.TEXT, area.inflate(-40, -40), lesions, "top")
+        if scene.view.pause:
+            self._notice("MARKS PAUSED", ink.MISSING, area.inflate(-40, -40), lesions, "bottom")
         canvas.surface.set_clip(None)
 
-    def _mark(self, mark: Mark, area: Rect) -> None:
+    def _mark(self, mark: Mark, lesion: Rect, area: Rect, lesions: list[Rect]) -> None:
         pixels = self._canvas.pixels[area.top : area.bottom, area.left : area.right]
-        left, top, right, bottom = map(round, place(mark.lesion.box, (0, 0, *area.size)))
-        box = Rect(left, top, right - left, bottom - top).inflate(2 * _MARK_GAP, 2 * _MARK_GAP)
-        box = box.clip(Rect((0, 0), area.size).inflate(-8, -8))
+        box = lesion.inflate(2 * _MARK_GAP, 2 * _MARK_GAP).clip(area.inflate(-8, -8))
         silent = mark.lesion.label in self._silent
         colour = ink.NOTE if silent else ink.LESION
         if silent and mark.lesion.outline:
             strokes = [np.round(np.array(mark.lesion.outline) * area.size).astype(np.int32)]
         else:
-            strokes = _brackets(box)
+            strokes = _brackets(box.move(-area.left, -area.top))
         for shade, width in ((ink.BLACK, 11), (colour, 6)):  # the dark edge holds it against glare
             cv2.polylines(pixels, strokes, len(strokes) == 1, shade[::-1], width, cv2.LINE_AA)
-        box.move_ip(area.topleft)
-        label = f"{title(mark.lesion.label)} {mark.number}"
-        if box.top - area.top > 70:
-            self._canvas.pill(label, 32, colour, area, midbottom=(box.centerx, box.top - 12))
-        else:
-            self._canvas.pill(label, 32, colour, area, midtop=(box.centerx, box.bottom + 12))
+        label = f"{title(mark.lesion.label)} {mark.number or ''}".strip()
+        pill, around = self._canvas.pill_area(label, 32), box.inflate(24, 24)
+        places = [
+            pill.move_to(midbottom=around.midtop),
+            pill.move_to(midtop=around.midbottom),
+            pill.move_to(midleft=around.midright),
+            pill.move_to(midright=around.midleft),
+        ]
+        # With no free place, a mark goes without its label.
+        if free := _first_free([place.clamp(area) for place in places], lesions):
+            self._canvas.pill(label, 32, colour, center=free.center)
+
+    def _notice(
+        self, words: str, colour: ink.Colour, area: Rect, lesions: list[Rect], edge: str
+    ) -> None:
+        pill = self._canvas.pill_area(words, 40)
+        anchors = f"mid{edge}", f"{edge}left", f"{edge}right"
+        places = [pill.move_to(**{anchor: getattr(area, anchor)}) for anchor in anchors]
+        self._canvas.pill(
+            words, 40, colour, center=(_first_free(places, lesions) or places[1]).center
+        )
+
+
+def _on_canvas(mark: Mark, area: Rect) -> Rect:
+    left, top, right, bottom = map(round, place(mark.box, (*area.topleft, *area.bottomright)))
+    return Rect(left, top, right - left, bottom - top)
+
+
+def _first_free(places: list[Rect], lesions: list[Rect]) -> Rect | None:
+    return next((place for place in places if place.collidelist(lesions) < 0), None)
 
 
 def _brackets(box: Rect) -> list[Image]:

@@ -1,5 +1,6 @@
 """The overlay as an MP4. It is stored, so its pictures pass the same checks as photos."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from appliance.capture.redaction import Redactor
@@ -8,7 +9,7 @@ from appliance.geometry import Image
 from appliance.overlay.canvas import SIZE
 from appliance.overlay.encoder import Encoder
 from appliance.overlay.painter import Painter, Setup
-from appliance.overlay.scene import Scene
+from appliance.overlay.scene import Scene, Verdict
 from appliance.overlay.stage import fitted
 
 _PATIENCE_S = 1.0  # bounds the frames held in memory
@@ -43,6 +44,8 @@ class AnnotatedVideo:
             elif not picture.repeat:  # what is typed over a frozen picture is never looked at
                 cut = picture.layout.without_rim.cut(picture.frame.screen, fitted(picture.layout))
                 self._passed = self._redactor.redact(cut, overlay)
+            # A heat map's picture has not been checked for text.
+            scene = replace(scene, verdicts=tuple(Verdict(v.said, None) for v in scene.verdicts))
             time_s = self._written if self._stills else scene.seen.time_s
             self._encoder.write(self._painter.draw(scene, self._passed).pixels, time_s)
             self._written += 1

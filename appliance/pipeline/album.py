@@ -1,42 +1,95 @@
-"""Takes photos from the choice of a frame to the record, by way of the checks for text."""
+"""Takes photos, heat maps and clips to the record, by way of the checks for text."""
 
 from functools import partial
 
 import cv2
+import numpy as np
 
 from appliance.capture.redaction import Redactor
 from appliance.capture.screen import Picture
 from appliance.capture.stillness import Escrow, Watch
+from appliance.exam.events import Attachment
 from appliance.exam.exam import View
 from appliance.exam.observation import Observation
-from appliance.exam.photos import PhotoChoice, Shot
-from appliance.geometry import Array
+from appliance.exam.photos import BETTER_BY, PhotoChoice, Shot
+from appliance.geometry import Array, Image
+from appliance.inference.characteriser import crop
+from appliance.overlay.heat import with_heat
+from appliance.pipeline.clips import Clips
+from appliance.pipeline.consultant import Answer
 from appliance.records.recorder import Recorder
+
+_HEAT_MAP_HEIGHT = 512
 
 
 class Album:
-    """One exam's photos. Those still waiting when it ends are never stored."""
+    """One exam's pictures. Those still waiting when it ends are never stored."""
 
     def __init__(self, recorder: Recorder, redactor: Redactor, simulated: bool) -> None:
         self._recorder, self._redactor, self._simulated = recorder, redactor, simulated
         self._choice = PhotoChoice()
-        self._escrow: Escrow[tuple[Shot, Picture]] = Escrow()
+        self._photos: Escrow[tuple[Shot, Picture]] = Escrow()
+        self._heat_maps: Escrow[Answer] = Escrow()
+        self._explained: dict[tuple[str, str], tuple[str, float]] = {}
+        self._clips = Clips(recorder, self._clean, simulated)
 
     def step(self, view: View, seen: Observation, picture: Picture | None, watch: Watch) -> None:
-        for (shot, held), overlay in self._escrow.release(watch):
+        for (shot, held), overlay in self._photos.release(watch):
             self._choice.settle(shot, kept=overlay is not None)
             if overlay is not None:
-                self._recorder.add_photo(shot, partial(self._develop, held, overlay))
+                self._recorder.add_photo(shot, partial(self._develop_photo, held, overlay))
+        for answer, overlay in self._heat_maps.release(watch):
+            said = answer.event
+            if overlay is None:
+                self._explained.pop((said.task, said.subject), None)
+            else:
+                heat_map = Attachment(
+                    said.time_s, "heat_map", said.subject, said.task, said.likeliest
+                )
+                self._recorder.add_attachment(heat_map, partial(self._develop_map, answer, overlay))
         if picture and self._recorder.has_room:
             for shot in self._choice.propose(view, seen):
-                self._escrow.hold((shot, picture), watch)
+                self._photos.hold((shot, picture), watch)
+        self._clips.step(view, picture, watch)
 
-    def _develop(self, picture: Picture, overlay: Array) -> bytes:
-        cut = picture.layout.without_rim.cut(picture.frame.screen)
-        photo = self._redactor.redact(cut, overlay)
+    def offer(self, answer: Answer) -> None:
+        """Keep its heat map if it explains another class than the last, or is clearly sharper."""
+        said, sharpness = answer.event, answer.sample.sharpness
+        explained, best = self._explained.get((said.task, said.subject), (None, 0.0))
+        if self._recorder.has_room and (
+            explained != said.likeliest or sharpness > BETTER_BY * best
+        ):
+            self._explained[said.task, said.subject] = said.likeliest, sharpness
+            self._heat_maps.hold(answer, answer.sample.watch)
+
+    def close(self) -> None:
+        self._clips.close()
+
+    def _develop_photo(self, picture: Picture, overlay: Array) -> bytes:
+        return _jpeg(self._clean(_storable(picture), overlay))
+
+    def _develop_map(self, answer: Answer, overlay: Array) -> bytes:
+        """What the network saw, and beside it the same under its heat map."""
+        part = crop(self._redactor.redact(_storable(answer.sample.picture), overlay), answer.box)
+        scale = _HEAT_MAP_HEIGHT / len(part)
+        part = cv2.resize(part, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        return _jpeg(self._stamped(np.hstack([part, with_heat(part, answer.heat)])))
+
+    def _clean(self, picture: Image, overlay: Array) -> Image:
+        return self._stamped(self._redactor.redact(picture, overlay))
+
+    def _stamped(self, picture: Image) -> Image:
         if self._simulated:
-            at = photo.shape[1] // 2 - 75, photo.shape[0] - 16
+            at = picture.shape[1] // 2 - 75, picture.shape[0] - 16
             cv2.putText(
-                photo, "SIMULATED", at, cv2.FONT_HERSHEY_SIMPLEX, 0.9, (255,) * 3, 2, cv2.LINE_AA
+                picture, "SIMULATED", at, cv2.FONT_HERSHEY_SIMPLEX, 0.9, (255,) * 3, 2, cv2.LINE_AA
             )
-        return cv2.imencode(".jpg", photo, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
+        return picture
+
+
+def _storable(picture: Picture) -> Image:
+    return picture.layout.without_rim.cut(picture.frame.screen)
+
+
+def _jpeg(picture: Image) -> bytes:
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()

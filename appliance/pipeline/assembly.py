@@ -11,12 +11,16 @@ import cv2
 from appliance.capture.frame import Source
 from appliance.capture.redaction import Redactor
 from appliance.errors import UserError
+from appliance.inference.characteriser import start_experts
 from appliance.inference.engine import Engine, start_engine
+from appliance.inference.history import start_history
 from appliance.inference.pack import load_pack
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter, Setup
 from appliance.overlay.video import AnnotatedVideo
-from appliance.pipeline.analysis import Analysis
+from appliance.pipeline.analysis import Analysis, Readers
+from appliance.pipeline.consultant import Consultant
+from appliance.pipeline.controls import Controls
 from appliance.pipeline.loop import Loop
 from appliance.records.recorder import Recorder
 from appliance.records.writer import Provenance, RecordWriter
@@ -37,6 +41,7 @@ class Pipeline:
     loop: Loop
     engine: Engine
     writer: RecordWriter
+    over_time: str
 
     def figures(self) -> dict[str, Any]:
         loop = self.loop
@@ -48,12 +53,17 @@ class Pipeline:
             "stages_ms": {name: times.summary_ms() for name, times in loop.timings.stages.items()},
             "backend": self.engine.backend.name,
             "precision": self.engine.backend.precision,
+            "over_time": self.over_time,
         }
 
 
 @contextmanager
 def assemble(
-    settings: Settings, source: Source, realtime: bool, sinks: Sinks
+    settings: Settings,
+    source: Source,
+    realtime: bool,
+    sinks: Sinks,
+    controls: Controls | None = None,
 ) -> Iterator[Pipeline]:
     cv2.setNumThreads(1)  # the stages already run side by side
     pack = load_pack(settings.pack)
@@ -62,6 +72,7 @@ def assemble(
         Redactor(),
         pack.manifest.grades,
     )
+    history, experts = start_history(pack, settings.inference), start_experts(pack)
     backend = engine.backend
     provenance = Provenance(source.origin, pack.title, backend.name, backend.precision, grades)
     with ExitStack() as stack:
@@ -71,13 +82,17 @@ def assemble(
         lamp = None
         if sinks.lamp and settings.lamp.port:
             lamp = stack.enter_context(closing(TowerLight(settings.lamp.port)))
-        analysis = Analysis(settings, source, engine, redactor, recorder, lamp, frame_log)
+        consultant = stack.enter_context(closing(Consultant(experts, threaded=realtime)))
+        readers, controls = Readers(engine, history, consultant), controls or Controls()
+        analysis = Analysis(
+            settings, source, readers, controls, redactor, recorder, lamp, frame_log
+        )
         setup = Setup(source.origin, grades, engine.abilities, has_lamp=lamp is not None)
         video = (
             AnnotatedVideo(sinks.video, setup, source.rate_hz, redactor) if sinks.video else None
         )
         loop = Loop(source, analysis, Painter(setup), realtime, sinks.monitor, video)
-        yield Pipeline(loop, engine, writer)
+        yield Pipeline(loop, engine, writer, history.method)
 
 
 def _open_log(path: Path) -> TextIO:

@@ -9,7 +9,7 @@ from typing import Any
 
 from appliance.capture.frame import Frame, Source
 from appliance.exam.events import Status
-from appliance.overlay.monitor import Monitor
+from appliance.overlay.monitor import CLOSED, Monitor
 from appliance.overlay.painter import Painter
 from appliance.overlay.scene import Scene
 from appliance.overlay.stage import fitted
@@ -153,5 +153,7 @@ class Loop:
                 self.drawn += 1
                 self.latency.add(time.perf_counter() - scene.received_s)
                 on_frame(self.captured)
-            if self._monitor and not self._monitor.show(canvas):
-                self.stop()
+            for key in self._monitor.show(canvas) if self._monitor else ():
+                self._analysis.controls.keys.put(key)
+                if key == CLOSED:
+                    self.stop()

@@ -4,7 +4,9 @@ from typing import Any
 
 from appliance.capture.screen import Picture
 from appliance.exam.observation import Lesion, Observation
+from appliance.exam.opinions import Opinion
 from appliance.geometry import place
+from appliance.inference.characteriser import WHOLE_PICTURE, Expert
 
 
 def frame_report(
@@ -25,6 +27,23 @@ def frame_report(
         if picture
         else [],
     }
+
+
+def characterise_still(
+    experts: list[Expert], picture: Picture, shown: list[Lesion]
+) -> list[dict[str, Any]]:
+    """A finding's number is its place among the marked lesions."""
+    results = []
+    for expert in experts:
+        task, pixels = expert.task, picture.layout.cut(picture.frame.screen)
+        about = [(n, x.box) for n, x in enumerate(shown, 1) if x.label in task.applies.lesions]
+        for number, box in about if task.applies.lesions else [(0, WHOLE_PICTURE)]:
+            opinion = Opinion().with_frame(expert.network.read(pixels, box).chances)
+            results.append(
+                {"task": expert.name, "grade": task.evidence.grade, "finding": number or None}
+                | opinion.told(task.sure, task.evidence.classes_on)
+            )
+    return results
 
 
 def _lesion(lesion: Lesion, picture: Picture, shown: bool) -> dict[str, Any]:

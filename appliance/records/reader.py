@@ -1,8 +1,10 @@
 """Reads exams back as plain documents, folding each one's rows into its present state."""
 
 import fcntl
+import hashlib
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -34,6 +36,7 @@ def read_record(folder: Path) -> Iterator["RecordReader"]:
 class RecordReader:
     def __init__(self, db: Database, writing: bool) -> None:
         self._db, self._writing = db, writing
+        self._tables = set(db.table_names())  # a reader never migrates, so some may be missing
 
     def ids(self) -> list[str]:
         """In the order of recording, whatever the clock said."""
@@ -70,8 +73,18 @@ class RecordReader:
             states[site["level"]][site["name"]] = "not_assessed" if doubtful else site["state"]
 
         best = {photo["region"] or photo["finding"]: photo for photo in photos}
+        attached = {(a["subject"], a["task"]): a for a in self._rows("attachments", exam_id)}
+        said = {(c["subject"], c["task"]): c for c in self._rows("characterisations", exam_id)}
+        for key, character in said.items():
+            heat_map = attached.get(key, {})
+            explained = heat_map.get("explains") == character["likeliest"]
+            character["heat_map"] = heat_map["file"] if explained else None
+        sightings = self._rows("sightings", exam_id)
         for finding in findings:
-            finding["photo"] = best.get(finding["number"], {}).get("file")
+            number = finding["number"]
+            finding |= _over_time(finding, [s for s in sightings if s["number"] == number])
+            finding["photo"] = best.get(number, {}).get("file")
+            finding["clip"] = attached.get((f"finding-{number}", None), {}).get("file")
         return exam | {
             "grades": json.loads(exam["grades"]),
             "status": ending["status"],
@@ -85,9 +98,35 @@ class RecordReader:
             "findings": findings,
             "photos": list(best.values()),
             "gaps": gaps,
+            "pauses": self._rows("pauses", exam_id),
+            "characterisations": list(said.values()),
+            "attachments": list(attached.values()),
         }
 
+    def traces(self, exam_id: str) -> list[Row]:
+        rows = self._rows("traces", exam_id)
+        return [row | {"points": json.loads(row["points"])} for row in rows]
+
+    def appearances_up_to(self, exam_id: str) -> Iterator[tuple[str, int, list[float]]]:
+        """Each sighting's exam, finding and look, in this exam and in earlier ones like it.
+
+        Two packs' looks cannot be compared, and a phantom is no precedent for a patient.
+        """
+        if "sightings" not in self._tables:
+            return
+        for other, number, appearance in self._db.execute(
+            "select other.id, number, appearance from sightings"
+            " join exams as other on other.id = exam_id join exams as this on this.id = ?"
+            " where appearance is not null and other.rowid <= this.rowid"
+            " and other.pack = this.pack"
+            " and (other.origin = 'simulated') = (this.origin = 'simulated')",
+            [exam_id],
+        ):
+            yield other, number, json.loads(appearance)
+
     def _rows(self, table: str, exam_id: str) -> list[Row]:
+        if table not in self._tables:
+            return []
         rows = list(
             self._db.query(f"select * from {table} where exam_id = ? order by id", [exam_id])
         )
@@ -97,6 +136,26 @@ class RecordReader:
             if row.get("box"):
                 row["box"] = [round(edge, 4) for edge in json.loads(row["box"])]
         return rows
+
+
+def stored_file(row: Row, folder: Path) -> bytes | None:
+    """A photo's or an attachment's content, unless it is lost or has been changed."""
+    path = folder / row["file"]
+    content = path.read_bytes() if path.is_file() else b""
+    return content if hashlib.sha256(content).hexdigest() == row["sha256"] else None
+
+
+def _over_time(finding: Row, sightings: list[Row]) -> Row:
+    """Its region is the one that it was longest seen in."""
+    seconds: Counter[str] = Counter()
+    for sighting in filter(lambda sighting: sighting["region"], sightings):
+        seconds[sighting["region"]] += sighting["duration_s"]
+    spells = [[s["time_s"], round(s["time_s"] + s["duration_s"], 3)] for s in sightings]
+    return {
+        "region": max(seconds, key=seconds.__getitem__, default=finding["region"]),
+        "best_score": max(row["score"] for row in (finding, *sightings)),
+        "in_view_s": sorted(spells),
+    }
 
 
 def _is_being_written(folder: Path) -> bool:

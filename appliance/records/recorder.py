@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 
 from appliance.errors import UserError
-from appliance.exam.events import Event
+from appliance.exam.events import Attachment, Event
 from appliance.exam.photos import Shot
 from appliance.records.writer import RecordWriter
 
@@ -45,7 +45,12 @@ class Recorder:
             self._jobs.put(partial(self._store_events, events, datetime.now().astimezone()))
 
     def add_photo(self, shot: Shot, develop: Callable[[], bytes]) -> None:
-        self._jobs.put(partial(self._store_photo, shot, develop))
+        self._jobs.put(partial(self._store_file, lambda: self._writer.add_photo(shot, develop())))
+
+    def add_attachment(self, attachment: Attachment, develop: Callable[[], bytes]) -> None:
+        self._jobs.put(
+            partial(self._store_file, lambda: self._writer.add_attachment(attachment, develop()))
+        )
 
     def close(self) -> None:
         self._closing.set()
@@ -76,11 +81,11 @@ class Recorder:
                 self._row_fault = None
                 return
 
-    def _store_photo(self, shot: Shot, develop: Callable[[], bytes]) -> None:
+    def _store_file(self, store: Callable[[], None]) -> None:
         """Tried once: a full disk may still have room for the rows that wait behind it."""
         try:
-            self._writer.add_photo(shot, develop())
-        except (sqlite3.OperationalError, OSError) as error:
+            store()
+        except (sqlite3.OperationalError, OSError, UserError) as error:
             self._photo_fault = f"Photos are not being saved: {getattr(error, 'strerror', error)}"
         else:
             self._photo_fault = None

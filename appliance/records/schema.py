@@ -32,6 +32,32 @@ def m001_exams(db: Database) -> None:
         "progress": {},
         "endings": {"status": str, "reason": str},
     }
+    _forbid_changes(db, "exams")
+    _add_tables(db, tables)
+
+
+@migrations()
+def m002_lesions_over_time(db: Database) -> None:
+    tables: dict[str, dict[str, type]] = {
+        "traces": {"name": str, "threshold": float, "points": str},
+        "sightings": {
+            "number": int, "duration_s": float, "score": float, "region": str, "appearance": str,
+        },
+        "pauses": {"duration_s": float, "cause": str},
+        "characterisations": {
+            "task": str, "grade": str, "subject": str, "finding": int, "region": str,
+            "answer": str, "likeliest": str, "confidence": float, "frames": int,
+        },
+        "attachments": {
+            "kind": str, "subject": str, "task": str, "explains": str, "duration_s": float,
+            "file": str, "sha256": str,
+        },
+    }  # fmt: skip
+    _add_tables(db, tables)
+
+
+def _add_tables(db: Database, tables: dict[str, dict[str, type]]) -> None:
+    """Each row belongs to a moment of an exam."""
     for name, columns in tables.items():
         table = db.table(name).create(
             {"id": int, "exam_id": str, "time_s": float, **columns},
@@ -40,12 +66,15 @@ def m001_exams(db: Database) -> None:
             foreign_keys=[("exam_id", "exams", "id")],
         )
         table.create_index(["exam_id"])
-    for name in ("exams", *tables):
-        for change in ("update", "delete"):
-            db.execute(
-                f"create trigger {name}_no_{change} before {change} on {name} "
-                "begin select raise(abort, 'the record is append-only'); end"
-            )
+        _forbid_changes(db, name)
+
+
+def _forbid_changes(db: Database, table: str) -> None:
+    for change in ("update", "delete"):
+        db.execute(
+            f"create trigger {table}_no_{change} before {change} on {table} "
+            "begin select raise(abort, 'the record is append-only'); end"
+        )
 
 
 def refuse_newer(db: Database, path: Path) -> None:

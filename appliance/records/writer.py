@@ -24,7 +24,11 @@ from appliance.records.schema import DATABASE, LOCK, explaining, migrations, ref
 
 _TABLES = {
     events.SiteChanged: "sites",
+    events.CreditTraced: "traces",
     events.FindingConfirmed: "findings",
+    events.FindingSighted: "sightings",
+    events.MarksPaused: "pauses",
+    events.Characterised: "characterisations",
     events.AnalysisMissed: "gaps",
     events.StillRunning: "progress",
     events.ExamEnded: "endings",
@@ -69,13 +73,14 @@ class RecordWriter:
         self.exam_ids[-1:] = exam_ids
 
     def add_photo(self, shot: Shot, jpeg: bytes) -> None:
-        digest = hashlib.sha256(jpeg).hexdigest()
-        subject = shot.region or f"finding-{shot.finding}"
-        file = Path("photos", self.exam_ids[-1], f"{subject}-{digest[:8]}.jpg")
-        self._write_synced(file, jpeg)  # first, so that no row ever names a missing file
-        row = asdict(shot) | {"file": file.as_posix(), "sha256": digest}
+        row = asdict(shot)
         del row["quality"]
-        self._insert("photos", self.exam_ids[-1], row)
+        self._add_file("photos", row, shot.region or f"finding-{shot.finding}", ".jpg", jpeg)
+
+    def add_attachment(self, attachment: events.Attachment, content: bytes) -> None:
+        stem = f"{attachment.subject}-{attachment.task or attachment.kind}"
+        suffix = ".mp4" if attachment.kind == "clip" else ".jpg"
+        self._add_file("attachments", asdict(attachment), stem, suffix, content)
 
     def close(self) -> None:
         self._opened.close()
@@ -85,6 +90,14 @@ class RecordWriter:
         row = {"id": exam_id, "started_at": started_at.isoformat(timespec="seconds")}
         self.db.table("exams").insert(row | {"software": __version__, **asdict(self._provenance)})
         return exam_id
+
+    def _add_file(
+        self, table: str, row: dict[str, Any], stem: str, suffix: str, content: bytes
+    ) -> None:
+        digest = hashlib.sha256(content).hexdigest()
+        file = Path("photos", self.exam_ids[-1], f"{stem}-{digest[:8]}{suffix}")
+        self._write_synced(file, content)  # first, so that no row ever names a missing file
+        self._insert(table, self.exam_ids[-1], row | {"file": file.as_posix(), "sha256": digest})
 
     def _insert(self, table: str, exam_id: str, row: dict[str, Any]) -> None:
         self.db.table(table).insert({"exam_id": exam_id, **row})

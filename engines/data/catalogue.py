@@ -3,7 +3,6 @@
 import re
 import unicodedata
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from appliance.errors import UserError
 from engines.data import boxed, classified
 from engines.data.example import FOLDS, Entry, Example
 from engines.data.tables import read_table
-from engines.recipe import DataSet, Recipe
+from engines.recipe import DataSet, DataSource, Recipe
 from engines.vocabulary import TAGS
 
 _READERS: dict[str, tuple[Callable[[Path], Iterator[Entry]], dict[str, str]]] = {
@@ -37,36 +36,46 @@ def catalogue(recipe: Recipe, recipe_folder: Path, data_folder: Path) -> list[Ex
     return examples
 
 
-def _list_set(
-    recipe: Recipe, data: DataSet, recipe_folder: Path, data_folder: Path
-) -> list[Example]:
+def list_entries(data: DataSource, data_folder: Path) -> dict[str, Entry]:
+    """A set's pictures by their paths within it, each with its group and fold."""
     root = data_folder / (data.name if data.path is None else data.path)
     if not root.is_dir():
         raise UserError(f"the data set {data.name} is not at {root}; give its folder with --data")
-    read, usual_names = _READERS[data.layout]
-    names = _Names(recipe, data, usual_names)
-    entries = {_file_key(str(entry.file.relative_to(root))): entry for entry in read(root)}
+    if data.layout not in _READERS:
+        raise UserError(f"{data.name} is rendered, and has no files; choose another layout")
+    found = _READERS[data.layout][0](root)
+    entries = {_file_key(str(entry.file.relative_to(root))): entry for entry in found}
     if (root / "index.csv").exists():
         entries = dict(_indexed(entries, root / "index.csv"))
     if not entries:
         raise UserError(f"{root} has no pictures in the {data.layout} layout; check the recipe")
-    model_tags = (
-        _model_tags(entries, recipe_folder / data.model_labels) if data.model_labels else {}
-    )
-
-    examples, folds = [], defaultdict(set)
+    folds: dict[str, int] = {}
     for name, entry in entries.items():
         group = _group(data, name, entry)
         fold = zlib.crc32(group.encode()) % FOLDS if entry.fold is None else entry.fold
-        folds[group].add(fold)
+        if folds.setdefault(group, fold) != fold:
+            raise UserError(f"{data.name} has the group {group} in two folds; keep it in one")
+        entries[name] = replace(entry, group=f"{data.name}/{group}", fold=fold)
+    return entries
+
+
+def _list_set(
+    recipe: Recipe, data: DataSet, recipe_folder: Path, data_folder: Path
+) -> list[Example]:
+    entries, names = list_entries(data, data_folder), _Names(recipe, data, _READERS[data.layout][1])
+    model_tags = (
+        _model_tags(entries, recipe_folder / data.model_labels) if data.model_labels else {}
+    )
+    examples = []
+    for name, entry in entries.items():
         words = [*data.tags, *names.of_classes(entry.classes)]
         for pattern, more in data.tags_by_name.items():
             words += more.split() if _search(pattern, name) else []
         example = Example(
             data_set=data.name,
             source=entry.file,
-            group=f"{data.name}/{group}",
-            fold=fold,
+            group=str(entry.group),
+            fold=entry.fold,
             tags=names.tags(words),
             model_tags=names.tags(model_tags.get(name, [])),
             annotations=tuple(
@@ -77,10 +86,9 @@ def _list_set(
             # A lesion that is named but not boxed is somewhere in the picture: none is ruled out.
             searched=frozenset(data.searched).difference(words),
             ratings=entry.ratings,
+            rate_hz=None if entry.shuffled else data.rate_hz,
         )
         examples.append(example)
-    if split := [group for group, found in folds.items() if len(found) > 1]:
-        raise UserError(f"{data.name} has the group {split[0]} in two folds; keep it in one")
     return examples
 
 
@@ -90,9 +98,7 @@ class _Names:
     def __init__(self, recipe: Recipe, data: DataSet, usual: dict[str, str]) -> None:
         self._data_set, self._lesions = data.name, recipe.lesions
         ours = {name: name for name in (*TAGS, *recipe.lesions)}
-        self._words = {
-            _plain(name): to.split() for name, to in (ours | usual | data.rename).items()
-        }
+        self._words = {plain(name): to.split() for name, to in (ours | usual | data.rename).items()}
         self._known = {*ours, *(word for words in usual.values() for word in words.split())}
 
     def of_classes(self, classes: tuple[str, ...]) -> list[str]:
@@ -114,17 +120,17 @@ class _Names:
         return tuple(word for word in words if word.split("|")[0] in TAGS)
 
     def _translate(self, name: str) -> list[str]:
-        if _plain(name) not in self._words:
+        if plain(name) not in self._words:
             raise UserError(
                 f"{self._data_set} has a class {name!r} that means nothing to us; "
                 "add it to that set's `rename` in the recipe"
             )
-        words = self._words[_plain(name)]
+        words = self._words[plain(name)]
         self.tags(words)
         return words
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
@@ -145,7 +151,8 @@ def _indexed(entries: dict[str, Entry], index: Path) -> Iterator[tuple[str, Entr
         fold = row["fold"].removesuffix(".0")
         if fold not in map(str, range(FOLDS)) or not row["group"]:
             raise UserError(f"{index} must give {name} a group and a fold from 0 to 4; correct it")
-        yield name, replace(entries[name], group=row["group"], fold=int(fold))
+        shuffled = row.get("order", "").lower() == "shuffled"
+        yield name, replace(entries[name], group=row["group"], fold=int(fold), shuffled=shuffled)
 
 
 def _model_tags(entries: dict[str, Entry], table: Path) -> dict[str, list[str]]:
@@ -153,7 +160,7 @@ def _model_tags(entries: dict[str, Entry], table: Path) -> dict[str, list[str]]:
     return {_listed(row, entries, table): row["tags"].split() for row in rows}
 
 
-def _group(data: DataSet, name: str, entry: Entry) -> str:
+def _group(data: DataSource, name: str, entry: Entry) -> str:
     if data.group_pattern is None:
         return entry.group or name
     found = _search(data.group_pattern, name)

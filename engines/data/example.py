@@ -1,11 +1,13 @@
 """A labelled picture: as its makers describe it, and in our terms."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 
-from appliance.capture.stills import read_still
+from appliance.capture.stills import counting_order, read_still
 from appliance.geometry import Box, Image, Size
 from engines.vocabulary import allowed
 
@@ -37,6 +39,8 @@ class Entry:
     fold: int | None = None
     ratings: tuple[str, ...] = ()
     """Each rater's class, where there were several."""
+    shuffled: bool = False
+    """From a video, but its place in it is lost."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class Example:
     annotations: tuple[Annotation, ...] = ()
     searched: frozenset[str] = frozenset()
     ratings: tuple[str, ...] = ()
+    rate_hz: float | None = None
+    """Set if its group is a video."""
 
     def screen(self) -> Image:
         return read_still(self.source) if isinstance(self.source, Path) else self.source
@@ -59,3 +65,12 @@ class Example:
     def allowed(self, head: str) -> frozenset[str]:
         """Where a model's label contradicts the makers', the makers' stands."""
         return allowed(head, self.tags + self.model_tags) or allowed(head, self.tags)
+
+
+def videos_in(examples: Sequence[Example]) -> dict[str, list[int]]:
+    """For each video, where its frames stand among the examples, in their order."""
+    videos = defaultdict(list)
+    for row, example in enumerate(examples):
+        if example.rate_hz and isinstance(example.source, Path):
+            videos[example.group].append((counting_order(example.source), row))
+    return {name: [row for _, row in sorted(frames)] for name, frames in videos.items()}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from appliance.capture.layout import Layout, find_layout, whole_screen
 from appliance.capture.stills import read_still
-from appliance.geometry import Array, Image, shrink, size_of
+from appliance.geometry import Array, Box, Image, shrink, size_of
 from appliance.inference.heads import CLASSES, SITE_REGIONS, graph_input
 from appliance.terminal import track
 from engines.data.example import Example, read_mask
@@ -47,12 +48,18 @@ class Batch:
         return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))
 
 
-def open_example(example: Example) -> tuple[Image, Layout]:
+def open_picture(source: Path | Image) -> tuple[Image, Layout]:
     """The screen and its picture's place, found as the appliance finds it."""
-    if isinstance(example.source, np.ndarray):
-        return example.source, whole_screen(size_of(example.source))
-    screen = read_still(example.source)
+    if isinstance(source, np.ndarray):
+        return source, whole_screen(size_of(source))
+    screen = read_still(source)
     return screen, find_layout(screen) or whole_screen(size_of(screen))
+
+
+def in_fractions(box: Box, layout: Layout) -> Box:
+    edges = np.subtract(box, layout.box[:2] * 2) / (layout.size * 2)
+    left, top, right, bottom = edges.clip(0, 1).tolist()
+    return left, top, right, bottom
 
 
 def prepare(examples: Sequence[Example], recipe: Recipe) -> Batch:
@@ -61,21 +68,22 @@ def prepare(examples: Sequence[Example], recipe: Recipe) -> Batch:
 
 
 def sampling_weights(examples: Sequence[Example], recipe: Recipe) -> Tensor:
-    """Each set gets its share of a batch. Within a set, rare regions come up more often."""
+    """A row for each round. Each set gets its share, and within it rare regions come up more."""
     kinds = [
         (example.data_set, frozenset(SITE_REGIONS.get(site) for site in example.allowed("site")))
         for example in examples
     ]
     counts = Counter(kinds)
-    weights = torch.tensor([counts[kind] ** -0.5 for kind in kinds])
+    weights = torch.tensor([counts[kind] ** -0.5 for kind in kinds]).repeat(2, 1)
     for data in recipe.data:
         members = torch.tensor([example.data_set == data.name for example in examples])
-        weights[members] *= data.share / weights[members].sum()
+        for row, share in zip(weights, (data.share, data.video_share or data.share), strict=True):
+            row[members] *= share / row[members].sum()
     return weights
 
 
 def _row(example: Example, recipe: Recipe) -> list[Array]:
-    screen, layout = open_example(example)
+    screen, layout = open_picture(example.source)
     side = round(recipe.network.input_size * _ZOOM_ROOM)
     left, top, right, bottom = layout.box
     boxes, labels = np.zeros((MOST_BOXES, 4), np.float32), np.full(MOST_BOXES, -1)
@@ -83,7 +91,7 @@ def _row(example: Example, recipe: Recipe) -> list[Array]:
     # Past the most that fit, the boxes are no longer all there is.
     searched = example.searched.difference(box.label for box in example.annotations[MOST_BOXES:])
     for slot, found in enumerate(example.annotations[:MOST_BOXES]):
-        boxes[slot] = (np.subtract(found.box, (left, top) * 2) / (layout.size * 2)).clip(0, 1)
+        boxes[slot] = in_fractions(found.box, layout)
         labels[slot] = recipe.lesions.index(found.label)
         if found.mask:
             mask = read_mask(found.mask, size_of(screen))

@@ -32,7 +32,7 @@ def model_card(
         f"on {quantization['agreement']:.1%} of {quantization['frames']:.0f} frames "
         "outside fold 0.",
         "## Grades",
-        _table(
+        table(
             ("Output", "Grade", "Threshold", "Groups", "Known patients", "Classes off"),
             _grades(manifest),
         ),
@@ -53,7 +53,7 @@ def model_card(
         "A group stands for the patient where none is known, and is positive if any frame is.",
         _tests_table(by_group, prevalence),
         "## Training data",
-        _table(
+        table(
             ("Set", "Frames", "Makers", "Terms"),
             ((c.name, str(c.frames), c.makers, c.licence) for c in manifest.training_data),
         ),
@@ -61,12 +61,34 @@ def model_card(
     return "\n\n".join([*sections, *(["## Limits", notes.strip()] if notes else [])]) + "\n"
 
 
+def task_card(
+    name: str,
+    classes: Sequence[str],
+    method: str,
+    verdicts: Verdicts,
+    prevalence: float,
+    notes: str,
+) -> str:
+    sections = [
+        f"# Task `{name}`",
+        f"Tells apart: {', '.join(classes)}. {method} Brackets are 95% intervals, by group. "
+        "A patient's answer is the mean over their frames, and a group stands for a patient where "
+        "none is known.",
+        figures_table(verdicts),
+        f"Below, every picture must be answered, and all but {classes[0]} count as positive. "
+        f"PPV, NPV and accuracy are at a prevalence of {prevalence:.0%}.",
+        _tests_table(verdicts.tests, prevalence),
+        notes.strip(),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
 def figures_table(verdicts: Verdicts) -> str:
     rows = (
-        (name, _interval(figure), str(figure.n), str(figure.groups), _PUBLISHED.get(name, ""))
+        (name, interval(figure), str(figure.n), str(figure.groups), _PUBLISHED.get(name, ""))
         for name, figure in verdicts.figures.items()
     )
-    return _table(("Figure", "Value", "n", "Groups", "Published"), rows)
+    return table(("Figure", "Value", "n", "Groups", "Published"), rows)
 
 
 def _grades(manifest: Manifest) -> Iterable[Sequence[str]]:
@@ -87,23 +109,23 @@ def _tests_table(tests: dict[str, Test], prevalence: float) -> str:
     ]
 
     def cell(name: str, figure: Figure) -> str:
-        return _interval(figure) + (
+        return interval(figure) + (
             f", n={figure.n}" if name in ("Sensitivity", "Specificity") else ""
         )
 
     names = columns[0] if columns else ()
-    return _table(("", *tests), ((n, *(cell(n, column[n]) for column in columns)) for n in names))
+    return table(("", *tests), ((n, *(cell(n, column[n]) for column in columns)) for n in names))
 
 
-def _interval(figure: Figure) -> str:
+def interval(figure: Figure, digits: int = 2) -> str:
     if math.isnan(figure.value):
         return "undefined"
-    if figure.low == figure.high:
-        return f"{figure.value:.2f} [no spread]"
-    return f"{figure.value:.2f} [{figure.low:.2f}, {figure.high:.2f}]".replace("inf", "∞")
+    value, low, high = (f"{x:.{digits}f}" for x in (figure.value, figure.low, figure.high))
+    spread = "no spread" if figure.low == figure.high else f"{low}, {high}"
+    return f"{value} [{spread}]".replace("inf", "∞")
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(
         "| " + " | ".join(c.replace("|", r"\|") for c in line) + " |" for line in lines

@@ -60,12 +60,18 @@ class Case:
 
 
 def observe_all(examples: Sequence[Example], recipe: Recipe, engine: Engine) -> list[Case]:
-    sets, cases = {data.name: data for data in recipe.data}, []
+    cases = []
     for example in track(examples, "Scoring"):
         picture = picture_of(example, engine.manifest.input_size)
-        box = picture.layout.box if isinstance(picture, Picture) else (0, 0, 1, 1)
-        cases.append(Case(example, sets[example.data_set], engine.observe(picture, 0), box))
+        cases.append(case_of(example, recipe, picture, engine.observe(picture, 0)))
     return cases
+
+
+def case_of(example: Example, recipe: Recipe, picture: Picture | Signal, seen: Observation) -> Case:
+    (data,) = (data for data in recipe.data if data.name == example.data_set)
+    return Case(
+        example, data, seen, picture.layout.box if isinstance(picture, Picture) else (0, 0, 1, 1)
+    )
 
 
 def picture_of(example: Example, side: int) -> Picture | Signal:

@@ -15,7 +15,7 @@ def judge(cases: Sequence[Case], abilities: Abilities) -> Verdicts:
     judge_stations(grading(cases, "stations"), abilities, verdicts)
     for label in abilities.lesions:
         searched = [case for case in grading(cases, label) if label in case.example.searched]
-        judge_lesions(searched, label, abilities.lesions[label], verdicts)
+        judge_lesions(searched, label, abilities, verdicts)
     _judge_view(cases, verdicts)
     verdicts.figures = {name: figure for name, figure in verdicts.figures.items() if figure.n}
     return verdicts

@@ -1,41 +1,63 @@
 """Judges a pack's marks and outlines for one lesion label."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import get_args
 
 import cv2
 import numpy as np
 
 from appliance.anatomy import STATIONS
-from appliance.geometry import size_of
+from appliance.exam.observation import Abilities
+from appliance.geometry import Array, size_of
+from appliance.inference.manifest import Light
 from appliance.wording import title
 from engines.data.example import read_mask
 from engines.evaluation import statistics
 from engines.evaluation.cases import Case, groups_of
-from engines.evaluation.statistics import Figure, estimate, proportion
+from engines.evaluation.statistics import estimate, proportion
 from engines.evaluation.verdicts import Test, Verdicts, recall_of, share
 
-_MARK_OVERLAP = 0.3  # a mark has to point at its lesion, not measure it
+MARK_OVERLAP = 0.3  # a mark has to point at its lesion, not measure it
 _AP_OVERLAP = 0.5
+_GROUPS_A_LIGHT = 10
 
 
-def judge_lesions(cases: list[Case], label: str, threshold: float, into: Verdicts) -> None:
+def judge_lesions(cases: list[Case], label: str, abilities: Abilities, into: Verdicts) -> None:
+    threshold = abilities.lesions[label]
     lesions = [(case, label) for case in cases for _ in case.true_boxes(label)]
     if not lesions:
         return
     name = title(label)
+    lights = tuple(
+        light
+        for light in get_args(Light)
+        if len({case.group for case, _ in lesions if case.seen.light == light}) >= _GROUPS_A_LIGHT
+    )
+    # With too few in any light there is no grade to protect, and the figures cover them all.
+    lights = lights or get_args(Light)
+    graded = replace(abilities, lights={label: frozenset(lights)})
 
-    def marked(case: Case, least_overlap: float = _MARK_OVERLAP) -> list[bool]:
-        found = case.detections(label, least_overlap) if case.seen.clear else []
+    def shows(case: Case) -> bool:
+        seen = case.seen
+        return seen.clear and graded.looks_for(label, seen.light, graded.region_of(seen))
+
+    def marked(case: Case, least_overlap: float = MARK_OVERLAP) -> list[bool]:
+        found = case.detections(label, least_overlap) if shows(case) else []
         return [right for score, right in found if score >= threshold]
 
     marks = [(case, label, right) for case in cases for right in marked(case)]
     into.grade(label, lesions, marks)
+    into.evidence[label] = into.evidence[label].model_copy(update={"lights": lights})
     by_set = defaultdict(list)
     for case in cases:
         by_set[case.data.name].append(case)
     for data_set, members in by_set.items():
         if any(case.true_boxes(label) for case in members):
-            into.figures[f"{name}: AP50 on {data_set}"] = _ap50(members, label)
+            into.figures[f"{name}: AP50 on {data_set}"] = estimate(
+                ap50_statistic(members, label), groups_of(members)
+            )
     tight = [(right, case.group) for case in cases for right in marked(case, _AP_OVERLAP)]
     into.figures[f"{name}: precision at an overlap of {_AP_OVERLAP}"] = proportion(
         [right for right, _ in tight], [group for _, group in tight]
@@ -59,16 +81,13 @@ def judge_lesions(cases: list[Case], label: str, threshold: float, into: Verdict
     )
 
 
-def _ap50(cases: list[Case], label: str) -> Figure:
+def ap50_statistic(cases: list[Case], label: str) -> Callable[[Array], Array]:
     found = [
         (row, *hit) for row, case in enumerate(cases) for hit in case.detections(label, _AP_OVERLAP)
     ]
     rows, scores, right = np.array(found, float).reshape(-1, 3).T
     counts = np.array([len(case.true_boxes(label)) for case in cases])
-    return estimate(
-        lambda w: statistics.average_precision(w[:, rows.astype(int)], right, scores, w @ counts),
-        groups_of(cases),
-    )
+    return lambda w: statistics.average_precision(w[:, rows.astype(int)], right, scores, w @ counts)
 
 
 def _dice(case: Case, label: str, threshold: float) -> float:

@@ -1,8 +1,9 @@
 """What judging finds: figures, yes-or-no tests, and the evidence that sets a grade."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from appliance.inference.manifest import ClassEvidence, Evidence
 from appliance.wording import title
 from engines.evaluation.cases import Case, groups_of
 from engines.evaluation.statistics import Figure, proportion
+from engines.recipe import DataSource
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,16 @@ class Test:
         return Test(truth, scores, called, np.unique(names).tolist())
 
 
+class Judged(Protocol):
+    """A held-out picture."""
+
+    @property
+    def group(self) -> str: ...
+
+    @property
+    def data(self) -> DataSource: ...
+
+
 @dataclass
 class Verdicts:
     evidence: dict[str, Evidence] = field(default_factory=dict)
@@ -42,7 +54,10 @@ class Verdicts:
     """Regions: true, then given."""
 
     def grade(
-        self, output: str, truths: list[tuple[Case, str]], calls: list[tuple[Case, str, bool]]
+        self,
+        output: str,
+        truths: Sequence[tuple[Judged, str]],
+        calls: Sequence[tuple[Judged, str, bool]],
     ) -> None:
         """`truths` is all there was to find; `calls` is all that the pack said, right or wrong."""
         precision = proportion([right for *_, right in calls], [case.group for case, *_ in calls])
@@ -73,7 +88,9 @@ class Verdicts:
         )
 
 
-def recall_of(truths: list[tuple[Case, str]], calls: list[tuple[Case, str, bool]]) -> Figure:
+def recall_of(
+    truths: Sequence[tuple[Judged, str]], calls: Sequence[tuple[Judged, str, bool]]
+) -> Figure:
     """Each right call accounts for one of its frame's truths."""
     hits = Counter(id(case) for case, _, right in calls if right)
     found = []

@@ -14,7 +14,7 @@ from appliance.geometry import Image
 from appliance.terminal import track
 from engines.data.example import REPORTING_FOLD
 from engines.data.tables import read_table
-from engines.export import to_onnx
+from engines.export import one_picture, to_onnx
 from engines.network import normalised
 from engines.text_finder.lettering import line_of_text, overprint, typefaces
 from engines.training import learning_rate_share
@@ -79,7 +79,7 @@ def train_text_finder(sets: list[list[Image]], steps: int) -> TextFinder:
 
 def text_finder_graph(network: TextFinder) -> bytes:
     graph: bytes = to_onnx(
-        nn.Sequential(network, nn.Sigmoid()), FINDER_SIDE, ["text"]
+        nn.Sequential(network, nn.Sigmoid()), one_picture(FINDER_SIDE), ["text"]
     ).SerializeToString()
     return graph
 

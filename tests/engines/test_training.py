@@ -24,6 +24,7 @@ from engines.equalize import equalized
 from engines.export import live_graph
 from engines.network import Network
 from engines.recipe import Architecture, Recipe
+from engines.rounding import converter
 from engines.training import Training
 from engines.workshop import Workshop
 from tests.fakes import gastrowatch, glimpse, mucosa
@@ -60,7 +61,7 @@ def spotted(count=8):
 
 
 def training(plan, device=CPU):
-    return Training(plan, prepare(spotted(), plan), torch.ones(8), device)
+    return Training(plan, prepare(spotted(), plan), torch.ones(2, 8), device)
 
 
 def test_boxes_and_walls_follow_the_picture():
@@ -100,12 +101,13 @@ def test_a_collage_keeps_each_box_and_mask_on_its_spot_and_forgets_the_site():
 
 
 def test_a_resumed_run_matches_an_unbroken_one(tmp_path):
-    whole = training(recipe()).run(tmp_path / "whole.pt").state_dict()
-    broken = training(recipe())
+    plan = recipe(steps=2, video_steps=4)
+    whole = training(plan).run(tmp_path / "whole.pt").state_dict()
+    broken = training(plan)
     for _ in range(3):
         broken.advance()
     broken.save(tmp_path / "broken.pt")
-    resumed = training(recipe()).run(tmp_path / "broken.pt").state_dict()
+    resumed = training(plan).run(tmp_path / "broken.pt").state_dict()
     assert all(torch.equal(whole[name], resumed[name]) for name in whole if name != "prototypes")
 
 
@@ -126,7 +128,7 @@ def test_training_learns_to_box_a_spot(tmp_path, device):
     network = training(plan, torch.device(device)).run(tmp_path / "a.pt")
     picture = graph_input(cv2.resize(spotted()[0].source, (64, 64)))
     reading = decode(
-        CpuBackend(live_graph(network, 64).SerializeToString()).run(picture), plan.lesions
+        CpuBackend(live_graph(network, 64).SerializeToString()).run(picture=picture), plan.lesions
     )
     assert overlap(reading.lesions[0].box, (0.225, 0.375, 0.475, 0.625)) > 0.5
     assert reading.regions["body"] > 0.7
@@ -142,10 +144,10 @@ def test_exporting_and_equalizing_change_no_output(backbone):
             network(torch.randint(255, (4, 64, 64, 3)))
         expected = network.eval()(torch.from_numpy(batch))
     model = live_graph(network, 64)
-    evened = equalized(model, [batch])
+    evened = equalized(model, [{"picture": batch}])
     assert evened != model
     assert b"site-packages" not in model.SerializeToString()
-    found = CpuBackend(evened.SerializeToString()).run(batch)
+    found = CpuBackend(evened.SerializeToString()).run(picture=batch)
     for name in OUTPUTS:
         assert found[name] == pytest.approx(expected[name].numpy(), abs=2e-3), name
 
@@ -169,15 +171,18 @@ def test_a_corrected_bias_undoes_the_shift_from_rounded_weights(groups):
         assert torch.allclose(layer(flat), exact, atol=1e-4)
 
 
-def test_a_transformers_weights_become_integers(tmp_path):
+def test_a_transformers_weights_become_integers():
     torch.manual_seed(0)
     model = live_graph(Network(Architecture(backbone="test_vit", input_size=64), 3), 64)
     batches = [graph_input(cv2.resize(mucosa(time_s), (64, 64))) for time_s in (4, 10)]
-    graph = quantize._converter(model, batches, tmp_path)([])
+    with converter(model, [{"picture": batch} for batch in batches]) as convert:
+        graph = convert([])
     nodes = onnx.load_from_string(graph).graph.node
     integers = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
     assert sum(n.op_type == "MatMul" and set(n.input) <= integers for n in nodes) == 6 * 4
-    exact, rounded = (CpuBackend(g).run(batches[0]) for g in (model.SerializeToString(), graph))
+    exact, rounded = (
+        CpuBackend(g).run(picture=batches[0]) for g in (model.SerializeToString(), graph)
+    )
     assert np.corrcoef(exact["site"], rounded["site"])[0, 1] > 0.99
 
 

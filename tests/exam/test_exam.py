@@ -7,44 +7,16 @@ from hypothesis import strategies as st
 
 from appliance.exam.events import (
     AnalysisMissed,
+    CreditTraced,
     ExamEnded,
     ExamStarted,
     FindingConfirmed,
     SiteChanged,
 )
 from appliance.exam.exam import Exam, Phase
-from appliance.exam.observation import Lesion, Observation, Presence, Signal
 from appliance.exam.ring import Ring
-from appliance.settings import load_settings
-from tests.fakes import ABILITIES, ASSESSABLE, inside
-
-SETTINGS = load_settings().exam
-POLYP = Lesion("polyp", 0.8, (0.4, 0.4, 0.5, 0.5))
-VIEWS = {
-    **{region: lambda t, region=region: inside(t, region) for region in ASSESSABLE},
-    "mucosa": inside,
-    "polyp": lambda t: inside(t, "antrum", [POLYP]),
-    "blur": lambda t: inside(t, "fundus", [POLYP], clear=False),
-    "frozen": lambda t: inside(t, "fundus", [POLYP], signal=Signal.FROZEN, repeat=True),
-    "outside": lambda t: Observation(t, Signal.LIVE, presence=Presence.OUTSIDE),
-    "dark": lambda t: Observation(t, Signal.LIVE),
-    "bars": lambda t: Observation(t, Signal.BARS),
-}
-
-
-def play(script, rate_hz=30, abilities=ABILITIES):
-    """Each step is a view (a name, a function of time, or None for no frames) and its seconds."""
-    exam, events, start_s = Exam(SETTINGS, abilities, rate_hz), [], 0.0
-    for view, length_s in script:
-        first, last = (int(np.ceil(t * rate_hz - 1e-9)) for t in (start_s, start_s + length_s))
-        for number in range(first, last) if view else ():
-            events += exam.step(VIEWS.get(view, view)(number / rate_hz))
-        start_s += length_s
-    return exam, events
-
-
-def of(kind, events):
-    return [event for event in events if isinstance(event, kind)]
+from tests.exam.scripts import SETTINGS, VIEWS, of, play
+from tests.fakes import ABILITIES, inside
 
 
 def seen(events):
@@ -77,6 +49,16 @@ def test_a_time_lapse_is_still_an_exam():
 
 def test_brief_errors_never_add_up_to_a_credit():
     assert seen(play([("body", 6), ("fundus", 0.7)] * 30)[1]).keys() == {"body"}
+
+
+def test_a_credit_comes_with_the_trace_that_led_to_it():
+    _, events = play([("body", 8), ("blur", 1), ("antrum", 3)])
+    trace = of(CreditTraced, events)[-1]
+    before_s, raw, smoothed = np.array(trace.points).T
+    assert (trace.name, trace.time_s, trace.threshold) == ("antrum", seen(events)["antrum"], 0.7)
+    assert before_s[0] > 5 > before_s[-1] == 0
+    assert np.array_equal(raw, np.where(before_s < trace.time_s - 8.99, 0.95, 0))
+    assert (smoothed >= 0.7).sum() == 30
 
 
 def test_an_unsure_region_earns_nothing():
@@ -148,28 +130,6 @@ def test_a_gap_is_logged(view, cause):
 
 def test_unplugging_the_scope_after_withdrawal_is_no_gap():
     assert not of(AnalysisMissed, play([("body", 4), ("outside", 1), ("bars", 20)])[1])
-
-
-def test_a_flash_is_no_finding_and_a_lesion_that_returns_is_one():
-    assert play([("antrum", 2), *[("polyp", 0.1), ("antrum", 1)] * 5])[0].view.finding_count == 0
-    exam, _ = play([("antrum", 2), ("polyp", 1), ("blur", 2), ("polyp", 1)])
-    assert [mark.number for mark in exam.view.marks] == [1]
-    assert exam.view.finding_count == 1
-
-
-def test_two_lesions_are_two_findings():
-    other = replace(POLYP, box=(0.7, 0.1, 0.8, 0.2))
-    exam, _ = play([(lambda t: inside(t, "antrum", [POLYP, other]), 3)])
-    assert {mark.number: mark.lesion for mark in exam.view.marks} == {1: POLYP, 2: other}
-
-
-@pytest.mark.parametrize("after", ["antrum", "blur", "bars", "outside"])
-def test_no_mark_outlives_its_lesion(after):
-    assert play([("polyp", 3), (after, 0.4)])[0].view.marks == ()
-
-
-def test_a_mark_stays_on_a_frozen_picture():
-    assert len(play([("polyp", 3), ("frozen", 5)])[0].view.marks) == 1
 
 
 def test_stills_make_one_exam_in_which_one_picture_is_enough():

@@ -66,7 +66,7 @@ def test_a_class_that_is_mostly_wrong_or_never_held_out_is_off():
 
 
 def test_the_graph_keeps_tensorrts_rules():
-    graph = onnx.load_from_string(STARTER.graph).graph
+    graph = onnx.load_from_string(STARTER.graphs[LIVE_GRAPH]).graph
     constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     zero_points = [constants[n.input[2]] for n in graph.node if n.op_type.endswith("uantizeLinear")]
     assert len(zero_points) > 100
@@ -75,7 +75,7 @@ def test_the_graph_keeps_tensorrts_rules():
 
 
 def test_the_cpu_runs_it_as_integer_kernels(tmp_path):
-    model = onnx.load_from_string(STARTER.graph)
+    model = onnx.load_from_string(STARTER.graphs[LIVE_GRAPH])
     convolutions = sum(node.op_type == "Conv" for node in model.graph.node)
     unsign_activations(model)
     cpu_session(model.SerializeToString(), 1, optimised=tmp_path / "run.onnx")
@@ -92,7 +92,7 @@ def test_each_graph_gives_the_golden_outputs(name):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda pack: (pack / LIVE_GRAPH).write_bytes(STARTER.graph[:-9]), "hash"),
+        (lambda pack: (pack / LIVE_GRAPH).write_bytes(STARTER.graphs[LIVE_GRAPH][:-9]), "hash"),
         (lambda pack: (pack / LIVE_GRAPH).unlink(), LIVE_GRAPH),
         (lambda pack: (pack / "manifest.json").write_text("{"), "manifest.json"),
         (lambda pack: edit(pack, format=2), "format"),

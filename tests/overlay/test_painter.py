@@ -3,18 +3,20 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pygame
 import pytest
 
 from appliance.anatomy import REGIONS
 from appliance.capture.stillness import Watch
 from appliance.errors import UserError
+from appliance.exam.events import Characterised
 from appliance.exam.exam import Phase, View
 from appliance.exam.findings import Mark
 from appliance.exam.observation import Lesion, Observation, Signal
 from appliance.overlay import canvas as ink
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter, Setup
-from appliance.overlay.scene import Health, Scene
+from appliance.overlay.scene import Health, Scene, Verdict
 from appliance.overlay.stage import AREA
 from tests.fakes import ABILITIES, ASSESSABLE, GRADES, inside, share_of, until, x_screen
 
@@ -30,8 +32,14 @@ def with_view(**changes):
     return replace(SCENE, view=replace(SCENE.view, **changes))
 
 
-def marked(box):
-    return with_view(marks=(Mark(1, Lesion("polyp", 0.9, box), True),), finding_count=1)
+def marked(*boxes):
+    marks = tuple(Mark(n, Lesion("polyp", 0.9, box), True, box) for n, box in enumerate(boxes, 1))
+    return with_view(marks=marks, finding_count=len(marks))
+
+
+def verdict(answer, heat_map=None):
+    said = Characterised(0, "a long task " * 5, "experimental", "", 1, None, answer, "B1", 0.6, 3)
+    return Verdict(said, heat_map)
 
 
 SCENES = [
@@ -46,6 +54,9 @@ SCENES = [
     ),
     (with_view(regions=UNSEEN | dict.fromkeys(ASSESSABLE, "seen"), region="body"), PICTURE),
     (with_view(regions=dict.fromkeys(REGIONS, "not_assessed"), phase=Phase.ENDED), PICTURE),
+    (with_view(pause="suspended"), PICTURE),
+    (replace(SCENE, verdicts=(verdict("B1", PICTURE[:340, :340]),), magnified=True), PICTURE),
+    (replace(SCENE, verdicts=(verdict("uncertain"),) * 6), PICTURE),
     (SCENE.stalled(), None),
     (SCENE, PICTURE),
 ]
@@ -89,10 +100,38 @@ def test_a_mark_surrounds_its_lesion_without_covering_it():
     assert share_of(pixels[top - 20 : top + 198, left - 20 : left + 220], ink.LESION) > 0.03
 
 
+@pytest.mark.parametrize(
+    "boxes",
+    [
+        [(0.1, 0, 0.6, 1)],
+        [(0, 0, 1, 1)],
+        [(0.3, 0.02, 0.7, 0.3)],
+        [(0.4, 0.5, 0.6, 0.7), (0.4, 0.25, 0.6, 0.45)],
+    ],
+)
+def test_no_label_covers_a_lesion(boxes):
+    pixels = Painter(SETUP).draw(marked(*boxes), PICTURE).pixels[STAGE][:, 104:1104]
+    for box in boxes:
+        left, top, right, bottom = map(round, np.multiply(box, (1000, 892) * 2))
+        # A mark at the picture's edge has nowhere to stand but just inside it.
+        lesion = pixels[max(top, 12) : min(bottom, 880), max(left, 12) : min(right, 988)]
+        assert share_of(lesion, RED, 0) == 1
+
+
+@pytest.mark.parametrize("pause", ["suspended", "light"])
+def test_a_pause_shows_on_the_picture(pause):
+    pixels = Painter(SETUP).draw(with_view(pause=pause), PICTURE).pixels
+    assert share_of(pixels[STAGE], ink.MISSING) > 0.01
+
+
 def test_the_monitor_shows_the_canvas(xvfb):
     canvas = Painter(SETUP).draw(*SCENES[1])
     with closing(Monitor(fullscreen=True)) as monitor:
-        assert until(lambda: monitor.show(canvas) and np.array_equal(x_screen(xvfb), canvas.pixels))
+        assert until(
+            lambda: not monitor.show(canvas) and np.array_equal(x_screen(xvfb), canvas.pixels)
+        )
+        pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.K_SPACE))
+        assert monitor.show(canvas) == ["space"]
 
 
 def test_drawing_to_nowhere_is_not_a_monitor():

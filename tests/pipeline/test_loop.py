@@ -2,54 +2,25 @@ import threading
 import time
 from itertools import pairwise
 
-import cv2
 import pytest
 
 from appliance.exam.observation import Signal
 from appliance.inference.backend import CpuBackend
-from appliance.overlay.painter import Painter
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.pipeline.slot import Slot, SlotClosedError
-from appliance.records.reader import read_record
 from appliance.records.writer import RecordWriter
 from appliance.settings import LampSettings
 from appliance.signals.tower_light import Lamp
-from tests.fakes import ListSource, PtyLight, colour_bars, phantom
-
-
-def small(start_s, end_s):
-    return [
-        cv2.resize(screen, (640, 360), interpolation=cv2.INTER_AREA)
-        for screen in phantom(start_s, end_s)
-    ]
-
-
-@pytest.fixture
-def drawn(monkeypatch):
-    """Every scene that reaches the painter."""
-    scenes, draw = [], Painter.draw
-    monkeypatch.setattr(Painter, "draw", lambda self, s, p: scenes.append(s) or draw(self, s, p))
-    return scenes
-
-
-def run(settings, source, realtime=False):
-    with assemble(settings, source, realtime, Sinks(lamp=True)) as pipeline:
-        pipeline.loop.run()
-    return pipeline.figures()
-
-
-def exams(settings):
-    with read_record(settings.data_dir) as record:
-        return [record.exam(exam_id) for exam_id in record.ids()]
+from tests.fakes import ListSource, PtyLight, colour_bars, exams, phantom, run, small
 
 
 def on_call(monkeypatch, number, action):
     calls, real = iter(range(10**6)), CpuBackend.run
 
-    def run_graph(self, batch):
-        if next(calls) == number:
+    def run_graph(self, **inputs):
+        if "picture" in inputs and next(calls) == number:
             action()
-        return real(self, batch)
+        return real(self, **inputs)
 
     monkeypatch.setattr(CpuBackend, "run", run_graph)
 

@@ -12,7 +12,16 @@ from appliance.capture.video import open_recording
 from appliance.exam.observation import Presence
 from appliance.overlay.stage import AREA, fitted
 from appliance.pipeline.assembly import Sinks, assemble
-from tests.fakes import ListSource, mucosa, phantom, share_of, video_frames, write
+from tests.fakes import (
+    ListSource,
+    exams,
+    mucosa,
+    pack_with_task,
+    phantom,
+    share_of,
+    video_frames,
+    write,
+)
 
 NAME = "TEST PATIENT 0042"
 WHITE, GREEN = (255, 255, 255), (0, 255, 0)
@@ -100,6 +109,29 @@ def test_a_name_over_the_picture_is_never_stored(settings, script):
     assert photos
     assert sum(map(has_picture, stages)) > len(stages) / 2
     assert legibility(photos + stages) < 0.4
+
+
+@pytest.mark.parametrize(
+    ("script", "blind"),
+    [
+        (lambda: name_on(phantom(14, 18) + phantom(18, 18.04) * 20 + phantom(18.1, 20)), False),
+        (lambda: name_on(phantom(14, 18) + phantom(18, 18.04) * 20 + phantom(18.1, 20)), True),
+        (lambda: phantom(14, 18.04) + name_on(phantom(18, 18.04)) * 30 + phantom(18.1, 20), True),
+    ],
+    ids=["throughout", "by stillness alone", "typed on a freeze"],
+)
+def test_a_name_reaches_no_clip_and_no_heat_map(settings, tmp_path, monkeypatch, script, blind):
+    if blind:
+        monkeypatch.setattr(Redactor, "lettering", lambda *_: np.zeros((64, 64), bool))
+    settings = settings.model_copy(update={"pack": pack_with_task(tmp_path / "pack")})
+    photos, _ = stored(settings, ListSource(script() + phantom(10, 12)))
+    (exam,) = exams(settings)
+    assert exam["characterisations"][0]["heat_map"]
+    clip = list(video_frames(settings.data_dir / exam["findings"][0]["clip"]))
+    assert legibility(photos + clip) < 0.4
+    panels = [frame[254:794, 1256:] for frame in video_frames(tmp_path / "out.mp4")]
+    withheld = [panel[140:250, 40:350].max() < 30 for panel in panels]
+    assert sum(withheld) > 5
 
 
 def test_with_the_text_finder_blind_stillness_alone_hides_a_typed_name(settings, monkeypatch):

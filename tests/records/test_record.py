@@ -2,6 +2,7 @@ import json
 import sqlite3
 from contextlib import closing
 from datetime import datetime, timezone
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from appliance.exam.events import (
     ExamEnded,
     ExamStarted,
     FindingConfirmed,
+    FindingSighted,
     SiteChanged,
     StillRunning,
 )
@@ -141,3 +143,32 @@ def test_an_export_stands_alone_and_leaves_out_a_changed_photo(writer, folder, t
     assert (lost, document["photos"][1]["file"]) == ([exam["photos"][1]["file"]], None)
     assert "EXPERIMENTAL: regions, polyp." in document["notices"]
     assert any("Does not look for: Neoplasia" in notice for notice in document["notices"])
+
+
+def test_a_record_from_the_first_schema_reads_the_same_before_and_after_migrating(folder):
+    folder.mkdir()
+    with closing(sqlite3.connect(folder / "records.db")) as connection:
+        connection.executescript(Path(__file__).with_name("first-schema.sql").read_text())
+    (before,) = exams(folder)
+    assert (before["regions"]["antrum"], len(before["photos"])) == ("seen", 6)
+    assert [(f["label"], f["region"], f["clip"]) for f in before["findings"]] == [
+        ("polyp", "antrum", None)
+    ]
+    with read_record(folder) as record:
+        assert record.traces(before["id"]) == list(record.appearances_up_to(before["id"])) == []
+    with closing(RecordWriter(folder, PROVENANCE)) as writer:
+        writer.add([*BEGUN, FindingSighted(4, 1, 2, 0.9, "body", [1.0]), *END], NOW)
+        with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+            writer.db.execute("delete from sightings")
+    assert exams(folder)[0] == before
+
+
+def test_a_finding_lies_where_it_was_longest_seen(writer, folder):
+    spells = [
+        FindingSighted(4, 1, 1, 0.7, "body", None),
+        FindingSighted(6, 1, 3, 0.9, "fundus", None),
+    ]
+    writer.add(BEGUN + spells + END, NOW)
+    (found,) = exams(folder)[0]["findings"]
+    assert (found["region"], found["score"], found["best_score"]) == ("fundus", 0.8, 0.9)
+    assert found["in_view_s"] == [[4, 5], [6, 9]]

@@ -1,0 +1,1 @@
+"""Explanations of a recorded exam, for review."""

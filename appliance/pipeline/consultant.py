@@ -1,0 +1,193 @@
+"""Characterises frozen and steady pictures, on a thread that live video never waits for."""
+
+import math
+import os
+import queue
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from appliance.capture.screen import Picture
+from appliance.capture.stillness import Watch
+from appliance.exam.events import Characterised
+from appliance.exam.exam import Phase, View
+from appliance.exam.observation import Observation, Signal
+from appliance.exam.opinions import Opinion
+from appliance.geometry import Array, Box, Image, shrink
+from appliance.inference.characteriser import WHOLE_PICTURE, Expert, crop
+from appliance.overlay.heat import activation, with_heat
+from appliance.overlay.scene import HEAT_SIZE, Verdict
+from appliance.pipeline.slot import Slot, SlotClosedError
+
+_SAMPLE_EVERY_S = 0.25
+_MOST_FRAMES = 64
+_LINGERS_S = 0.8
+_LOWEST_PRIORITY = 19
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A picture as it first came, before anything could be typed over a freeze."""
+
+    picture: Picture
+    watch: Watch
+    view: View
+    sharpness: float
+
+
+@dataclass(frozen=True)
+class _Question:
+    expert: Expert
+    subject: str
+    finding: int | None
+    box: Box
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.expert.name, self.subject
+
+
+@dataclass(frozen=True)
+class Answer:
+    event: Characterised
+    sample: Sample
+    box: Box
+    heat: Array
+    shown: Image
+
+
+_Opinions = dict[tuple[str, str], Opinion]
+_Job = tuple[Sample, list[_Question], _Opinions]
+
+
+class Consultant:
+    """Without `threaded`, as in a plain replay, each frame waits for its answer."""
+
+    def __init__(self, experts: Sequence[Expert], threaded: bool) -> None:
+        self._experts = [expert for expert in experts if expert.task.evidence.grade != "off"]
+        self._jobs: Slot[_Job] = Slot(lossless=False)
+        self._answers: queue.SimpleQueue[tuple[_Opinions, Answer]] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="characterise")
+        self.fault: str | None = None
+        self.begin_exam()
+        if threaded and self._experts:
+            self._thread.start()
+
+    def begin_exam(self) -> None:
+        self._opinions: _Opinions = {}
+        self._verdicts: dict[tuple[str, str], Verdict] = {}
+        self._sample: Sample | None = None
+        self._sampled_s = self._asked_s = -math.inf
+        self._asking: list[_Question] = []
+        self._views, self._steady = 0, False
+        self.verdicts: tuple[Verdict, ...] = ()
+
+    def step(
+        self, view: View, seen: Observation, picture: Picture | None, watch: Watch, magnified: bool
+    ) -> list[Answer]:
+        """Ask about this frame if it will do, and collect what has been answered since the last."""
+        if not self._experts:
+            return []
+        if picture and not picture.repeat:
+            self._sample = Sample(picture, watch, view, seen.sharpness)
+        steady = seen.steady or seen.signal is Signal.FROZEN
+        self._views += steady and not self._steady
+        self._steady = steady
+        usable = view.phase is Phase.RUNNING and seen.clear and view.pause != "suspended"
+        asking = self._questions(view, seen, magnified) if usable else []
+        if self._sample and steady and seen.time_s - self._sampled_s >= _SAMPLE_EVERY_S:
+            self._ask(self._sample, asking, seen.time_s)
+        if asking or seen.time_s - self._asked_s > _LINGERS_S:
+            self._asking, self._asked_s = asking, seen.time_s
+        answers = self._collect() if view.phase is not Phase.ENDED else []
+        keys = (question.key for question in self._asking)
+        self.verdicts = tuple(self._verdicts[key] for key in keys if key in self._verdicts)
+        return answers
+
+    def close(self) -> None:
+        self._jobs.close()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _questions(self, view: View, seen: Observation, magnified: bool) -> list[_Question]:
+        questions = []
+        marks = [mark for mark in view.marks if mark.number]
+        for expert in self._experts:
+            scope = expert.task.applies
+            if not scope.holds(view.last_region, seen.light, magnified):
+                continue
+            if scope.lesions:
+                about = [(m.number, m.box) for m in marks if m.lesion.label in scope.lesions]
+            elif len(marks) == 1:
+                about = [(marks[0].number, WHOLE_PICTURE)]
+            else:
+                about = [(None, WHOLE_PICTURE)] if self._steady else []
+            for number, box in about:
+                subject = f"finding-{number}" if number else f"view-{self._views}"
+                questions.append(_Question(expert, subject, number, box))
+        return questions
+
+    def _ask(self, sample: Sample, asking: list[_Question], time_s: float) -> None:
+        # A mark that outlasts its lesion points at nothing.
+        lost = {mark.number for mark in sample.view.marks if not mark.fresh}
+        questions = [
+            question
+            for question in asking
+            if question.finding not in lost
+            and self._opinions.get(question.key, Opinion()).frames < _MOST_FRAMES
+        ]
+        if questions:
+            self._sample, self._sampled_s = None, time_s  # a frozen picture counts once
+            job = sample, questions, self._opinions
+            (self._jobs.put if self._thread.is_alive() else self._answer)(job)
+
+    def _collect(self) -> list[Answer]:
+        answers = []
+        while not self._answers.empty():
+            opinions, answer = self._answers.get()
+            if opinions is self._opinions:  # a late answer must not reach the next patient
+                answers.append(answer)
+                event, current = answer.event, {question.key for question in self._asking}
+                self._verdicts = {  # each holds a picture, so those of views gone by are let go
+                    key: verdict
+                    for key, verdict in self._verdicts.items()
+                    if verdict.said.finding or key in current
+                } | {(event.task, event.subject): Verdict(event, answer.shown)}
+        return answers
+
+    def _work(self) -> None:
+        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _LOWEST_PRIORITY)
+        with suppress(SlotClosedError):
+            while job := self._jobs.take():
+                self._answer(job)
+
+    def _answer(self, job: _Job) -> None:
+        sample, questions, opinions = job
+        try:
+            pixels = sample.picture.layout.cut(sample.picture.frame.screen)
+            for question in questions:
+                self._answers.put((opinions, _judge(question, sample, pixels, opinions)))
+        except Exception as error:  # whatever it is, the exam goes on without this opinion
+            self.fault = f"Characterisation failed: {' '.join(str(error).split())}"
+        else:
+            self.fault = None
+
+
+def _judge(question: _Question, sample: Sample, pixels: Image, opinions: _Opinions) -> Answer:
+    expert, task = question.expert, question.expert.task
+    character = expert.network.read(pixels, question.box)
+    opinion = opinions.get(question.key, Opinion()).with_frame(character.chances)
+    opinions[question.key] = opinion
+    heat = activation(character.maps[opinion.likeliest])
+    event = Characterised(
+        time_s=sample.view.elapsed_s,
+        task=expert.name,
+        grade=task.evidence.grade,
+        subject=question.subject,
+        finding=question.finding,
+        region=sample.view.last_region,
+        **opinion.told(task.sure, task.evidence.classes_on),
+    )
+    shown = with_heat(shrink(crop(pixels, question.box), HEAT_SIZE), heat)
+    return Answer(event, sample, question.box, heat, shown)

@@ -1,0 +1,1 @@
+"""Characterisation tasks: a classifier that explains itself, added to a pack."""

@@ -1,0 +1,158 @@
+"""One task's run. Each fold's network is kept in the run's folder, so a stopped run carries on."""
+
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.special import softmax
+
+from appliance.errors import UserError
+from appliance.geometry import Array
+from appliance.inference.characteriser import OUTPUTS, Characteriser
+from appliance.inference.heads import INPUT
+from appliance.inference.manifest import Task, task_graph
+from appliance.inference.pack import Pack, sha256
+from engines.data.example import FOLDS, REPORTING_FOLD
+from engines.equalize import equalized
+from engines.evaluation.card import task_card
+from engines.evaluation.verdicts import Verdicts
+from engines.export import one_picture, to_onnx
+from engines.rounding import whole_int8
+from engines.runs import claim_folder, write_manifest
+from engines.tasks.judging import judge_task
+from engines.tasks.network import ActivationNetwork
+from engines.tasks.recipe import TaskRecipe
+from engines.tasks.samples import Sample, list_samples
+from engines.tasks.training import fit, labels_of, logits_of, read_pictures, temperature_for
+from engines.training import choose_device
+
+_CALIBRATION_PICTURES = 128
+
+
+@dataclass
+class TaskWorkshop:
+    recipe: TaskRecipe
+    data_folder: Path
+    folder: Path
+    device: str = "auto"
+
+    @property
+    def pack_folder(self) -> Path:
+        return self.folder / "pack"
+
+    def cross_validate(self, prevalence: float) -> str:
+        """Every fold is scored in turn, in FP32, at the temperature that the others give."""
+        logits, chances = (
+            self._out_of_fold(),
+            np.zeros((len(self._samples), len(self.recipe.classes))),
+        )
+        for fold in np.unique(self._folds):
+            own = self._folds == fold
+            temperature = temperature_for(logits[~own], self._labels[~own])
+            chances[own] = softmax(logits[own] / temperature, axis=1)
+        verdicts = judge_task(self.recipe, self._samples, chances)
+        return self._card(
+            verdicts, f"{FOLDS} folds by group, in FP32. This earns no grade.", prevalence
+        )
+
+    def build(self, base: Pack, prevalence: float) -> str:
+        """Write a copy of `base` with this task in it, graded on fold 0. Returns its card."""
+        recipe, taught = self.recipe, self._folds != REPORTING_FOLD
+        if taught.all():
+            raise UserError("fold 0 is empty, so nothing can be graded; add more groups")
+        if unknown := set(recipe.applies.lesions) - set(base.manifest.lesions):
+            raise UserError(f"the pack at {base.folder} has no lesion {min(unknown)}; give another")
+        logits = self._out_of_fold(REPORTING_FOLD)
+        temperature = temperature_for(logits[taught], self._labels[taught])
+        graph = self._quantized(self._network_without(REPORTING_FOLD), self._pictures[taught])
+
+        held_out = [sample for sample in self._samples if sample.fold == REPORTING_FOLD]
+        expert = Characteriser(recipe.classes, temperature, graph)
+        chances = np.array([list(expert.read(*s.open()).chances.values()) for s in held_out])
+        verdicts = judge_task(recipe, held_out, chances)
+        counts = Counter(s.data.name for s in self._samples if s.fold != REPORTING_FOLD)
+        task = Task(
+            classes=recipe.classes,
+            applies=recipe.applies,
+            temperature=round(temperature, 4),
+            sure=recipe.sure,
+            licence=recipe.licence,
+            training_data=tuple(data.credit(counts[data.name]) for data in recipe.data),
+            evidence=verdicts.evidence[recipe.name],
+        )
+        method = (
+            f"Fold 0, in INT8, with {task.evidence.groups} groups. Grade: {task.evidence.grade}."
+        )
+        card = self._card(verdicts, method, prevalence)
+        self._add_to(base, task, graph, card)
+        return card
+
+    @cached_property
+    def _samples(self) -> list[Sample]:
+        samples = list_samples(self.recipe, self.data_folder)
+        if len({sample.fold for sample in samples} - {REPORTING_FOLD}) < 2:
+            raise UserError("too few groups to fill the folds; add patients, or an index.csv")
+        taught = {"seed", "classes", "backbone", "pretrained", "input_size", "steps", "batch"}
+        plan = self.recipe.model_dump(mode="json", include={*taught, "learning_rate"})
+        listed = (f"{s.group} {s.file.name} {s.box} {s.label} {s.fold}" for s in samples)
+        claim_folder(self.folder, plan, listed)
+        return samples
+
+    @cached_property
+    def _pictures(self) -> torch.Tensor:
+        return read_pictures(self._samples, self.recipe.input_size)
+
+    @property
+    def _folds(self) -> Array:
+        return np.array([sample.fold for sample in self._samples])
+
+    @property
+    def _labels(self) -> Array:
+        return labels_of(self._samples, self.recipe)
+
+    def _out_of_fold(self, *untouched: int) -> Array:
+        """Each picture's logits from a network that never saw its fold."""
+        logits = np.zeros((len(self._samples), len(self.recipe.classes)))
+        for fold in sorted(set(self._folds.tolist()) - set(untouched)):
+            own = self._folds == fold
+            logits[own] = logits_of(self._network_without(*untouched, fold), self._pictures[own])
+        return logits
+
+    def _network_without(self, *folds: int) -> ActivationNetwork:
+        taught = torch.from_numpy(~np.isin(self._folds, folds))
+        path = self.folder / f"without-{'-'.join(map(str, folds))}.pt"
+        if not path.exists():
+            samples = [sample for sample in self._samples if sample.fold not in folds]
+            trained = fit(self.recipe, samples, self._pictures[taught], choose_device(self.device))
+            torch.save(trained.state_dict(), path.with_suffix(".partial"))
+            path.with_suffix(".partial").replace(path)
+        network = ActivationNetwork(self.recipe.model_copy(update={"pretrained": False}))
+        network.load_state_dict(torch.load(path, weights_only=True))
+        return network.eval()
+
+    def _quantized(self, network: ActivationNetwork, pictures: torch.Tensor) -> bytes:
+        spread = pictures[:: -(-len(pictures) // _CALIBRATION_PICTURES)]
+        feeds = [{INPUT: picture[None].numpy()} for picture in spread]
+        model = to_onnx(network, one_picture(self.recipe.input_size), OUTPUTS)
+        return whole_int8(equalized(model, feeds), feeds, in_float="Resize")
+
+    def _card(self, verdicts: Verdicts, method: str, prevalence: float) -> str:
+        recipe = self.recipe
+        makers = " ".join(f"{d.name}: {d.makers} ({d.licence})." for d in recipe.data)
+        notes = f"{recipe.notes.strip()}\n\nThe weights are {recipe.licence}. {makers}"
+        return task_card(recipe.name, recipe.classes, method, verdicts, prevalence, notes)
+
+    def _add_to(self, base: Pack, task: Task, graph: bytes, card: str) -> None:
+        name, folder = self.recipe.name, self.pack_folder
+        if base.folder.resolve() != folder.resolve():
+            shutil.rmtree(folder, ignore_errors=True)
+            shutil.copytree(base.folder, folder, copy_function=shutil.copyfile)
+        (folder / task_graph(name)).write_bytes(graph)
+        (folder / f"task-{name}.md").write_text(card, encoding="utf-8")
+        files = base.manifest.files | {task_graph(name): sha256(graph)}
+        changes = {"files": files, "tasks": base.manifest.tasks | {name: task}}
+        write_manifest(base.manifest.model_copy(update=changes), folder)

@@ -1,0 +1,67 @@
+"""Short clips for attention to learn from: runs of real video, and stills set in motion."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from engines.augment import Augmenter
+from engines.data.example import Example, videos_in
+from engines.data.prepare import Batch
+from engines.pose import Pose
+from engines.recipe import Recipe
+from engines.trouble import troubled
+
+LENGTH = 8
+_CLIPS_AT_ONCE = 16
+_REAL_SHARE = 0.3
+
+
+def film(
+    recipe: Recipe, examples: Sequence[Example], data: Batch, weights: Tensor, count: int
+) -> Iterator[list[Batch]]:
+    """Several clips at a time, as a batch for each of their frames."""
+    augment, side = Augmenter(recipe, torch.device("cpu")), recipe.network.input_size
+    videos = [torch.tensor(rows) for rows in videos_in(examples).values()]
+    for first in range(0, count, _CLIPS_AT_ONCE):
+        seed = (recipe.seed + 1) * 10**8 + first * (LENGTH + 2)
+        torch.manual_seed(seed)
+        rows, real = _choose_frames(weights, videos)
+        frames = []
+        for number, pose in enumerate(_poses(real)):
+            torch.manual_seed(seed + 1)  # a clip keeps one scope and one processor throughout
+            batch = augment(data.rows(rows[:, number]))
+            torch.manual_seed(seed + 2 + number)
+            pictures = batch.pictures.permute(0, 3, 1, 2) / 255
+            batch = pose.of_batch(replace(batch, pictures=pictures), side)
+            pictures = troubled(batch.pictures).permute(0, 2, 3, 1) * 255
+            frames.append(replace(batch, pictures=pictures))
+        yield frames
+
+
+def _choose_frames(weights: Tensor, videos: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """Each clip's examples in order, and whether they are a real video's."""
+    rows = torch.multinomial(weights, _CLIPS_AT_ONCE, replacement=True)[:, None].repeat(1, LENGTH)
+    real = torch.rand(_CLIPS_AT_ONCE) < (_REAL_SHARE if videos else 0)
+    for clip in real.nonzero()[:, 0]:
+        video = videos[torch.multinomial(torch.tensor([len(v) ** 0.5 for v in videos]), 1)]
+        # Any pace and either direction, since a scope goes back as readily as forwards.
+        pace = torch.tensor([-3, -2, -1, 1, 2, 3])[torch.randint(6, ())]
+        places = torch.randint(len(video), ()) + pace * torch.arange(LENGTH)
+        rows[clip] = video[
+            places.abs()
+            .where(places < len(video), 2 * len(video) - 2 - places)
+            .clamp(0, len(video) - 1)
+        ]
+    return rows, real
+
+
+def _poses(real: Tensor) -> list[Pose]:
+    """A drift with a tremor on it. Real video moves by itself."""
+    speed = 0.08 * torch.rand(len(real), 1) * ~real[:, None]
+    steps = (torch.randn(len(real), 4) + 0.7 * torch.randn(LENGTH, len(real), 4)) * speed
+    path = steps.cumsum(0)
+    path = path - path[LENGTH // 2]
+    spans = (0.6 * path[..., 1] - 1.5 * speed[:, 0]).exp()
+    return [Pose(at[:, 0], span, span, at[:, 2:]) for at, span in zip(path, spans, strict=True)]

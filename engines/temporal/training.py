@@ -1,0 +1,114 @@
+"""Trains temporal attention on what the frozen network makes of clips."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+
+import torch
+from torch import Tensor
+
+from appliance.errors import UserError
+from appliance.inference.attention import INPUTS
+from appliance.inference.heads import decode
+from appliance.terminal import track
+from engines.data.example import Example
+from engines.data.prepare import Batch, prepare, sampling_weights
+from engines.losses import box_overlap, quality_loss
+from engines.network import Network
+from engines.recipe import Recipe
+from engines.temporal.clips import LENGTH, film
+from engines.temporal.network import CANDIDATES, PAST, TemporalAttention
+from engines.training import learning_rate_share
+
+_CLIPS_A_STEP = 8
+_LEARNING_RATE = 2e-3
+_SAME_LESION_OVERLAP = 0.3
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """A row for each clip, and in it a row for each frame."""
+
+    features: Tensor
+    boxes: Tensor
+    scores: Tensor
+    """Zero where a place holds no candidate."""
+    wanted: Tensor
+    """The true box that each candidate is the best find of, or zeros."""
+    taught: Tensor
+    """Whether the labels can say if the candidate is right."""
+
+    def rows(self, index: Tensor) -> "Lessons":
+        return Lessons(*(getattr(self, field.name)[index] for field in fields(self)))
+
+
+@torch.no_grad()
+def lessons_from(network: Network, recipe: Recipe, examples: Sequence[Example]) -> Lessons:
+    assert recipe.attention
+    examples = [e for e in examples if e.searched.intersection(recipe.over_time.lesions)]
+    if not examples:
+        raise UserError("no data set is `searched` for over_time.lesions; correct the recipe")
+    data, weights = prepare(examples, recipe), sampling_weights(examples, recipe)[1]
+    clips = film(recipe, examples, data, weights, recipe.attention.clips)
+    parts = [
+        _stacked((_lesson(network, recipe, batch) for batch in frames), dim=1)
+        for frames in track(clips, "Filming clips")
+    ]
+    return Lessons(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def train_attention(lessons: Lessons, steps: int, seed: int) -> TemporalAttention:
+    torch.manual_seed(seed)
+    attention = TemporalAttention(lessons.features.shape[2])
+    optimiser = torch.optim.AdamW(attention.parameters(), _LEARNING_RATE, weight_decay=0.05)
+    for step in track(range(steps), "Training attention"):
+        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * learning_rate_share(step, steps)
+        clips = lessons.rows(torch.randint(len(lessons.scores), (_CLIPS_A_STEP,)))
+        _, boxes, scores = attention(**graph_inputs(attention, clips))
+        wanted, taught = clips.wanted.flatten(0, 1), clips.taught.flatten(0, 1)
+        right = wanted.any(-1)
+        overlap, penalty = box_overlap(boxes, wanted)
+        losses = 4 * quality_loss(scores.logit(1e-6), right, overlap) + right * (
+            1 - overlap + penalty
+        )
+        optimiser.zero_grad()
+        torch.autograd.backward((losses * taught).sum() / right.sum().clamp(min=1))
+        torch.nn.utils.clip_grad_norm_(attention.parameters(), 2.0)
+        optimiser.step()
+    return attention.eval()
+
+
+def graph_inputs(attention: TemporalAttention, clips: Lessons) -> dict[str, Tensor]:
+    """Every frame of the clips, each with the frames before it as its past."""
+    features = clips.features.flatten(0, 1).float()
+    memory = torch.unflatten(attention.remember(features), 0, (-1, LENGTH))
+    earlier = torch.arange(LENGTH)[:, None] - torch.arange(1, PAST + 1)
+    known = (earlier >= 0).float().repeat(len(memory), 1)
+    past = memory[:, earlier.clamp(min=0)].flatten(0, 1)
+    values = features, past, known, clips.boxes.flatten(0, 1), clips.scores.flatten(0, 1)
+    return dict(zip(INPUTS, values, strict=True))
+
+
+def _lesson(network: Network, recipe: Recipe, batch: Batch) -> list[Tensor]:
+    """The candidates that the appliance would find in one frame of each clip."""
+    outputs, count = network.eval()(batch.pictures), len(batch.pictures)
+    boxes, wanted = torch.zeros(2, count, CANDIDATES, 4)
+    scores, taught = torch.zeros(2, count, CANDIDATES)
+    for row in range(count):
+        maps = {name: values[row : row + 1].numpy() for name, values in outputs.items()}
+        found = [
+            x for x in decode(maps, recipe.lesions).lesions if x.label in recipe.over_time.lesions
+        ]
+        labels = batch.labels[row].clone()
+        for slot, lesion in enumerate(found[:CANDIDATES]):
+            label = recipe.lesions.index(lesion.label)
+            boxes[row, slot], scores[row, slot] = torch.tensor(lesion.box), lesion.score
+            overlaps = box_overlap(boxes[row, slot], batch.boxes[row])[0] * (labels == label)
+            if right := overlaps.max() >= _SAME_LESION_OVERLAP:
+                wanted[row, slot] = batch.boxes[row, overlaps.argmax()]
+                labels[overlaps.argmax()] = -1
+            taught[row, slot] = right | batch.searched[row, label]
+    return [outputs["features"].half(), boxes, scores, wanted, taught]
+
+
+def _stacked(rows: Iterable[list[Tensor]], dim: int) -> list[Tensor]:
+    return [torch.stack(column, dim) for column in zip(*rows, strict=True)]
