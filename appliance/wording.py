@@ -17,10 +17,15 @@ def title(name: str) -> str:
     return _TITLES.get(name, name[:1].upper() + name[1:])
 
 
+def percent(chance: float) -> str:
+    """Never 100%, which rounding alone would claim."""
+    return f"{min(chance, 0.99):.0%}"
+
+
 def character(said: Mapping[str, Any]) -> str:
     """A characterisation in one line."""
     subject = f"Finding {said['finding']}" if said["finding"] else "View"
-    chance = f"{said['confidence']:.0%}"
+    chance = percent(said["confidence"])
     if said["answer"] != said["likeliest"]:
         chance += f" {said['likeliest']}"
     return f"{subject}, {said['task']}: {said['answer']} ({chance})"

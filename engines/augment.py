@@ -16,7 +16,6 @@ from engines.data.prepare import Batch
 from engines.graphics import processor_graphics
 from engines.pose import Pose, area
 from engines.recipe import Recipe
-from engines.trouble import troubled
 
 _SITES = CLASSES["site"]
 _OUTSIDE, _POOR = (CLASSES["view"].index(name) for name in ("outside", "poor"))
@@ -41,11 +40,11 @@ class Augmenter:
         self._only_poor = (torch.arange(len(CLASSES["view"])) == _POOR).to(device)
         self._red_out = torch.tensor([0.92, 0.36, 0.18], device=device).view(1, 3, 1, 1)
 
-    def __call__(self, batch: Batch, as_video: bool = False) -> Batch:
+    def __call__(self, batch: Batch) -> Batch:
         batch = self._move(replace(batch, pictures=batch.pictures.permute(0, 3, 1, 2) / 255))
         if self._plan.collage:
             batch = self._join(batch)
-        batch = self._spoil(self._trouble(batch) if as_video else batch)
+        batch = self._spoil(batch)
         if self._plan.other_processors:
             batch = self._recolour(batch)
             batch = self._overprint(replace(batch, pictures=self._refocus(batch.pictures)))
@@ -107,13 +106,6 @@ class Augmenter:
             masks=joined(batch.masks, other.masks),
             outlined=batch.outlined & (other.outlined | ~chosen),
         )
-
-    def _trouble(self, batch: Batch) -> Batch:
-        """Lesions and sites are still to be found, but the view may fairly be called poor."""
-        half, view = len(batch.pictures) // 2, batch.view.clone()
-        view[:half] |= self._only_poor & ~view[:half, _OUTSIDE, None]
-        pictures = torch.cat([troubled(batch.pictures[:half]), batch.pictures[half:]])
-        return replace(batch, pictures=pictures, view=view)
 
     def _spoil(self, batch: Batch) -> Batch:
         """Blur, red-out and darkness, which chosen stills never show and video often does."""

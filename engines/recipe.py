@@ -36,8 +36,6 @@ class DataSource(Document):
 class DataSet(DataSource):
     share: float = Field(default=1.0, gt=0)
     """Weight of the whole set in a training batch."""
-    video_share: float | None = Field(default=None, gt=0)
-    """The same for the second round and for attention's clips, if it differs."""
     tags: tuple[str, ...] = ()
     tags_by_name: dict[str, str] = {}
     """From a regular expression over a file's path to more tags."""
@@ -63,8 +61,6 @@ class Architecture(Document):
 
 class Schedule(Document):
     steps: int = Field(default=2000, gt=0)
-    video_steps: int = Field(default=0, ge=0)
-    """A second round, in which half the pictures are smeared and glared as in video."""
     batch: int = Field(default=64, ge=2)
     learning_rate: float = Field(default=1e-3, gt=0)
     teacher: str | None = None
@@ -76,8 +72,8 @@ class Schedule(Document):
 
 
 class AttentionSchedule(Document):
-    clips: int = Field(default=1600, ge=8)
-    steps: int = Field(default=1500, gt=0)
+    clips: int = Field(default=800, ge=8)
+    steps: int = Field(default=300, gt=0)
 
 
 class Thresholds(Document):

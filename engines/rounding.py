@@ -29,8 +29,8 @@ def half_precision(model: onnx.ModelProto) -> bytes:
     return graph
 
 
-def whole_int8(model: onnx.ModelProto, feeds: Feeds, in_float: str) -> bytes:
-    """Every layer that can be, but for those of one operator."""
+def whole_int8(model: onnx.ModelProto, feeds: Feeds, in_float: str = "") -> bytes:
+    """Every layer that can be, but for those of the operator `in_float`."""
     with converter(model, feeds) as convert:
         return convert([node.name for node in model.graph.node if node.op_type == in_float])
 

@@ -21,7 +21,6 @@ from engines.recipe import Recipe
 
 _CHECKPOINT_EVERY_S = 60
 _TEACHER_WEIGHT = 2
-_SECOND_ROUND_RATE = 0.6
 
 
 def choose_device(name: str) -> torch.device:
@@ -64,11 +63,10 @@ class Training:
         if checkpoint.exists():
             self.restore(checkpoint)
         saved_s = time.monotonic()
-        steps = self._plan.steps + self._plan.video_steps
-        remaining: Iterable[int] = range(self.step, steps)
+        remaining: Iterable[int] = range(self.step, self._plan.steps)
         for _ in track(remaining, f"Training on {self._device.type}"):
             self.advance()
-            if time.monotonic() - saved_s > _CHECKPOINT_EVERY_S or self.step == steps:
+            if time.monotonic() - saved_s > _CHECKPOINT_EVERY_S or self.step == self._plan.steps:
                 self.save(checkpoint)
                 saved_s = time.monotonic()
         self._fit_prototypes()
@@ -76,17 +74,12 @@ class Training:
 
     def advance(self) -> None:
         torch.manual_seed(self._recipe.seed * 10**7 + self.step)
-        plan, second = self._plan, self.step >= self._plan.steps
-        if second:
-            share = _SECOND_ROUND_RATE * learning_rate_share(
-                self.step - plan.steps, plan.video_steps
-            )
-        else:
-            share = learning_rate_share(self.step, plan.steps)
         for group in self._optimiser.param_groups:
-            group["lr"] = plan.learning_rate * share
-        drawn = torch.multinomial(self._weights[int(second)], plan.batch, replacement=True)
-        batch = self._augment(self._data.rows(drawn), as_video=second)
+            group["lr"] = self._plan.learning_rate * learning_rate_share(
+                self.step, self._plan.steps
+            )
+        drawn = torch.multinomial(self._weights, self._plan.batch, replacement=True)
+        batch = self._augment(self._data.rows(drawn))
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._device.type == "cuda"):
             outputs, losses = self.network.train()(batch.pictures), {}
             if "imitation" in self._learners:
@@ -119,7 +112,7 @@ class Training:
     def _fit_prototypes(self) -> None:
         """Sum up the training pictures from inside the body, so that others look unfamiliar."""
         torch.manual_seed(self._recipe.seed)
-        inside = self._weights[0] * ~self._data.view[:, CLASSES["view"].index("outside")]
+        inside = self._weights * ~self._data.view[:, CLASSES["view"].index("outside")]
         count = min(4096, max(PROTOTYPES, 2 * len(inside)))
         pooled = [
             self.network.eval()(self._augment(self._data.rows(rows)).pictures)["pooled"]

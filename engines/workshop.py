@@ -181,9 +181,8 @@ class Workshop:
         )
 
     def _train_attention(self, network: Network) -> None:
-        assert self.recipe.attention
         lessons = lessons_from(network, self.recipe, self._training_examples)
-        attention = train_attention(lessons, self.recipe.attention.steps, self.recipe.seed)
+        attention = train_attention(network, self.recipe, lessons)
         for name, graph in attention_graphs(attention, lessons).items():
             (self.folder / name).write_bytes(graph)
 

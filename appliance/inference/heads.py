@@ -26,6 +26,8 @@ KNOWN_REGIONS = tuple(dict.fromkeys(SITE_REGIONS.values()))
 LOWEST_SCORE = 0.05
 _MOST_LESIONS = 20
 _SAME_LESION_OVERLAP = 0.35
+_VOTING_OVERLAP = 0.75
+_NESTED_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -91,16 +93,16 @@ def _detect(label: str, logits: Array, extents: Array, inside: Array) -> list[Le
     reach = np.exp(extents[:, rows, columns])
     boxes = (np.concatenate([centres - reach[:2], centres + reach[2:]]).T / len(logits)).clip(0, 1)
     found: list[Lesion] = []
-    unclaimed = np.ones(len(boxes), bool)
-    while unclaimed.any() and len(found) < _MOST_LESIONS:
-        best = int(np.argmax(scores * unclaimed))
+    while scores.max() >= LOWEST_SCORE and len(found) < _MOST_LESIONS:
+        best = int(np.argmax(scores))
         overlaps, contained = _likeness(boxes[best], boxes)
         # Neighbouring cells describe the same lesion, and their mean is steadier than any one.
-        votes = scores**2 * (overlaps > 0.6) * unclaimed
+        votes = scores**2 * (overlaps > _VOTING_OVERLAP)
         left, top, right, bottom = (votes @ boxes / votes.sum()).tolist()
         box = left, top, right, bottom
         found.append(Lesion(label, float(scores[best]), box, _outline(inside, box)))
-        unclaimed &= (overlaps < _SAME_LESION_OVERLAP) & (contained < 0.85)
+        # A box inside this one is usually part of it, but may be a polyp on a fold.
+        scores *= (overlaps < _SAME_LESION_OVERLAP) * np.where(contained < 0.85, 1, _NESTED_SHARE)
     return found
 
 

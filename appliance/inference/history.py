@@ -32,7 +32,7 @@ class History:
             assert attention_graph
             self._stages.append(Attention(CpuBackend(attention_graph)))
         if "smoothing" in plan.method:
-            self._stages.append(Smoothing(plan.smoothing_s))
+            self._stages.append(Smoothing(plan.rise_s, plan.fall_s))
         self._latest: tuple[Lesion, ...] | None = None
 
     def step(self, picture: Picture, time_s: float, reading: Reading) -> tuple[Lesion, ...]:

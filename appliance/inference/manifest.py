@@ -72,7 +72,9 @@ class OverTime(Document):
     method: Method = "single"
     lesions: tuple[str, ...] = ()
     """The labels that it applies to."""
-    smoothing_s: float = Field(default=0.2, gt=0, le=2)
+    rise_s: float = Field(default=0.1, gt=0, le=2)
+    fall_s: float = Field(default=0.5, gt=0, le=2)
+    """The time constants of smoothing."""
 
 
 class Scope(Document):

@@ -6,7 +6,7 @@ from appliance.exam.opinions import UNCERTAIN
 from appliance.overlay import canvas as ink
 from appliance.overlay.canvas import Canvas, Rect
 from appliance.overlay.scene import HEAT_SIZE, Verdict
-from appliance.wording import character, title
+from appliance.wording import character, percent, title
 
 _MOST_LINES = 3
 
@@ -35,7 +35,7 @@ def draw_verdicts(canvas: Canvas, area: Rect, verdicts: Sequence[Verdict]) -> No
     else:
         canvas.pixels[frame.top : frame.bottom, frame.left : frame.right] = heat_map
     left, room = frame.right + 22, area.right - frame.right - 44
-    canvas.text(f"{said.confidence:.0%}", 72, colour, topleft=(left, frame.top))
+    canvas.text(percent(said.confidence), 72, colour, topleft=(left, frame.top))
     notes = [said.likeliest, f"over {said.frames} frame{'s' * (said.frames > 1)}"]
     for row, note in enumerate(notes):
         canvas.text(note, 28, ink.MUTED, widest=room, topleft=(left, frame.top + 88 + 36 * row))

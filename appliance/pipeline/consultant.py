@@ -22,7 +22,7 @@ from appliance.pipeline.slot import Slot, SlotClosedError
 
 _SAMPLE_EVERY_S = 0.25
 _MOST_FRAMES = 64
-_LINGERS_S = 0.8
+_LINGERS_S = 0.6
 _LOWEST_PRIORITY = 19
 
 

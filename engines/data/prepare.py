@@ -68,17 +68,16 @@ def prepare(examples: Sequence[Example], recipe: Recipe) -> Batch:
 
 
 def sampling_weights(examples: Sequence[Example], recipe: Recipe) -> Tensor:
-    """A row for each round. Each set gets its share, and within it rare regions come up more."""
+    """Each set gets its share of a batch. Within a set, rare regions come up more often."""
     kinds = [
         (example.data_set, frozenset(SITE_REGIONS.get(site) for site in example.allowed("site")))
         for example in examples
     ]
     counts = Counter(kinds)
-    weights = torch.tensor([counts[kind] ** -0.5 for kind in kinds]).repeat(2, 1)
+    weights = torch.tensor([counts[kind] ** -0.5 for kind in kinds])
     for data in recipe.data:
         members = torch.tensor([example.data_set == data.name for example in examples])
-        for row, share in zip(weights, (data.share, data.video_share or data.share), strict=True):
-            row[members] *= share / row[members].sum()
+        weights[members] *= data.share / weights[members].sum()
     return weights
 
 

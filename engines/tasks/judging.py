@@ -7,6 +7,7 @@ import numpy as np
 
 from appliance.exam.opinions import UNCERTAIN, Opinion
 from appliance.geometry import Array
+from appliance.wording import title
 from engines.evaluation import statistics
 from engines.evaluation.statistics import Figure, estimate, proportion
 from engines.evaluation.verdicts import Test, Verdicts
@@ -26,6 +27,10 @@ def judge_task(recipe: TaskRecipe, samples: Sequence[Sample], chances: Array) ->
     answers = [opinion.answer(recipe.sure, recipe.classes) for *_, opinion in frames]
     calls = [(s, a, a == s.label) for s, a in zip(samples, answers, strict=True) if a != UNCERTAIN]
     verdicts.grade(recipe.name, [(sample, sample.label) for sample in samples], calls)
+    verdicts.figures = {
+        "Answers that are right": verdicts.figures[f"{title(recipe.name)}: precision"],
+        "Pictures rightly answered": verdicts.figures[f"{title(recipe.name)}: recall"],
+    }
     for level, rows in (
         ("Per frame", frames),
         ("Per patient", [(*k, v) for k, v in patients.items()]),

@@ -25,7 +25,9 @@ class TaskRecipe(Document):
     input_size: int = Field(default=256, ge=32, le=1024, multiple_of=32)
     steps: int = Field(default=1000, gt=0)
     batch: int = Field(default=32, ge=2)
-    learning_rate: float = Field(default=5e-4, gt=0)
+    learning_rate: float = Field(default=5e-3, gt=0)
+    encoder_rate: float = Field(default=0.02, ge=0, le=1)
+    """The encoder's share of that rate. With few patients, a quick one learns them by heart."""
     data: tuple[DataSource, ...] = Field(min_length=1)
     """`rename` maps the makers' classes to ours, or to "" to leave them out."""
 

@@ -35,12 +35,16 @@ def fit(
         raise UserError(f"no {min(missing)} picture is left to train on; add more groups of it")
     torch.manual_seed(recipe.seed)
     network = ActivationNetwork(recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
+    optimiser = torch.optim.AdamW(
+        [{"params": part.parameters()} for part in (network.heads, network.encoder)],
+        weight_decay=0.05,
+    )
     labels, weights = labels_of(samples, recipe), _balanced(samples)
     bfloat = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
     for step in track(range(recipe.steps), f"Training on {device.type}"):
         share = learning_rate_share(step, recipe.steps)
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * share
+        for group, rate in zip(optimiser.param_groups, (1, recipe.encoder_rate), strict=True):
+            group["lr"] = recipe.learning_rate * rate * share
         drawn = torch.multinomial(weights, recipe.batch, replacement=True)
         batch, truth = (
             _varied(pictures[drawn].to(device)),
@@ -102,11 +106,9 @@ def _varied(pictures: Tensor) -> Tensor:
     pose = Pose(angle, span, span, between(-1, 1, 2) * (1 - span)[:, None] * 0.7)
     pose = replace(pose, across=span * between(-1, 1).sign())
     seen = pose.of_images(pictures.permute(0, 3, 1, 2) / 255, side)
-    grey = seen.mean(1, keepdim=True)
-    seen = torch.lerp(grey, seen, between(0.6, 1.3, 1, 1, 1)).clamp(1e-4, 1)
-    seen = (
-        seen ** between(0.75, 1.3, 1, 1, 1)
-        * between(0.8, 1.2, 1, 1, 1)
-        * between(0.92, 1.08, 3, 1, 1)
-    )
+    # Colour and contrast tell patients apart far better than they tell classes apart.
+    seen = seen.clamp(1e-4, 1) ** between(0.75, 1.3, 1, 1, 1) * between(0.8, 1.2, 1, 1, 1)
+    seen = torch.lerp(seen.mean(1, keepdim=True), seen, between(0, 1.2, 1, 1, 1))
+    seen = seen * between(-0.22, 0.22, 3, 1, 1).exp()
+    seen = torch.lerp(seen.mean((2, 3), keepdim=True), seen, between(-0.6, 0.6, 1, 1, 1).exp())
     return (seen.clamp(0, 1) * 255).permute(0, 2, 3, 1)

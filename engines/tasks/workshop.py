@@ -97,7 +97,9 @@ class TaskWorkshop:
         if len({sample.fold for sample in samples} - {REPORTING_FOLD}) < 2:
             raise UserError("too few groups to fill the folds; add patients, or an index.csv")
         taught = {"seed", "classes", "backbone", "pretrained", "input_size", "steps", "batch"}
-        plan = self.recipe.model_dump(mode="json", include={*taught, "learning_rate"})
+        plan = self.recipe.model_dump(
+            mode="json", include={*taught, "learning_rate", "encoder_rate"}
+        )
         listed = (f"{s.group} {s.file.name} {s.box} {s.label} {s.fold}" for s in samples)
         claim_folder(self.folder, plan, listed)
         return samples

@@ -17,6 +17,7 @@ DURATIONS_S = (0.0, 0.5, 1.0, 2.0)
 _SAME_MARK_OVERLAP = 0.1
 _BLINK_S = 0.5
 _NEW_APPEARANCE_S = 0.5
+_EAGER_SHARE = 0.8
 _THRESHOLDS = np.arange(0.95, 0.045, -0.005)
 
 
@@ -67,6 +68,8 @@ def marks_table(
             rows[f"Single frames at equal recall ({level:.3f})"] = equal
             break
     rows[f"The monitor at {threshold:g}"] = shown
+    lower = round(_EAGER_SHARE * threshold, 2)
+    rows[f"The monitor, were it at {lower:g}"] = tally(ours, label, lower, settings)
 
     def cells(name: str, found: Tally) -> list[str]:
         false = [

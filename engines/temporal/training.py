@@ -1,5 +1,6 @@
 """Trains temporal attention on what the frozen network makes of clips."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 
@@ -11,7 +12,7 @@ from appliance.inference.attention import INPUTS
 from appliance.inference.heads import decode
 from appliance.terminal import track
 from engines.data.example import Example
-from engines.data.prepare import Batch, prepare, sampling_weights
+from engines.data.prepare import Batch, prepare
 from engines.losses import box_overlap, quality_loss
 from engines.network import Network
 from engines.recipe import Recipe
@@ -20,7 +21,7 @@ from engines.temporal.network import CANDIDATES, PAST, TemporalAttention
 from engines.training import learning_rate_share
 
 _CLIPS_A_STEP = 8
-_LEARNING_RATE = 2e-3
+_LEARNING_RATE = 5e-3
 _SAME_LESION_OVERLAP = 0.3
 
 
@@ -47,7 +48,7 @@ def lessons_from(network: Network, recipe: Recipe, examples: Sequence[Example]) 
     examples = [e for e in examples if e.searched.intersection(recipe.over_time.lesions)]
     if not examples:
         raise UserError("no data set is `searched` for over_time.lesions; correct the recipe")
-    data, weights = prepare(examples, recipe), sampling_weights(examples, recipe)[1]
+    data, weights = prepare(examples, recipe), _lesion_weights(examples)
     clips = film(recipe, examples, data, weights, recipe.attention.clips)
     parts = [
         _stacked((_lesson(network, recipe, batch) for batch in frames), dim=1)
@@ -56,9 +57,11 @@ def lessons_from(network: Network, recipe: Recipe, examples: Sequence[Example]) 
     return Lessons(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def train_attention(lessons: Lessons, steps: int, seed: int) -> TemporalAttention:
-    torch.manual_seed(seed)
-    attention = TemporalAttention(lessons.features.shape[2])
+def train_attention(network: Network, recipe: Recipe, lessons: Lessons) -> TemporalAttention:
+    assert recipe.attention
+    torch.manual_seed(recipe.seed)
+    labels = [recipe.lesions.index(label) for label in recipe.over_time.lesions]
+    attention, steps = TemporalAttention(network, labels), recipe.attention.steps
     optimiser = torch.optim.AdamW(attention.parameters(), _LEARNING_RATE, weight_decay=0.05)
     for step in track(range(steps), "Training attention"):
         optimiser.param_groups[0]["lr"] = _LEARNING_RATE * learning_rate_share(step, steps)
@@ -86,6 +89,12 @@ def graph_inputs(attention: TemporalAttention, clips: Lessons) -> dict[str, Tens
     past = memory[:, earlier.clamp(min=0)].flatten(0, 1)
     values = features, past, known, clips.boxes.flatten(0, 1), clips.scores.flatten(0, 1)
     return dict(zip(INPUTS, values, strict=True))
+
+
+def _lesion_weights(examples: Sequence[Example]) -> Tensor:
+    """Not the recipe's shares: where the network saw a picture least, it errs most like in use."""
+    sizes = Counter(example.group for example in examples)
+    return torch.tensor([sizes[example.group] ** -0.5 for example in examples])
 
 
 def _lesson(network: Network, recipe: Recipe, batch: Batch) -> list[Tensor]:

@@ -17,7 +17,7 @@ from tests.fakes import TRUTH, gastrowatch, json_of, pack_with_task, phantom, sm
 def box(tmp_path_factory):
     """The options for a box that has seen the same polyp in two exams, and those exams."""
     folder = tmp_path_factory.mktemp("box")
-    screens = small(14.5, 17.5) + small(17.5, 17.54) * 20 + small(17.6, 20) + small(10, 12)
+    screens = small(14, 17.5) + small(17.5, 17.54) * 20 + small(17.6, 20) + small(10, 12)
     clip, pack = write_clip(folder / "a.mp4", screens), pack_with_task(folder / "pack")
     options = "--data-dir", folder / "record", "--pack", pack
     return options, [json_of("replay", clip, *options)["exams"][0] for _ in range(2)], clip
@@ -81,7 +81,7 @@ def test_an_export_holds_the_clip_and_the_heat_map(box, tmp_path):
 
 def test_a_replayed_biopsy_is_logged(box, tmp_path):
     *_, clip = box
-    (exam,) = json_of("replay", clip, "--data-dir", tmp_path, "--suspend", 0, 7)["exams"]
+    (exam,) = json_of("replay", clip, "--data-dir", tmp_path, "--suspend", 0, 7.5)["exams"]
     assert (exam["findings"], [pause["cause"] for pause in exam["pauses"]]) == ([], ["suspended"])
     assert "suspended for 6 s" in gastrowatch("exams", exam["id"], "--data-dir", tmp_path).stdout
     assert "must end after" in gastrowatch("replay", clip, "--suspend", 7, 0).stderr

@@ -45,7 +45,7 @@ def class_folders(root, recipe, patients):
 
 
 def test_class_folders_become_a_graded_task_that_points_at_its_evidence(tmp_path, settings):
-    recipe = shipped("atrophy", **SMALL, steps=50, learning_rate=5e-3)
+    recipe = shipped("atrophy", **SMALL, steps=50, encoder_rate=1)
     class_folders(tmp_path, recipe, 200)
     workshop = TaskWorkshop(recipe, tmp_path, tmp_path / "run", "cpu")
     card = workshop.build(load_pack(bundled.STARTER_PACK), 0.1)
@@ -112,7 +112,9 @@ def test_a_patient_is_the_mean_of_their_frames_and_uncertain_is_no_hit():
     figures = judge_task(recipe, samples, np.array([[0.9, 0.1], [0.3, 0.7], [0.1, 0.9]])).figures
     found = {name: figure.value for name, figure in figures.items()}
     assert found["Per frame: accuracy, made to answer"] == pytest.approx(2 / 3)
-    assert (found["Ipcl: precision"], found["Ipcl: recall"]) == pytest.approx((1 / 2, 1 / 3))
+    assert (found["Answers that are right"], found["Pictures rightly answered"]) == pytest.approx(
+        (1 / 2, 1 / 3)
+    )
     assert found["Per patient: accuracy, made to answer"] == found["Per patient: uncertain"] == 1
 
 

@@ -18,6 +18,7 @@ from engines.data.catalogue import catalogue
 from engines.data.example import Annotation, Example, videos_in
 from engines.data.prepare import prepare
 from engines.evaluation.cases import Case
+from engines.network import Network
 from engines.recipe import RECIPES, Recipe, find_recipe, read_recipe
 from engines.temporal.ablation import precision_tables
 from engines.temporal.clips import LENGTH, film
@@ -27,6 +28,7 @@ from engines.temporal.network import CANDIDATES
 from engines.temporal.training import Lessons, graph_inputs, train_attention
 from tests.fakes import inside, mucosa
 
+DATA = [{"name": "set", "layout": "folders", "makers": "", "licence": ""}]
 BOX, ELSEWHERE = (0.25, 0.25, 0.5, 0.5), (0.7, 0.7, 0.9, 0.9)
 
 
@@ -38,9 +40,13 @@ def moving_spots(clips, seed):
     scores = torch.zeros(clips, LENGTH, CANDIDATES)
     for clip in range(clips):
         look, upper = torch.rand(16) ** 4, int(torch.randint(2, ()))
+        lane = int(torch.randint(10, ()))
         for frame in range(LENGTH):
             for slot, spot in enumerate((look, torch.rand(16) ** 4)):
-                x, y = int(torch.randint(12, ())), 8 * (slot ^ upper) + int(torch.randint(4, ()))
+                x, y = (
+                    lane + int(torch.randint(3, ())),
+                    8 * (slot ^ upper) + int(torch.randint(4, ())),
+                )
                 features[clip, frame, :, y : y + 4, x : x + 4] = 3 * spot[:, None, None]
                 boxes[clip, frame, slot] = torch.tensor([x, y, x + 4, y + 4]) / 16
     scores[..., :2], wanted[:, :, 0] = 0.5, boxes[:, :, 0]
@@ -49,7 +55,11 @@ def moving_spots(clips, seed):
 
 @pytest.fixture(scope="module")
 def attention():
-    return train_attention(moving_spots(128, 0), 200, 0)
+    torch.manual_seed(0)
+    network = {"pretrained": False, "input_size": 128, "pyramid_channels": 16}
+    plan = {"attention": {"steps": 200}, "over_time": {"lesions": ["polyp", "barretts"]}}
+    recipe = Recipe(name="a", licence="", data=DATA, network=network, **plan)
+    return train_attention(Network(recipe.network, 3), recipe, moving_spots(128, 0))
 
 
 def test_attention_learns_what_only_the_past_can_tell(attention):
@@ -93,8 +103,7 @@ def test_a_still_set_in_motion_keeps_its_box_on_its_lesion():
     examples = [
         Example("set", picture, "g", 1, annotations=(Annotation("polyp", (60, 70, 120, 130)),))
     ]
-    data = [{"name": "set", "layout": "folders", "makers": "", "licence": ""}]
-    recipe = Recipe(name="a", licence="", data=data, training={"other_processors": False})
+    recipe = Recipe(name="a", licence="", data=DATA, training={"other_processors": False})
     (frames,) = film(recipe, examples, prepare(examples, recipe), torch.ones(1), 16)
     overlaps = []
     for batch in frames:

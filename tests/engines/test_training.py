@@ -61,7 +61,7 @@ def spotted(count=8):
 
 
 def training(plan, device=CPU):
-    return Training(plan, prepare(spotted(), plan), torch.ones(2, 8), device)
+    return Training(plan, prepare(spotted(), plan), torch.ones(8), device)
 
 
 def test_boxes_and_walls_follow_the_picture():
@@ -101,7 +101,7 @@ def test_a_collage_keeps_each_box_and_mask_on_its_spot_and_forgets_the_site():
 
 
 def test_a_resumed_run_matches_an_unbroken_one(tmp_path):
-    plan = recipe(steps=2, video_steps=4)
+    plan = recipe()
     whole = training(plan).run(tmp_path / "whole.pt").state_dict()
     broken = training(plan)
     for _ in range(3):

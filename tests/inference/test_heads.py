@@ -32,3 +32,11 @@ def test_cells_that_describe_one_lesion_give_one_box_and_its_outline():
     assert np.array(lesion.box) * 32 == pytest.approx([18, 9, 24, 15])
     corners = np.array(lesion.outline) * 32
     assert [*corners.min(0), *corners.max(0)] == pytest.approx([19, 10, 23, 14], abs=0.3)
+
+
+def test_a_box_inside_another_is_kept_at_a_lower_score():
+    raw = outputs()
+    raw["scores"][0, 0, 16, 16], raw["scores"][0, 0, 12, 12] = 2, 0
+    raw["extents"][0, :4, 16, 16] = np.log(10)
+    scores = [lesion.score for lesion in decode(raw, ["polyp", "barretts"]).lesions]
+    assert scores == pytest.approx([0.88, 0.35], abs=0.01)
