@@ -10,11 +10,10 @@ from appliance.inference.manifest import Manifest
 from appliance.inference.pack import MANIFEST, sha256
 
 
-def claim_folder(
-    folder: Path, plan: dict[str, Any], pictures: Iterable[str], name: str = "run.json"
-) -> None:
+def claim_folder(folder: Path, plan: dict[str, Any], pictures: Iterable[str]) -> None:
     """Refuse weights from another recipe or split: they may have seen the held-out frames."""
-    plan, path = plan | {"pictures": sha256("\n".join(sorted(pictures)).encode())}, folder / name
+    plan = plan | {"pictures": sha256("\n".join(sorted(pictures)).encode())}
+    path = folder / "run.json"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(plan, indent=2) + "\n")

@@ -43,6 +43,7 @@ from engines.temporal.training import lessons_from, train_attention
 from engines.training import Training, choose_device
 
 CARD = "README.md"
+_ATTENTION_PLAN = "attention.json"
 _MOST_COMPARED = 1000
 _GOLDEN_FRAMES = (330, 570)  # the phantom's body, and its antrum with the polyp
 
@@ -185,12 +186,18 @@ class Workshop:
         attention = train_attention(network, self.recipe, lessons)
         for name, graph in attention_graphs(attention, lessons).items():
             (self.folder / name).write_bytes(graph)
+        (self.folder / _ATTENTION_PLAN).write_text(self._attention_plan)
+
+    @property
+    def _attention_plan(self) -> str:
+        return self.recipe.model_dump_json(include={"attention": True, "over_time": {"lesions"}})
 
     def _attention_graphs(self, *names: str) -> dict[str, bytes]:
         if not self.recipe.attention:
             return {}
-        if not (self.folder / ATTENTION_GRAPH).exists():
-            raise UserError(f"{self.folder} holds no attention; run `engines train` again")
+        plan = self.folder / _ATTENTION_PLAN
+        if not plan.exists() or plan.read_text() != self._attention_plan:
+            raise UserError(f"{self.folder} lacks this recipe's attention; run `engines train`")
         return {name: (self.folder / name).read_bytes() for name in names}
 
     def _built_pack(self) -> Pack:

@@ -102,6 +102,7 @@ class Analysis:
         if any(isinstance(event, ExamStarted) for event in events):
             self._album = self._new_album()
             self._consultant.begin_exam()
+            self.controls.begin_exam()
         magnified = self.controls.magnified
         for answer in self._consultant.step(view, seen, picture, watch, magnified):
             self._recorder.add([answer.event])

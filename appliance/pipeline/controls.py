@@ -9,11 +9,19 @@ from queue import SimpleQueue
 class Controls:
     """Keys are pressed on the drawing thread, and take effect at the next frame analysed."""
 
-    magnified: bool = False
+    always_magnified: bool = False
     suspensions: Sequence[tuple[float, float]] = ()
     """From and to, in a recording's own seconds."""
     keys: SimpleQueue[str] = field(default_factory=SimpleQueue)
     _scheduled: bool = False
+    _toggled: bool = False
+
+    @property
+    def magnified(self) -> bool:
+        return self.always_magnified != self._toggled
+
+    def begin_exam(self) -> None:
+        self._toggled = False
 
     def step(self, time_s: float, suspended: bool) -> bool | None:
         """Whether marks are to be suspended, if anything has been said of it."""
@@ -24,5 +32,5 @@ class Controls:
             key = self.keys.get()
             if key == "space":
                 wish = suspended = not suspended
-            self.magnified ^= key == "m"
+            self._toggled ^= key == "m"
         return wish

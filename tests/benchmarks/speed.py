@@ -29,7 +29,8 @@ def place(video, size, path):
 
 
 def main(video):
-    print("| Input | FPS | Dropped | Latency p50, p99 (ms) |\n|---|---|---|---|")
+    print("| Input | FPS | Dropped | Latency p50, p99 (ms) | Inference p50 (ms) |")
+    print("|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         for name, size in SCREENS.items():
             clip = Path(scratch, f"{name}.mp4")
@@ -38,11 +39,17 @@ def main(video):
             if name == "1080p":
                 runs["1080p, writing an MP4"] = ["--out", Path(scratch, "out.mp4")]
                 runs["1080p in real time at 60 Hz"] = ["--realtime", "--fps", "60"]
+                for method in ("single", "attention"):
+                    config = Path(scratch, f"{method}.toml")
+                    config.write_text(f"[inference]\nover_time = '{method}'")
+                    runs[f"1080p, `{method}`"] = ["--config", config]
             for title, options in runs.items():
                 result = json_of("replay", clip, "--data-dir", scratch, *options)
                 dropped = f"{result['dropped']} of {result['dropped'] + result['frames']}"
                 latency = "{p50:.0f}, {p99:.0f}".format(**result["latency_ms"])
-                print(f"| {title} | {result['fps']:.0f} | {dropped} | {latency} |", flush=True)
+                inference = result["stages_ms"]["inference"]["p50"]
+                cells = title, f"{result['fps']:.0f}", dropped, latency, f"{inference:.1f}"
+                print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

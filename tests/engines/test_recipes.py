@@ -1,14 +1,26 @@
 """The recipes for data that we lack, run from download to appliance on stand-in pictures."""
 
+import re
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
 pytest.importorskip("torch", reason="the train extra is not installed")
 
+from appliance.errors import UserError
 from appliance.inference.installing import install_pack
+from appliance.inference.manifest import OverTime
 from appliance.wording import lesion_scope
-from engines.recipe import RECIPES, Architecture, Schedule, find_recipe, read_recipe
+from engines.recipe import (
+    RECIPES,
+    Architecture,
+    AttentionSchedule,
+    Schedule,
+    find_recipe,
+    read_recipe,
+)
 from engines.workshop import Workshop
 from tests.fakes import glimpse, json_of
 
@@ -52,7 +64,11 @@ def test_gastrohun_and_boxed_cancers_become_a_pack_that_marks_them(tmp_path, set
     small = {
         "network": Architecture(pretrained=False, input_size=64, pyramid_channels=16),
         "training": Schedule(steps=300, batch=16, learning_rate=4e-3, other_processors=False),
-        "data": tuple(data.model_copy(update={"count": 20}) for data in shipped.data),
+        "data": tuple(
+            data.model_copy(update={"count": 20, "rate_hz": 10}) for data in shipped.data
+        ),
+        "attention": AttentionSchedule(clips=16, steps=5),
+        "over_time": OverTime(method="attention", lesions=(CANCER,)),
     }
     workshop = Workshop(shipped.model_copy(update=small), RECIPES, tmp_path, tmp_path / "run")
     workshop.train("cpu")
@@ -62,6 +78,11 @@ def test_gastrohun_and_boxed_cancers_become_a_pack_that_marks_them(tmp_path, set
     assert figures["Stations: Krippendorff's alpha, raters"].value == 1
     assert figures[f"Early gastric cancer: AP50 on {CANCER}"].value > 0.9
     assert figures["Early gastric cancer: lesion-free gastric stills marked"].value < 0.1
+
+    assert float(re.search(r"\| attention \| ([\d.]+)", workshop.ablate())[1]) > 0.9
+    longer = workshop.recipe.model_copy(update={"attention": AttentionSchedule()})
+    with pytest.raises(UserError, match="lacks this recipe's attention"):
+        replace(workshop, recipe=longer).quantize()
 
     grades = install_pack(workshop.pack_folder, settings).manifest.grades
     assert lesion_scope(grades).startswith("Looks for: Early gastric cancer. Does not look for: P")

@@ -55,7 +55,7 @@ def test_a_weak_answer_is_uncertain(settings):
         ({"lesions": ["neoplasia"]}, {}, 0),
         ({"groups": 19}, {}, 0),
         ({"magnified": True}, {}, 0),
-        ({"magnified": True}, {"magnified": True}, 1),
+        ({"magnified": True}, {"always_magnified": True}, 1),
         ({}, {"suspensions": [(1.5, 9)]}, 0),
     ],
 )
@@ -116,3 +116,5 @@ def test_keys_suspend_marks_and_declare_magnification():
     assert controls.step(1, suspended=True) is None
     controls.keys.put("space")
     assert controls.step(2, suspended=True) is False
+    controls.begin_exam()
+    assert not controls.magnified

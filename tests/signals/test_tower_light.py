@@ -74,7 +74,7 @@ def test_a_second_program_cannot_share_the_port(link):
 
 def test_only_a_validated_lesion_sounds_and_a_silent_one_lights_nothing():
     polyp = Lesion("polyp", 0.9, (0, 0, 1, 1))
-    view = View(Phase.RUNNING, 0, {}, None, (Mark(1, polyp, True),), 1)
+    view = View(Phase.RUNNING, 0, {}, None, (Mark(1, polyp, True, polyp.box),), 1)
     found = [FindingConfirmed(0, 1, "polyp", 0.9, polyp.box, None)]
     experimental = replace(ABILITIES, experimental=frozenset({"polyp"}))
     silent = replace(ABILITIES, silent=frozenset({"polyp"}))
