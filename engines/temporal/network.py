@@ -4,7 +4,7 @@ Each cell of a candidate box finds its most similar points in every remembered f
 fuses what it found across those frames, and the fused cells correct the box and its score.
 
 Features decide only which points match. What a point brings is the frozen detector's own reading
-of it: given the features themselves, attention learnt the training lesions by heart.
+of it: given the features themselves, attention did worse than single frames on unseen lesions.
 """
 
 from collections.abc import Sequence
