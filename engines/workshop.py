@@ -125,8 +125,7 @@ class Workshop:
         )
 
     def evaluate(self, prevalence: float) -> Verdicts:
-        pack, fold = self._built_pack(), self.hold_out or REPORTING_FOLD
-        held_out = [example for example in self._examples if example.fold == fold]
+        pack, (fold, held_out) = self._built_pack(), self._held_out()
         cases = observe_all(
             held_out, self.recipe, Engine(pack.manifest, CpuBackend(pack.graphs[LIVE_GRAPH]))
         )
@@ -143,8 +142,7 @@ class Workshop:
 
     def ablate(self) -> str:
         """Compare the ways of using earlier frames, on the held-out videos."""
-        pack, fold = self._built_pack(), self.hold_out or REPORTING_FOLD
-        held_out = [example for example in self._examples if example.fold == fold]
+        pack, (fold, held_out) = self._built_pack(), self._held_out()
         if not (videos_in(held_out) and self.recipe.over_time.lesions):
             raise UserError(
                 f"fold {fold} has no video to compare on; "
@@ -180,6 +178,10 @@ class Workshop:
             training_data=tuple(data.credit(counts[data.name]) for data in recipe.data),
             over_time=recipe.over_time,
         )
+
+    def _held_out(self) -> tuple[int, list[Example]]:
+        fold = self.hold_out or REPORTING_FOLD
+        return fold, [example for example in self._examples if example.fold == fold]
 
     def _train_attention(self, network: Network) -> None:
         lessons = lessons_from(network, self.recipe, self._training_examples)

@@ -11,6 +11,11 @@ Status = Literal["finished", "interrupted"]
 Pause = Literal["suspended", "light"]
 
 
+def finding_subject(number: int | None) -> str:
+    """What a finding's files and characterisations are filed under."""
+    return f"finding-{number}"
+
+
 @dataclass(frozen=True)
 class ExamStarted:
     time_s: float

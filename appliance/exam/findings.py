@@ -54,7 +54,7 @@ class Findings:
         self._tracker.lose_all()
         self._findings: list[_Finding] = []
         self._sightings: dict[Track, _Sighting] = {}
-        self._biopsied: list[_Finding] | None = None
+        self._biopsied: set[_Finding] = set()
         self._suspended_s = -math.inf
         self.count = 0
         self.marks: tuple[Mark, ...] = ()
@@ -111,10 +111,10 @@ class Findings:
     def _note_biopsy(self, time_s: float, suspended: bool) -> None:
         if suspended:
             recent = [f for f in self._findings if time_s - f.seen_s <= _AROUND_A_BIOPSY_S]
-            self._biopsied = list(dict.fromkeys([*(self._biopsied or ()), *recent]))
+            self._biopsied.update(recent)
             self._suspended_s = time_s
         elif time_s - self._suspended_s > _AROUND_A_BIOPSY_S:
-            self._biopsied = None
+            self._biopsied.clear()
 
     def _identify(self, track: Track, region: str | None) -> list[Event]:
         lesion, events = track.lesion, list[Event]()
@@ -148,7 +148,7 @@ class Findings:
                 continue
             if region and regions and region not in regions:
                 continue
-            if finding in (self._biopsied or ()):
+            if finding in self._biopsied:
                 needed = -1.0  # bitten and bleeding, it may look nothing like itself
             else:
                 just_lost = track.first_s - finding.seen_s <= _JUST_LOST_S

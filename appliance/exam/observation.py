@@ -7,6 +7,8 @@ from enum import Enum
 from appliance.anatomy import LESION_REGIONS
 from appliance.geometry import Array, Box
 
+MARK_OVERLAP = 0.3  # a mark has to point at its lesion, not measure it
+
 
 class Signal(Enum):
     LIVE = "live"

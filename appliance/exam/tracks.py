@@ -104,10 +104,12 @@ def _nearest(tracks: list[Track], lesion: Lesion, time_s: float) -> Track | None
 
     def could_be(track: Track) -> bool:
         """Once it has been out of sight, its place alone is too little to go by."""
+        if track.lesion.label != lesion.label:
+            return False
         if time_s - track.seen_s <= _MARK_OUTLASTS_S:
-            return track.lesion.label == lesion.label
+            return True
         looks = [] if track.appearance is None else [unit(track.appearance)]
-        return track.lesion.label == lesion.label and likeness(lesion.appearance, looks) >= ALIKE
+        return likeness(lesion.appearance, looks) >= ALIKE
 
     near = [track for track in tracks if could_be(track) and remoteness(track) < 1]
     return min(near, key=lambda track: (not track.marked, remoteness(track)), default=None)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from appliance.exam.observation import MARK_OVERLAP
 from appliance.geometry import Array, Box, Image, overlap, shrink
 from appliance.inference.engine import Engine
 
 _STEPS = 16
 _COVER = 3  # steps, along each side of the covering patch
-_SAME_LESION_OVERLAP = 0.3
 
 
 def activation_map(engine: Engine, photo: Image, label: str) -> Array:
@@ -21,9 +21,7 @@ def occlusion_map(engine: Engine, photo: Image, label: str, box: Box) -> Array |
 
     def score(picture: Image) -> float:
         alike = (x for x in engine.read(picture).lesions if x.label == label)
-        return max(
-            (x.score for x in alike if overlap(x.box, box) >= _SAME_LESION_OVERLAP), default=0.0
-        )
+        return max((x.score for x in alike if overlap(x.box, box) >= MARK_OVERLAP), default=0.0)
 
     pixels = _as_seen(engine, photo)
     if not (whole := score(pixels)):

@@ -13,7 +13,7 @@ from appliance.geometry import Box, Image, place, shrink, size_of
 from appliance.inference.engine import Engine
 from appliance.overlay import canvas as ink
 from appliance.overlay.heat import with_heat
-from appliance.records.reader import RecordReader, Row, stored_file
+from appliance.records.reader import RecordReader, Row, copy_stored, stored_file
 
 _HEIGHT = 480
 _TEMPLATES = jinja2.Environment(
@@ -94,9 +94,8 @@ class Explainer:
 
     def _copy(self, exam: Row, file: str | None) -> str | None:
         for row in exam["attachments"]:
-            if row["file"] == file and (content := stored_file(row, self._data_dir)):
-                (self._folder / Path(row["file"]).name).write_bytes(content)
-                return Path(row["file"]).name
+            if row["file"] == file:
+                return copy_stored(row, self._data_dir, self._folder)
         return None
 
     def _save(self, stem: str, picture: Image) -> str:

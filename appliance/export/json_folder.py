@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from appliance.errors import UserError
-from appliance.records.reader import Row, stored_file
+from appliance.records.reader import Row, copy_stored
 from appliance.wording import notices
 
 FORMAT = 1
@@ -22,9 +22,8 @@ def export_exam(exam: Row, data_dir: Path, out: Path) -> tuple[Path, list[str]]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for item in files:
-            if content := stored_file(item, data_dir):
-                names[item["file"]] = Path(item["file"]).name
-                (folder / names[item["file"]]).write_bytes(content)
+            if name := copy_stored(item, data_dir, folder):
+                names[item["file"]] = name
         document = {
             "format": FORMAT,
             "notices": notices(exam["origin"], exam["grades"]),

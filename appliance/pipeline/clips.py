@@ -14,7 +14,7 @@ from appliance.capture.layout import Layout
 from appliance.capture.redaction import FINDER_SIDE
 from appliance.capture.screen import Picture
 from appliance.capture.stillness import Escrow, Watch
-from appliance.exam.events import Attachment
+from appliance.exam.events import Attachment, finding_subject
 from appliance.exam.exam import View
 from appliance.geometry import Array, Image
 from appliance.overlay.encoder import Encoder
@@ -88,7 +88,9 @@ class Clips:
         frames = self._open.pop(number).passed
         if frames and (length_s := frames[-1][0].time_s - frames[0][0].time_s) >= _SHORTEST_S:
             self._stored.add(number)
-            clip = Attachment(frames[0][0].time_s, "clip", f"finding-{number}", duration_s=length_s)
+            clip = Attachment(
+                frames[0][0].time_s, "clip", finding_subject(number), duration_s=length_s
+            )
             self._recorder.add_attachment(clip, partial(self._develop, frames))
 
     def _develop(self, frames: list[tuple[_Held, Array]]) -> bytes:

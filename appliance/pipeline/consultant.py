@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from appliance.capture.screen import Picture
 from appliance.capture.stillness import Watch
-from appliance.exam.events import Characterised
+from appliance.exam.events import Characterised, finding_subject
 from appliance.exam.exam import Phase, View
 from appliance.exam.observation import Observation, Signal
 from appliance.exam.opinions import Opinion
@@ -124,7 +124,7 @@ class Consultant:
             else:
                 about = [(None, WHOLE_PICTURE)] if self._steady else []
             for number, box in about:
-                subject = f"finding-{number}" if number else f"view-{self._views}"
+                subject = finding_subject(number) if number else f"view-{self._views}"
                 questions.append(_Question(expert, subject, number, box))
         return questions
 

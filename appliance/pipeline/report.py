@@ -33,9 +33,11 @@ def characterise_still(
     experts: list[Expert], picture: Picture, shown: list[Lesion]
 ) -> list[dict[str, Any]]:
     """A finding's number is its place among the marked lesions."""
-    results = []
+    if not experts:
+        return []
+    results, pixels = [], picture.layout.cut(picture.frame.screen)
     for expert in experts:
-        task, pixels = expert.task, picture.layout.cut(picture.frame.screen)
+        task = expert.task
         about = [(n, x.box) for n, x in enumerate(shown, 1) if x.label in task.applies.lesions]
         for number, box in about if task.applies.lesions else [(0, WHOLE_PICTURE)]:
             opinion = Opinion().with_frame(expert.network.read(pixels, box).chances)

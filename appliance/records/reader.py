@@ -13,6 +13,7 @@ from typing import Any
 from sqlite_utils import Database
 
 from appliance.errors import UserError
+from appliance.exam.events import finding_subject
 from appliance.records.schema import DATABASE, LOCK, explaining, refuse_newer
 
 Row = dict[str, Any]
@@ -84,7 +85,7 @@ class RecordReader:
             number = finding["number"]
             finding |= _over_time(finding, [s for s in sightings if s["number"] == number])
             finding["photo"] = best.get(number, {}).get("file")
-            finding["clip"] = attached.get((f"finding-{number}", None), {}).get("file")
+            finding["clip"] = attached.get((finding_subject(number), None), {}).get("file")
         return exam | {
             "grades": json.loads(exam["grades"]),
             "status": ending["status"],
@@ -143,6 +144,15 @@ def stored_file(row: Row, folder: Path) -> bytes | None:
     path = folder / row["file"]
     content = path.read_bytes() if path.is_file() else b""
     return content if hashlib.sha256(content).hexdigest() == row["sha256"] else None
+
+
+def copy_stored(row: Row, folder: Path, out: Path) -> str | None:
+    """Returns the copy's name within `out`, unless the file is lost or has been changed."""
+    if not (content := stored_file(row, folder)):
+        return None
+    name = Path(row["file"]).name
+    (out / name).write_bytes(content)
+    return name
 
 
 def _over_time(finding: Row, sightings: list[Row]) -> Row:

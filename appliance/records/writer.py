@@ -75,7 +75,9 @@ class RecordWriter:
     def add_photo(self, shot: Shot, jpeg: bytes) -> None:
         row = asdict(shot)
         del row["quality"]
-        self._add_file("photos", row, shot.region or f"finding-{shot.finding}", ".jpg", jpeg)
+        self._add_file(
+            "photos", row, shot.region or events.finding_subject(shot.finding), ".jpg", jpeg
+        )
 
     def add_attachment(self, attachment: events.Attachment, content: bytes) -> None:
         stem = f"{attachment.subject}-{attachment.task or attachment.kind}"

@@ -1,9 +1,10 @@
 """Turns examples into the tensors that training draws from."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -22,9 +23,23 @@ _ZOOM_ROOM = 1.25
 _MASK_SIDE = 64
 
 
+T = TypeVar("T", bound="Tensors")
+
+
 @dataclass(frozen=True)
-class Batch:
-    """Pictures with all that is known of them. Every tensor has a row for each picture."""
+class Tensors:
+    """Every field is a tensor with the same rows."""
+
+    def rows(self: T, index: Tensor) -> T:
+        return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
+
+    def to(self: T, device: torch.device) -> T:
+        return type(self)(*(getattr(self, field.name).to(device) for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class Batch(Tensors):
+    """Pictures with all that is known of them, a row for each."""
 
     pictures: Tensor
     """RGB, channels last, from 0 to 255."""
@@ -40,12 +55,6 @@ class Batch:
     masks: Tensor
     outlined: Tensor
     """For each lesion label, whether its mask is complete."""
-
-    def rows(self, index: Tensor) -> "Batch":
-        return Batch(*(getattr(self, field.name)[index] for field in fields(self)))
-
-    def to(self, device: torch.device) -> "Batch":
-        return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))
 
 
 def open_picture(source: Path | Image) -> tuple[Image, Layout]:
@@ -67,14 +76,19 @@ def prepare(examples: Sequence[Example], recipe: Recipe) -> Batch:
     return Batch(*(torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)))
 
 
+def damped_weights(kinds: Sequence[Hashable]) -> Tensor:
+    """A weight for each, so that a kind comes up by the square root of its count."""
+    counts = Counter(kinds)
+    return torch.tensor([counts[kind] ** -0.5 for kind in kinds])
+
+
 def sampling_weights(examples: Sequence[Example], recipe: Recipe) -> Tensor:
     """Each set gets its share of a batch. Within a set, rare regions come up more often."""
     kinds = [
         (example.data_set, frozenset(SITE_REGIONS.get(site) for site in example.allowed("site")))
         for example in examples
     ]
-    counts = Counter(kinds)
-    weights = torch.tensor([counts[kind] ** -0.5 for kind in kinds])
+    weights = damped_weights(kinds)
     for data in recipe.data:
         members = torch.tensor([example.data_set == data.name for example in examples])
         weights[members] *= data.share / weights[members].sum()

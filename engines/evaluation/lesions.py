@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from appliance.anatomy import STATIONS
-from appliance.exam.observation import Abilities
+from appliance.exam.observation import MARK_OVERLAP, Abilities
 from appliance.geometry import Array, size_of
 from appliance.inference.manifest import Light
 from appliance.wording import title
@@ -19,7 +19,6 @@ from engines.evaluation.cases import Case, groups_of
 from engines.evaluation.statistics import estimate, proportion
 from engines.evaluation.verdicts import Test, Verdicts, recall_of, share
 
-MARK_OVERLAP = 0.3  # a mark has to point at its lesion, not measure it
 _AP_OVERLAP = 0.5
 _GROUPS_A_LIGHT = 10
 

@@ -1,8 +1,6 @@
 """Trains a task's network, and finds the temperature that makes its confidence honest."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -16,6 +14,7 @@ from appliance.geometry import Array, shrink
 from appliance.inference.characteriser import crop
 from appliance.inference.heads import graph_input
 from appliance.terminal import track
+from engines.data.prepare import damped_weights
 from engines.pose import Pose
 from engines.tasks.network import ActivationNetwork, level_logits
 from engines.tasks.recipe import TaskRecipe
@@ -87,8 +86,7 @@ def temperature_for(logits: Array, labels: Array) -> float:
 
 def _balanced(samples: Sequence[Sample]) -> Tensor:
     """Classes come up alike, and a much photographed patient does not fill one."""
-    sizes = Counter(sample.group for sample in samples)
-    weights = torch.tensor([sizes[sample.group] ** -0.5 for sample in samples])
+    weights = damped_weights([sample.group for sample in samples])
     for label in {sample.label for sample in samples}:
         members = torch.tensor([sample.label == label for sample in samples])
         weights[members] /= weights[members].sum()
@@ -103,8 +101,8 @@ def _varied(pictures: Tensor) -> Tensor:
 
     span = between(0.55, 1.0)
     angle = between(0, 4).floor() * torch.pi / 2 + between(-1, 1) * (1 - span)
-    pose = Pose(angle, span, span, between(-1, 1, 2) * (1 - span)[:, None] * 0.7)
-    pose = replace(pose, across=span * between(-1, 1).sign())
+    shift = between(-1, 1, 2) * (1 - span)[:, None] * 0.7
+    pose = Pose(angle, span * between(-1, 1).sign(), span, shift)
     seen = pose.of_images(pictures.permute(0, 3, 1, 2) / 255, side)
     # Colour and contrast tell patients apart far better than they tell classes apart.
     seen = seen.clamp(1e-4, 1) ** between(0.75, 1.3, 1, 1, 1) * between(0.8, 1.2, 1, 1, 1)

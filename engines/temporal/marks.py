@@ -7,11 +7,11 @@ from itertools import groupby
 import numpy as np
 
 from appliance.exam.findings import Findings
+from appliance.exam.observation import MARK_OVERLAP
 from appliance.geometry import Box, overlap, place
 from appliance.settings import ExamSettings
 from engines.evaluation.card import table
 from engines.evaluation.cases import Case
-from engines.evaluation.lesions import MARK_OVERLAP
 
 DURATIONS_S = (0.0, 0.5, 1.0, 2.0)
 _SAME_MARK_OVERLAP = 0.1

@@ -1,18 +1,18 @@
 """Trains temporal attention on what the frozen network makes of clips."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from appliance.errors import UserError
+from appliance.exam.observation import MARK_OVERLAP
 from appliance.inference.attention import INPUTS
 from appliance.inference.heads import decode
 from appliance.terminal import track
 from engines.data.example import Example
-from engines.data.prepare import Batch, prepare
+from engines.data.prepare import Batch, Tensors, damped_weights, prepare
 from engines.losses import box_overlap, quality_loss
 from engines.network import Network
 from engines.recipe import Recipe
@@ -22,11 +22,10 @@ from engines.training import learning_rate_share
 
 _CLIPS_A_STEP = 8
 _LEARNING_RATE = 5e-3
-_SAME_LESION_OVERLAP = 0.3
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Lessons(Tensors):
     """A row for each clip, and in it a row for each frame."""
 
     features: Tensor
@@ -38,9 +37,6 @@ class Lessons:
     taught: Tensor
     """Whether the labels can say if the candidate is right."""
 
-    def rows(self, index: Tensor) -> "Lessons":
-        return Lessons(*(getattr(self, field.name)[index] for field in fields(self)))
-
 
 @torch.no_grad()
 def lessons_from(network: Network, recipe: Recipe, examples: Sequence[Example]) -> Lessons:
@@ -48,12 +44,13 @@ def lessons_from(network: Network, recipe: Recipe, examples: Sequence[Example]) 
     examples = [e for e in examples if e.searched.intersection(recipe.over_time.lesions)]
     if not examples:
         raise UserError("no data set is `searched` for over_time.lesions; correct the recipe")
-    data, weights = prepare(examples, recipe), _lesion_weights(examples)
-    clips = film(recipe, examples, data, weights, recipe.attention.clips)
-    parts = [
-        _stacked((_lesson(network, recipe, batch) for batch in frames), dim=1)
-        for frames in track(clips, "Filming clips")
-    ]
+    # Not the recipe's shares: where the network saw a picture least, it errs most like in use.
+    weights = damped_weights([example.group for example in examples])
+    clips = film(recipe, examples, prepare(examples, recipe), weights, recipe.attention.clips)
+    parts = []
+    for frames in track(clips, "Filming clips"):
+        by_frame = [_lesson(network, recipe, batch) for batch in frames]
+        parts.append([torch.stack(column, 1) for column in zip(*by_frame, strict=True)])
     return Lessons(*map(torch.cat, zip(*parts, strict=True)))
 
 
@@ -91,12 +88,6 @@ def graph_inputs(attention: TemporalAttention, clips: Lessons) -> dict[str, Tens
     return dict(zip(INPUTS, values, strict=True))
 
 
-def _lesion_weights(examples: Sequence[Example]) -> Tensor:
-    """Not the recipe's shares: where the network saw a picture least, it errs most like in use."""
-    sizes = Counter(example.group for example in examples)
-    return torch.tensor([sizes[example.group] ** -0.5 for example in examples])
-
-
 def _lesson(network: Network, recipe: Recipe, batch: Batch) -> list[Tensor]:
     """The candidates that the appliance would find in one frame of each clip."""
     outputs, count = network.eval()(batch.pictures), len(batch.pictures)
@@ -112,12 +103,8 @@ def _lesson(network: Network, recipe: Recipe, batch: Batch) -> list[Tensor]:
             label = recipe.lesions.index(lesion.label)
             boxes[row, slot], scores[row, slot] = torch.tensor(lesion.box), lesion.score
             overlaps = box_overlap(boxes[row, slot], batch.boxes[row])[0] * (labels == label)
-            if right := overlaps.max() >= _SAME_LESION_OVERLAP:
+            if right := overlaps.max() >= MARK_OVERLAP:
                 wanted[row, slot] = batch.boxes[row, overlaps.argmax()]
                 labels[overlaps.argmax()] = -1
             taught[row, slot] = right | batch.searched[row, label]
     return [outputs["features"].half(), boxes, scores, wanted, taught]
-
-
-def _stacked(rows: Iterable[list[Tensor]], dim: int) -> list[Tensor]:
-    return [torch.stack(column, dim) for column in zip(*rows, strict=True)]
