@@ -1,0 +1,1 @@
+"""The SIMULATED benchmark that site trackers are compared on, and the baselines."""
