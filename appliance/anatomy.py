@@ -27,6 +27,25 @@ STATIONS = tuple(STATION_REGIONS)
 
 ORGANS = {region: region for region in REGIONS} | dict.fromkeys(STATION_REGIONS.values(), "stomach")
 
+RETROFLEXED = frozenset({"fundus", "body-retroflexed", "incisura"})
+
+# What the scope can pass between without showing anything else.
+_PASSAGES = (
+    {"pharynx", "oesophagus"},
+    {"oesophagus", "body"},
+    {"body", "antrum", "incisura"},
+    {"body", *RETROFLEXED},
+    {"antrum", "duodenum"},
+)
+
+
+def adjoin(first: str, second: str) -> bool:
+    """For two regions, or two stations. The protocol's levels run in a loop."""
+    if first in STATIONS:
+        return (int(first[1]) - int(second[1])) % len(_LEVELS) in (0, 1, len(_LEVELS) - 1)
+    return any({first, second} <= passage for passage in _PASSAGES)
+
+
 LESION_LABELS = ("polyp", "neoplasia", "barretts")
 LESION_REGIONS = {"barretts": ("oesophagus", "fundus")}
 """Where a lesion can be seen, if not everywhere. The junction also shows from the fundus."""

@@ -39,3 +39,15 @@ def checked(kind: type[D], values: dict[str, Any], origin: Path, manual: str) ->
         return kind.model_validate(values)
     except ValidationError as error:
         raise UserError(f"{origin}: {first_problem(error)}; see docs/{manual}") from error
+
+
+def ours_or_file(name: str, folder: Path, kind: str) -> Path:
+    """A TOML file, or one of those in our folder by its name."""
+    ours = {path.stem: path for path in sorted(folder.glob("*.toml"))}
+    if name not in ours and not names_a_file(name):
+        raise UserError(f"there is no {kind} {name}; use {', '.join(ours)} or a .toml file")
+    return ours.get(name, Path(name))
+
+
+def names_a_file(name: str) -> bool:
+    return name.lower().endswith(".toml")

@@ -4,11 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 NOT_A_DEVICE = "Research software, not a certified medical device."
+SHORTEST_EXAM_S = 7 * 60  # ESGE 2025, from intubation to extubation
 
 _TITLES = {
     "body-retroflexed": "Body, retroflexed",
     "barretts": "Barrett's",
+    "altered-anatomy": "Altered anatomy",
     "early-gastric-cancer": "Early gastric cancer",
+}
+DOUBTS = {
+    "insertion_not_seen": "the insertion was not seen, so the exam may have begun earlier",
+    "soon_after_last": "it began soon after the exam before, and may be the same patient's",
+    "recognised_late": "it began with over a minute of unknown anatomy",
+    "rejoined": "it carried on after a break, and may be two patients'",
+    "withdrawal_not_seen": "the withdrawal was not seen, so the exam may have gone on",
 }
 _EXPECTED_LESIONS = ("polyp", "neoplasia", "barretts", "early-gastric-cancer")
 

@@ -18,22 +18,26 @@ import numpy as np
 import onnx.parser
 
 from appliance import bundled
-from appliance.anatomy import REGIONS
+from appliance.anatomy import REGIONS, STATIONS
 from appliance.capture.frame import Frame
 from appliance.capture.layout import outline_mask
+from appliance.exam.completeness import assess
 from appliance.exam.observation import Abilities, Observation, Presence, Signal
 from appliance.inference.manifest import task_graph
 from appliance.inference.pack import sha256
 from appliance.overlay.encoder import Encoder
 from appliance.pipeline.assembly import Sinks, assemble
+from appliance.protocol import load_protocol
 from appliance.records.reader import read_record
 from appliance.records.writer import Provenance
+from appliance.settings import load_settings
 
 COMMAND = [sys.executable, "-m", "appliance"]
 TRUTH = json.loads(bundled.PHANTOM_CLIP.with_suffix(".json").read_text())
 ASSESSABLE = [region for region in REGIONS if region not in ("pharynx", "duodenum")]
 ABILITIES = Abilities(dict.fromkeys(ASSESSABLE, 0.7), {}, {"polyp": 0.5})
 GRADES = {"regions": "experimental", "stations": "off", "polyp": "experimental"}
+PROTOCOL = load_protocol("regions")
 PROVENANCE = Provenance("replay", "test-pack", "cpu", "int8", GRADES)
 
 
@@ -50,7 +54,7 @@ def json_of(*arguments):
 
 
 def run(settings, source, realtime=False, controls=None, **sinks):
-    with assemble(settings, source, realtime, Sinks(lamp=True, **sinks), controls) as pipeline:
+    with assemble(settings, source, realtime, Sinks(devices=True, **sinks), controls) as pipeline:
         pipeline.loop.run()
     return pipeline.figures()
 
@@ -92,6 +96,31 @@ def small(start_s, end_s):
         cv2.resize(screen, (640, 360), interpolation=cv2.INTER_AREA)
         for screen in phantom(start_s, end_s)
     ]
+
+
+@cache
+def _whole_phantom():
+    return [
+        cv2.imencode(".jpg", cv2.resize(screen, (640, 360), interpolation=cv2.INTER_AREA))[1]
+        for screen in video_frames(bundled.PHANTOM_CLIP)
+    ]
+
+
+def phantom_at(time_s):
+    """A small screen from any moment of the phantom, between its frames too."""
+    number, share = divmod(time_s * 30 + 1e-6, 1)
+    before, after = (cv2.imdecode(jpeg, 1) for jpeg in _whole_phantom()[int(number) :][:2])
+    return cv2.addWeighted(before, 1 - share, after, share, 0)
+
+
+def completeness(seen=(), protocol=PROTOCOL, assessable=ASSESSABLE, **options):
+    states = dict.fromkeys((*REGIONS, *STATIONS), "not_assessed")
+    states |= dict.fromkeys(assessable, "not_seen") | dict.fromkeys(seen, "seen")
+    return assess(protocol, states, **options)
+
+
+def lamp_on(link, **changes):
+    return load_settings().lamp.model_copy(update={"port": str(link), **changes})
 
 
 def mucosa(time_s=11.0):
@@ -158,12 +187,18 @@ class PtyLight:
         link.symlink_to(os.ttyname(self._slave))
         self.received = b""
 
-    def states(self):
-        """Every state that the light has been in, as bits."""
+    def read(self):
         while select.select([self._master], [], [], 0)[0]:
             self.received += os.read(self._master, 4096)
+        return self.received
+
+    def answer(self, reply):
+        os.write(self._master, reply)
+
+    def states(self):
+        """Every state that the light has been in, as bits."""
         states = [0]
-        for byte in self.received:
+        for byte in self.read():
             assert byte >> 4 in (1, 2)
             states.append(states[-1] | byte & 15 if byte >> 4 == 1 else states[-1] & ~byte & 15)
         return states
@@ -226,3 +261,27 @@ def pack_with_task(folder, gain=1.0, groups=60, **scope):
     }  # fmt: skip
     (folder / "manifest.json").write_text(json.dumps(manifest))
     return folder
+
+
+def foamy(picture, share, rng):
+    """Under bubbles, which pale what they cover and have bright rims."""
+    picture, covered = picture.copy(), np.zeros(picture.shape[:2], np.uint8)
+    milky, side = cv2.addWeighted(cv2.blur(picture, (15, 15)), 0.55, picture, 0, 105), len(picture)
+    while covered.mean() < share:
+        centre, bubble = rng.integers(0, picture.shape[1::-1]).tolist(), np.zeros_like(covered)
+        radius = round(side * rng.uniform(0.012, 0.06))
+        covered |= cv2.circle(bubble, centre, radius, 1, -1)
+        cv2.copyTo(milky, bubble, picture)
+        cv2.circle(picture, centre, radius, (215, 220, 230), max(1, side // 256), cv2.LINE_AA)
+        cv2.circle(picture, np.subtract(centre, radius // 3).tolist(), radius // 6, (255,) * 3, -1)
+    return picture
+
+
+SPOILERS = {
+    "blur": lambda picture, rng: cv2.GaussianBlur(picture, (0, 0), len(picture) / 50),
+    "red-out": lambda picture, rng: np.uint8(
+        0.25 * cv2.GaussianBlur(picture, (0, 0), len(picture) / 80) + (35, 70, 175)
+    ),
+    "bubbles": lambda picture, rng: foamy(picture, 0.7, rng),
+    "darkness": lambda picture, rng: np.uint8(picture * 0.15),
+}

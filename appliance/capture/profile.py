@@ -1,14 +1,12 @@
 """A processor profile fixes the picture's place, instead of leaving it to be found."""
 
-from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from appliance import bundled
 from appliance.capture.layout import Layout, circle, octagon
-from appliance.documents import Document, checked, read_toml
-from appliance.errors import UserError
+from appliance.documents import Document, checked, ours_or_file, read_toml
 from appliance.geometry import Size
 
 Rectangle = tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
@@ -47,9 +45,5 @@ class Profile(Document):
 def load_profile(name: str) -> Profile | None:
     if name == "auto":
         return None
-    ours = {path.stem: path for path in bundled.PROCESSORS.glob("*.toml")}
-    if name not in ours and not name.endswith(".toml"):
-        choices = ", ".join(["auto", *sorted(ours)])
-        raise UserError(f"there is no processor profile {name}; use {choices} or a .toml file")
-    path = ours.get(name, Path(name))
+    path = ours_or_file(name, bundled.PROCESSORS, "processor profile")
     return checked(Profile, read_toml(path), path, "configuration.md")

@@ -6,7 +6,7 @@ import sys
 import click
 
 from appliance import __version__
-from appliance.cli import engines, exams, live, stills
+from appliance.cli import engines, exams, live, signals, stills
 from appliance.cli.options import complain
 from appliance.errors import UserError
 
@@ -22,7 +22,7 @@ def gastrowatch() -> None:
 
 for command in (
     live.run, live.replay, live.demo, live.bench, stills.analyse, exams.exams, exams.export,
-    exams.explain, engines.engines,
+    exams.explain, signals.signals, engines.engines,
 ):  # fmt: skip
     gastrowatch.add_command(command)
 

@@ -147,6 +147,22 @@ def task(
 
 
 @engines.command()
+@_data_option
+@click.option("--exams", type=click.IntRange(5, 2000), default=500, show_default=True)
+@click.option("--plot", "picture", type=PATH, help="Draw the trade-off curves in this PNG.")
+def tracking(data: Path, exams: int, picture: Path | None) -> None:
+    """Compare site trackers on SIMULATED exams made of a real classifier's errors."""
+    from appliance.settings import load_settings
+
+    with _needing_train_extra():
+        from engines.tracking.comparison import compare, plot, report
+    comparison = compare(data, exams)
+    click.echo(report(comparison, load_settings().exam))
+    if picture:
+        plot(comparison, picture)
+
+
+@engines.command()
 @click.argument("folder", type=PATH)
 @with_settings
 def install(settings: Settings, folder: Path) -> None:

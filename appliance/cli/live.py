@@ -8,15 +8,23 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from appliance.cli.options import PATH, json_option, magnified_option, print_json, with_settings
+from appliance.cli.options import (
+    PATH,
+    json_option,
+    magnified_option,
+    print_json,
+    with_exam_options,
+    with_settings,
+)
 from appliance.errors import UserError
 
 if TYPE_CHECKING:
-    from appliance.settings import Settings
+    from appliance.settings import Action, Settings
 
 
 @click.command()
 @with_settings
+@with_exam_options
 def run(settings: Settings) -> None:
     """Watch the capture device until stopped."""
     from appliance.capture.device import CaptureDevice
@@ -27,13 +35,15 @@ def run(settings: Settings) -> None:
     source = CaptureDevice(settings.capture)
     monitor = Monitor(settings.monitor.fullscreen) if settings.monitor.enabled else None
     click.echo(f"Watching {settings.capture.device}, recording to {settings.data_dir}", err=True)
-    play(settings, source, True, Sinks(monitor, lamp=True))
+    play(settings, source, True, Sinks(monitor, devices=True))
 
 
 @click.command()
 @click.argument("recording", type=PATH)
 @click.option("--fps", help="Treat a folder as a video at this rate, or retime a video.")
-@click.option("--realtime", is_flag=True, help="Keep to the clock, drop frames, drive the lamp.")
+@click.option(
+    "--realtime", is_flag=True, help="Keep to the clock, drop frames, use the lamp and pedal."
+)
 @click.option("--window", is_flag=True, help="Show the overlay in a window.")
 @click.option("--out", type=PATH, help="Write the overlay to this MP4.")
 @click.option("--frames", type=PATH, help="Write each frame's results to this file as JSON lines.")
@@ -41,9 +51,18 @@ def run(settings: Settings) -> None:
     "--suspend", type=(float, float), multiple=True, metavar="FROM TO",
     help="Suspend marks between these seconds, as for a biopsy.",
 )  # fmt: skip
+@click.option(
+    "--press", type=(float, str), multiple=True, metavar="SECONDS ACTION",
+    help="Press the pedal then: bookmark, mute, suspend, confirm, type, exam or magnify.",
+)  # fmt: skip
+@click.option(
+    "--case", type=(float, str), multiple=True, metavar="SECONDS ID",
+    help="Give a case id then. A new one starts a new exam. It is not stored.",
+)  # fmt: skip
 @magnified_option
 @json_option
 @with_settings
+@with_exam_options
 def replay(
     settings: Settings,
     recording: Path,
@@ -53,12 +72,15 @@ def replay(
     out: Path | None,
     frames: Path | None,
     suspend: tuple[tuple[float, float], ...],
+    press: tuple[tuple[float, str], ...],
+    case: tuple[tuple[float, str], ...],
     magnified: bool,
     as_json: bool,
 ) -> None:
     """Run the whole pipeline on a video or a folder of images."""
     from appliance.capture.video import open_recording
     from appliance.cli.playing import play, report
+    from appliance.exam.events import Press
     from appliance.overlay.monitor import Monitor
     from appliance.pipeline.assembly import Sinks
     from appliance.pipeline.controls import Controls
@@ -77,12 +99,23 @@ def replay(
             raise UserError(f"{output} is where the record is kept; write to another file")
     if realtime and source.rate_hz is None:
         raise UserError("stills have no clock to keep to; add --fps, or leave out --realtime")
-    if suspend and source.rate_hz is None:
-        raise UserError("stills have no clock to suspend by; add --fps, or leave out --suspend")
+    for option, given in (("suspend", suspend), ("press", press), ("case", case)):
+        if given and source.rate_hz is None:
+            raise UserError(f"stills have no clock to go by; add --fps, or leave out --{option}")
     if not all(start_s < end_s for start_s, end_s in suspend):
         raise UserError("--suspend must end after it starts; give FROM and then TO")
-    sinks = Sinks(Monitor(fullscreen=False) if window else None, out, frames, lamp=realtime)
-    report(play(settings, source, realtime, sinks, Controls(magnified, suspend)), as_json)
+    script = [(time_s, Press("case", name)) for time_s, name in case]
+    script += [(time_s, Press(_action(name))) for time_s, name in press]
+    sinks = Sinks(Monitor(fullscreen=False) if window else None, out, frames, devices=realtime)
+    report(play(settings, source, realtime, sinks, Controls(magnified, suspend, script)), as_json)
+
+
+def _action(name: str) -> Action:
+    from appliance.settings import ACTIONS
+
+    if name not in ACTIONS:
+        raise UserError(f"--press knows no action {name}; use one of {', '.join(ACTIONS)}")
+    return name
 
 
 @click.command()
@@ -91,6 +124,7 @@ def replay(
 )
 @json_option
 @with_settings
+@with_exam_options
 def demo(settings: Settings, out: Path, as_json: bool) -> None:
     """Play a SIMULATED exam from end to end, in a window where there is a display."""
     from contextlib import suppress
@@ -111,7 +145,7 @@ def demo(settings: Settings, out: Path, as_json: bool) -> None:
         with suppress(UserError):
             monitor = Monitor(fullscreen=False)
     source = VideoFile(bundled.PHANTOM_CLIP, settings.capture)
-    result = play(settings, source, monitor is not None, Sinks(monitor, video, lamp=True))
+    result = play(settings, source, monitor is not None, Sinks(monitor, video, devices=True))
     exports = [str(export_exam(e, settings.data_dir, out.resolve())[0]) for e in result["exams"]]
     report(result | {"video": str(video), "exports": exports}, as_json)
     for line in (f"Annotated video: {video}", *(f"Export: {path}" for path in exports)):

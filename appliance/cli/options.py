@@ -31,6 +31,24 @@ def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
     return load
 
 
+def with_exam_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds what may differ from one list to the next. It goes below `with_settings`."""
+    types = click.Choice(["diagnostic", "altered-anatomy", "therapeutic", "aborted"])
+
+    @click.option("--protocol", help="regions, sss, wisense, bsg, esge, weo, or a TOML file.")
+    @click.option("--type", "exam_type", type=types, help="What each exam begins as.")
+    @click.option("--record-only", is_flag=True, help="Show and sound nothing but faults.")
+    @wraps(command)
+    def amend(
+        settings: Any, protocol: str | None, exam_type: str | None, record_only: bool, **rest: Any
+    ) -> Any:
+        given = {"protocol": protocol, "type": exam_type, "record_only": record_only}
+        exam = settings.exam.model_copy(update={k: v for k, v in given.items() if v})
+        return command(settings=settings.model_copy(update={"exam": exam}), **rest)
+
+    return amend
+
+
 def print_json(document: object) -> None:
     click.echo(json.dumps(document))
 

@@ -44,5 +44,5 @@ def report(result: dict[str, Any], as_json: bool) -> None:
     for exam in result["exams"]:
         print_exam(exam)
     if not result["exams"]:
-        console.print("No exam: the view was never clearly inside the body for long enough.")
+        console.print("No exam: the upper GI tract was never in clear view for long enough.")
     print_speed(result)

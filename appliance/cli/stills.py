@@ -70,7 +70,8 @@ def _sentence(line: dict[str, Any]) -> str:
     elif line["presence"] == "outside":
         place = "outside the body"
     else:
-        place = line["region"] or ("region unsure" if line["clear"] else "view unclear")
+        inspectable = line["clear"] and not line["obscured"]
+        place = line["region"] or ("region unsure" if inspectable else "view unclear")
     marks = [
         f"{found['label']} {found['score']:.2f} at {[round(edge) for edge in found['box']]}"
         for found in line["lesions"]

@@ -4,67 +4,72 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from appliance.exam.events import CreditTraced, SiteState
-from appliance.exam.observation import surest
+from appliance.anatomy import REGIONS, STATIONS
+from appliance.exam.events import CreditTraced, Level
 from appliance.exam.ring import Ring
+from appliance.exam.tracking import SiteFilter
 
-_SMOOTHING_S = 0.4
+SURE = 0.8
 # Dwell counts only within this window, or stray errors would add up over a long exam.
 _DWELL_WINDOW_S = 5.0
-_TRACED_S = _DWELL_WINDOW_S + _SMOOTHING_S
+_TRACED_S = 5.4
+_VOUCHED_SHARE = 0.5
+# Stations are mistaken for each other far more often than regions are, so they are slower to trust.
+_LEVELS: dict[Level, tuple[Sequence[str], float]] = {
+    "region": (REGIONS, 1.0),
+    "station": (STATIONS, 2.0),
+}
 
 
 class Coverage:
     """One level of sites: the regions, or the stations."""
 
-    def __init__(
-        self, names: Sequence[str], thresholds: Mapping[str, float], dwell_s: float
-    ) -> None:
-        self._names, self._thresholds, self._dwell_s = names, thresholds, dwell_s
-        self._chances = Ring(_SMOOTHING_S, len(names))
-        self._dwell = Ring(_DWELL_WINDOW_S, len(names))
-        self._trace = Ring(_TRACED_S, 2 * len(names))
+    def __init__(self, level: Level, thresholds: Mapping[str, float], dwell_s: float) -> None:
+        self._names, evidence_s = _LEVELS[level]
+        self._thresholds, self._dwell_s = thresholds, dwell_s
+        self._needed = np.array([thresholds.get(name, np.inf) for name in self._names])
+        self._filter = SiteFilter(self._names, evidence_s)
+        self._past = Ring(_DWELL_WINDOW_S, 2 * len(self._names))
+        self._trace = Ring(_TRACED_S, 2 * len(self._names))
         self.reset()
 
     def reset(self) -> None:
-        self._chances.clear()
-        self._dwell.clear()
+        self._filter.reset()
+        self._past.clear()
         self._trace.clear()
         self.current: str | None = None
-        self.states: Mapping[str, SiteState] = {
-            name: "not_seen" if name in self._thresholds else "not_assessed" for name in self._names
-        }
+        self.held_s = 0.0
+        """How much of its dwell the site in view has."""
 
-    def step(self, time_s: float, span_s: float, chances: Mapping[str, float]) -> str | None:
-        """Take a frame's chances, empty when its view is unclear. Returns a newly seen site."""
+    @property
+    def earned(self) -> str | None:
+        return self.current if self.held_s >= self._dwell_s else None
+
+    def step(self, time_s: float, span_s: float, chances: Mapping[str, float]) -> None:
+        """Take a frame's chances, empty when its view is unclear."""
         if not self._thresholds:
-            return None
-        raw = [chances.get(name, 0.0) for name in self._names]
-        self._chances.push(time_s, span_s, raw)
-        smoothed = self._chances.mean(time_s).tolist()
-        self._trace.push(time_s, span_s, raw + smoothed)
-        self.current = surest(dict(zip(self._names, smoothed, strict=True)), self._thresholds)
-        if self.current is None or not chances or self.states[self.current] == "seen":
-            return None
-        self._dwell.push(time_s, span_s, [name == self.current for name in self._names])
-        if self._dwell.seconds(time_s)[self._names.index(self.current)] < self._dwell_s:
-            return None
-        return self._credit(self.current)
+            return
+        raw = np.array([chances.get(name, 0.0) for name in self._names])
+        belief = self._filter.step(span_s, raw if chances else None)
+        self._trace.push(time_s, span_s, np.concatenate([raw, belief]))
+        tracked = (belief >= SURE) & bool(chances)
+        self._past.push(time_s, span_s, np.concatenate([tracked, raw >= self._needed]))
+        best = int(belief.argmax())
+        tracked_s, vouched_s = self._past.seconds(time_s)[best :: len(self._names)]
+        # The filter can grow sure on weak frames, and a pack is graded only at its threshold.
+        vouched = vouched_s >= span_s / 2 > 0
+        self.current = self._names[best] if belief[best] >= SURE and vouched else None
+        held_s = min(tracked_s, vouched_s / _VOUCHED_SHARE)
+        self.held_s = float(held_s) if self.current and chances else 0.0
 
-    def step_still(self, chances: Mapping[str, float]) -> str | None:
-        """A still is a picture that someone chose to keep, so one is enough."""
-        self.current = surest(chances, self._thresholds)
-        if self.current is None or self.states[self.current] == "seen":
-            return None
-        return self._credit(self.current)
+    def in_view_since_s(self, time_s: float, name: str) -> float:
+        """The first sure frame of those that earned its credit."""
+        times_s, vouched = self._past.column(time_s, len(self._names) + self._names.index(name))
+        return float(times_s[vouched.argmax()])
 
     def trace(self, time_s: float, elapsed_s: float, name: str) -> CreditTraced:
         index = self._names.index(name)
         times_s, raw = self._trace.column(time_s, index)
-        _, smoothed = self._trace.column(time_s, len(self._names) + index)
-        points = np.stack([time_s - times_s, raw, smoothed], axis=1).round(3).tolist()
+        _, tracked = self._trace.column(time_s, len(self._names) + index)
+        points = np.stack([time_s - times_s, raw, tracked], axis=1).round(3).tolist()
         return CreditTraced(elapsed_s, name, self._thresholds[name], points)
-
-    def _credit(self, name: str) -> str:
-        self.states = {**self.states, name: "seen"}  # a new mapping: views in flight hold the old
-        return name

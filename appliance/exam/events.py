@@ -4,11 +4,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from appliance.geometry import Box
+from appliance.protocol import Protocol
+from appliance.settings import Action, ExamType
 
 Level = Literal["region", "station"]
 SiteState = Literal["seen", "not_seen", "not_assessed", "not_applicable"]
 Status = Literal["finished", "interrupted"]
 Pause = Literal["suspended", "light"]
+Doubt = Literal[
+    "insertion_not_seen", "soon_after_last", "recognised_late", "rejoined", "withdrawal_not_seen"
+]
 
 
 def finding_subject(number: int | None) -> str:
@@ -17,9 +22,45 @@ def finding_subject(number: int | None) -> str:
 
 
 @dataclass(frozen=True)
+class Press:
+    """What a person asks of the exam. With no value, an action that has two states toggles."""
+
+    action: Action | Literal["case"]
+    value: str | None = None
+
+
+@dataclass(frozen=True)
 class ExamStarted:
     time_s: float
     """An exam is known to have begun only a moment after it did."""
+    protocol: Protocol
+    type: ExamType = "diagnostic"
+    record_only: bool = False
+
+
+@dataclass(frozen=True)
+class BoundaryDoubted:
+    """This may be two exams, or part of one."""
+
+    time_s: float
+    cause: Doubt
+
+
+@dataclass(frozen=True)
+class Acted:
+    """Something that a person did."""
+
+    time_s: float
+    action: Literal["start", "end", "type", "mute", "unmute", "bookmark", "confirm", "freeze"]
+    value: str | None = None
+
+
+@dataclass(frozen=True)
+class Prompted:
+    time_s: float
+    kind: str
+    words: str
+    audible: bool
 
 
 @dataclass(frozen=True)
@@ -28,6 +69,10 @@ class SiteChanged:
     level: Level
     name: str
     state: SiteState
+    since_s: float | None = None
+    """When the view that earned a credit began."""
+    still: int | None = None
+    """Which of a folder's stills earned it, from 1."""
 
 
 @dataclass(frozen=True)
@@ -108,9 +153,14 @@ class AnalysisMissed:
 
 @dataclass(frozen=True)
 class StillRunning:
-    """Gives an exam its duration if the power fails before it ends."""
+    """Gives an exam its times if the power fails before it ends."""
 
     time_s: float
+    inside_s: float
+    clear_s: float
+    """This and the rest are since the last such event."""
+    dwell_s: dict[str, float]
+    organ_s: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -122,5 +172,5 @@ class ExamEnded:
 
 Event = (
     ExamStarted | SiteChanged | CreditTraced | FindingConfirmed | FindingSighted | MarksPaused
-    | Characterised | AnalysisMissed | StillRunning | ExamEnded
+    | Characterised | AnalysisMissed | StillRunning | ExamEnded | BoundaryDoubted | Acted | Prompted
 )  # fmt: skip

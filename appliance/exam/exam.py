@@ -1,155 +1,172 @@
 """One exam after another: takes each observation, and says what to show and what to record."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from enum import Enum
+from collections.abc import Sequence
+from dataclasses import replace
 
-from appliance.anatomy import REGIONS, STATIONS
+from appliance.exam.course import Course
 from appliance.exam.coverage import Coverage
-from appliance.exam.events import (
-    Event,
-    ExamEnded,
-    ExamStarted,
-    Level,
-    Pause,
-    SiteChanged,
-    SiteState,
-    Status,
-    StillRunning,
-)
-from appliance.exam.findings import Findings, Mark
+from appliance.exam.events import Acted, Event, ExamEnded, ExamStarted, Press, Status
+from appliance.exam.ledger import Ledger
 from appliance.exam.lifecycle import Lifecycle
 from appliance.exam.observation import Abilities, Observation, Signal
-from appliance.exam.pauses import Pauses
-from appliance.settings import ExamSettings
+from appliance.exam.timesheet import Timesheet
+from appliance.exam.view import Phase, View
+from appliance.protocol import Protocol
+from appliance.settings import EXAM_TYPES, ExamSettings, ExamType
 
 _LONGEST_SPAN_S = 0.25  # a frame after a stall does not stand for the whole stall
-_REPORT_EVERY_S = 5.0
-_REGION_HOLDS_S = 30.0  # a close view shows no landmark, but is still where the scope was
-
-
-class Phase(Enum):
-    READY = "ready"
-    RUNNING = "running"
-    WITHDRAWN = "withdrawn"
-    ENDED = "ended"
-    """The last exam stays on show until the next begins."""
-
-
-@dataclass(frozen=True)
-class View:
-    phase: Phase
-    elapsed_s: float
-    regions: Mapping[str, SiteState]
-    region: str | None
-    marks: tuple[Mark, ...]
-    finding_count: int
-    pause: Pause | None = None
-    last_region: str | None = None
-    """The region in view, or failing that the one that lately was."""
 
 
 class Exam:
-    def __init__(self, settings: ExamSettings, abilities: Abilities, rate_hz: float = 30) -> None:
-        self._abilities = abilities
+    def __init__(
+        self, settings: ExamSettings, abilities: Abilities, protocol: Protocol, rate_hz: float = 30
+    ) -> None:
+        self._settings, self._abilities, self._protocol = settings, abilities, protocol
         self._longest_span_s = max(_LONGEST_SPAN_S, 1 / rate_hz)
-        self._lifecycle = Lifecycle(settings)
-        self._levels: dict[Level, Coverage] = {
-            "region": Coverage(REGIONS, abilities.regions, settings.dwell_s),
-            "station": Coverage(STATIONS, abilities.stations, settings.dwell_s),
-        }
-        self._findings = Findings(abilities.lesions, settings)
-        self._pauses = Pauses(abilities, settings.longest_suspension_s)
-        self._last_region: str | None = None
-        self._placed_s = 0.0
+        self._lifecycle, self._timesheet = Lifecycle(settings), Timesheet()
+        # These run before an exam too, so that the second which starts it is not lost.
+        self._regions = Coverage("region", abilities.regions, settings.dwell_s)
+        self._stations = Coverage("station", abilities.stations, settings.station_dwell_s)
+        self._course: Course | None = None
+        self._last_view: View | None = None
         self._evidence_s: float | None = None
-        self._reported_s = 0.0
-        self._last_duration_s: float | None = None
+        self._prepare_next()
 
     @property
     def running(self) -> bool:
-        return self._lifecycle.started_s is not None
+        return self._course is not None
 
     @property
     def view(self) -> View:
-        regions, count = self._levels["region"], self._findings.count
-        if not self.running:
-            phase = Phase.READY if self._last_duration_s is None else Phase.ENDED
-            return View(phase, self._last_duration_s or 0.0, regions.states, None, (), count)
-        phase = Phase.WITHDRAWN if self._lifecycle.withdrawn else Phase.RUNNING
-        elapsed_s, marks = self._lifecycle.elapsed_s, self._findings.marks
-        pause, last = self._pauses.cause, self._last_region
-        return View(phase, elapsed_s, regions.states, regions.current, marks, count, pause, last)
+        life, course, ledger = self._lifecycle, self._course, self._ledger
+        if not course:
+            idle = self._last_view or View(life.phase, 0.0, ledger.completeness)
+            return replace(idle, muted=self._muted, exam_type=ledger.exam_type)
+        view = View(
+            life.phase,
+            life.elapsed_s,
+            ledger.completeness,
+            finding_count=course.findings.count,
+            inside_s=life.inside_s,
+            ends_in_s=max(0.0, life.ends_in_s),
+            muted=self._muted,
+            exam_type=ledger.exam_type,
+        )
+        if view.phase is not Phase.RUNNING:
+            return view
+        return replace(
+            view,
+            region=self._regions.current,
+            station=self._stations.current,
+            marks=course.findings.marks,
+            pause=course.pauses.cause,
+            last_region=course.route.last_region,
+            prompt=course.prompter.current,
+            offer=course.offer.site,
+        )
 
-    def suspend_marks(self, time_s: float, on: bool) -> None:
-        self._pauses.suspend(time_s, on)
-
-    def step(self, seen: Observation) -> list[Event]:
-        """Take the next frame of a video."""
-        span_s = self._span_of(seen)
-        events: list[Event] = []
-        if self.running and (reason := self._lifecycle.overdue(seen.time_s)):
+    def step(
+        self, seen: Observation, presses: Sequence[Press] = (), fault: str | None = None
+    ) -> list[Event]:
+        life, span_s, events = self._lifecycle, self._span_of(seen), list[Event]()
+        life.watch(seen, span_s)
+        if self._course and (reason := life.overdue()):
             events += self.end("finished", reason)
-        if not self.running:
-            return events + (self._begin() if self._lifecycle.starts(seen, span_s) else [])
-
-        events += self._lifecycle.follow(seen)
-        clear = seen.clear and not self._lifecycle.withdrawn
-        if not seen.repeat:
-            for level, chances in self._chances(seen, clear):
-                coverage = self._levels[level]
-                if name := coverage.step(seen.time_s, span_s, chances):
-                    events += self._seen(level, name)
-                    events.append(coverage.trace(seen.time_s, self._lifecycle.elapsed_s, name))
-        region = self._levels["region"].current
-        if region or seen.time_s - self._placed_s > _REGION_HOLDS_S:
-            self._last_region, self._placed_s = region, seen.time_s
-        events += self._pauses.step(seen, self._lifecycle.elapsed_s)
-        events += self._follow_lesions(seen, span_s, clear)
-        if self._lifecycle.elapsed_s - self._reported_s >= _REPORT_EVERY_S:
-            self._reported_s = self._lifecycle.elapsed_s
-            events.append(StillRunning(self._reported_s))
+        for press in presses:
+            events += self._press(press, seen.time_s)
+        self._track(seen, span_s)
+        if life.due:
+            events += self._begin()
+        if self._course:
+            events += life.follow(seen)
+            events += self._course.step(seen, span_s, fault, self._muted)
+        elif life.phase is Phase.STANDING_BY:
+            self._last_view = None  # this is another patient
         return events
 
-    def step_still(self, seen: Observation) -> list[Event]:
-        """Take the next of a set of stills, which together are one exam with no duration."""
-        events: list[Event] = []
-        if not self.running:
-            if not seen.clear:
-                return events
-            self._lifecycle.begin(seen.time_s, seen.time_s)
-            events += self._begin()
-        for level, chances in self._chances(seen, seen.clear):
-            events += self._seen(level, self._levels[level].step_still(chances))
-        shown = [lesion for lesion in seen.lesions if self._abilities.shows(lesion, seen)]
-        return events + self._findings.step_still(shown, self._levels["region"].current)
-
     def end(self, status: Status, reason: str) -> list[Event]:
-        if not self.running:
+        if not (course := self._course):
             return []
-        self._last_duration_s = self._lifecycle.elapsed_s
-        return [
-            *self._findings.lose_sight(),
-            *self._pauses.end(self._last_duration_s),
-            *self._lifecycle.end(),
-            ExamEnded(self._last_duration_s, status, reason),
-        ]
-
-    def _follow_lesions(self, seen: Observation, span_s: float, clear: bool) -> list[Event]:
-        assert self._lifecycle.started_s is not None
-        region, light = self._levels["region"].current, self._pauses.light
-        place = region or self._abilities.region_of(seen)
-        lesions = [
-            lesion
-            for lesion in (seen.lesions if clear else ())
-            if self._abilities.looks_for(lesion.label, light, place)
-        ]
-        now_s, suspended = (
-            seen.time_s - self._lifecycle.started_s,
-            self._pauses.cause == "suspended",
+        if self._lifecycle.withdrawn and reason in ("input_ended", "stopped"):
+            status, reason = "finished", "withdrawn"
+        events = course.close(interrupted=status == "interrupted")
+        duration_s, inside_s, doubts = self._lifecycle.end(reason)
+        events += [self._timesheet.close(duration_s, inside_s, course.route.organ), *doubts]
+        self._last_view = View(
+            Phase.ENDED,
+            duration_s,
+            course.ledger.completeness,
+            finding_count=course.findings.count,
+            inside_s=inside_s,
         )
-        events = self._findings.lose_sight() if seen.cut else []
-        return events + self._findings.step(now_s, span_s, lesions, region, suspended)
+        self._course = None
+        self._prepare_next()
+        return [*events, ExamEnded(duration_s, status, reason)]
+
+    def _prepare_next(self) -> None:
+        self._ledger = Ledger(self._protocol, self._abilities, self._settings.type)
+        self._muted = False
+        self._case: str | None = None
+        self._regions.reset()
+        self._stations.reset()
+
+    def _begin(self) -> list[Event]:
+        life, ledger, doubts = self._lifecycle, self._ledger, self._lifecycle.begin()
+        levels = self._regions, self._stations
+        self._course = Course(
+            self._settings, self._abilities, life, ledger, levels, self._timesheet
+        )
+        record_only = self._settings.record_only
+        started = ExamStarted(life.elapsed_s, self._protocol, ledger.exam_type, record_only)
+        return [started, *ledger.opening(), *doubts, *[Acted(0.0, "mute")] * self._muted]
+
+    def _track(self, seen: Observation, span_s: float) -> None:
+        phase = self._lifecycle.phase
+        if self._lifecycle.entering and phase is not Phase.RUNNING:
+            self._timesheet.clear()
+        if seen.repeat:
+            return
+        clear = seen.inspectable and phase is not Phase.STANDING_BY
+        self._regions.step(seen.time_s, span_s, seen.regions if clear else {})
+        self._stations.step(seen.time_s, span_s, seen.stations if clear else {})
+        if clear:
+            in_view = filter(None, (self._regions.current, self._stations.current))
+            self._timesheet.add_view(span_s, in_view)
+
+    def _press(self, press: Press, now_s: float) -> list[Event]:
+        """Between exams, a type, a mute or a case is held for the next."""
+        elapsed_s = self._lifecycle.elapsed_s
+        if press.action == "exam":
+            return self._override()
+        if press.action == "case":
+            return self._change_case(press.value)
+        if press.action == "mute":
+            self._muted = not self._muted
+            acted = Acted(elapsed_s, "mute" if self._muted else "unmute")
+        elif press.action == "type":
+            acted = self._ledger.set_type(elapsed_s, self._next_type())
+        else:
+            return self._course.press(press, now_s) if self._course else []
+        return [acted] if self._course else []
+
+    def _override(self) -> list[Event]:
+        if self._course and self._lifecycle.phase in (Phase.RUNNING, Phase.WITHDRAWN):
+            return [Acted(self._lifecycle.elapsed_s, "end"), *self.end("finished", "pedal")]
+        self._lifecycle.insist()
+        return [*([] if self._course else self._begin()), Acted(self._lifecycle.elapsed_s, "start")]
+
+    def _change_case(self, case: str | None) -> list[Event]:
+        # A first id names the exam under way. Once the scope is out, it is the next patient's.
+        names_this = self._case is None and self._lifecycle.phase is Phase.RUNNING
+        events = [] if names_this or case == self._case else self.end("finished", "new_case")
+        self._case = case
+        return events
+
+    def _next_type(self) -> ExamType:
+        # Only an exam that has begun can be aborted.
+        types = [name for name in EXAM_TYPES if self._course or name != "aborted"]
+        later = EXAM_TYPES[EXAM_TYPES.index(self._ledger.exam_type) + 1 :]
+        return next((name for name in later if name in types), types[0])
 
     def _span_of(self, seen: Observation) -> float:
         """The time that this frame is evidence for. A repeat's time goes to the next new frame."""
@@ -160,23 +177,3 @@ class Exam:
             return 0.0
         previous_s, self._evidence_s = self._evidence_s, seen.time_s
         return 0.0 if previous_s is None else min(seen.time_s - previous_s, self._longest_span_s)
-
-    def _begin(self) -> list[Event]:
-        self._findings.reset()
-        self._pauses.reset()
-        self._reported_s, self._last_region = 0.0, None
-        events: list[Event] = [ExamStarted(self._lifecycle.elapsed_s)]
-        for level, coverage in self._levels.items():
-            coverage.reset()
-            events += [SiteChanged(0.0, level, *site) for site in coverage.states.items()]
-        return events
-
-    @staticmethod
-    def _chances(seen: Observation, clear: bool) -> list[tuple[Level, Mapping[str, float]]]:
-        return [
-            ("region", seen.regions if clear else {}),
-            ("station", seen.stations if clear else {}),
-        ]
-
-    def _seen(self, level: Level, name: str | None) -> list[Event]:
-        return [SiteChanged(self._lifecycle.elapsed_s, level, name, "seen")] if name else []

@@ -48,10 +48,6 @@ class Findings:
     def __init__(self, thresholds: Mapping[str, float], settings: ExamSettings) -> None:
         self._tracker = Tracker(thresholds, min(settings.mark_after_s, settings.lesion_confirm_s))
         self._confirm_s = settings.lesion_confirm_s
-        self.reset()
-
-    def reset(self) -> None:
-        self._tracker.lose_all()
         self._findings: list[_Finding] = []
         self._sightings: dict[Track, _Sighting] = {}
         self._biopsied: set[_Finding] = set()

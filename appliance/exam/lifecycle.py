@@ -1,91 +1,147 @@
-"""When an exam starts and ends, and when the box was blind during it."""
+"""When an exam starts, stands by and ends, and which of those moments are in doubt."""
 
-from appliance.exam.events import AnalysisMissed
+import math
+
+from appliance.exam.events import BoundaryDoubted, Doubt
 from appliance.exam.observation import Observation, Presence, Signal
-from appliance.exam.ring import Ring
+from appliance.exam.passage import Passage
+from appliance.exam.recognition import Recognition
+from appliance.exam.view import Phase
 from appliance.settings import ExamSettings
 
-_SHORTEST_GAP_S = 0.5
-_LONGEST_DOUBT_S = 2.0
-_REENTRY_S = 0.3  # a stray frame that looks like mucosa must not keep an exam open
+_TO_RECOGNISE_S = 30.0  # more time for a scope that went back in before the limit
+_DOUBTFUL_BREAK_S = 10.0
+_DOUBTFUL_WAIT_S = 60.0
+_QUICKEST_CHANGEOVER_S = 180.0
 
 
 class Lifecycle:
     def __init__(self, settings: ExamSettings) -> None:
-        self._settings = settings
-        self._clear_view = Ring(2 * settings.start_after_s)
-        self._entered_s: float | None = None
-        self._glimpsed_s = self._inside_s = self._moving_s = 0.0
-        self._previous_s: float | None = None
-        self._blind: tuple[float, str] | None = None
+        self._limits = settings
+        self._passage, self._recognition = Passage(), Recognition(settings.start_after_s)
         self.started_s: float | None = None
-        self.withdrawn = False
+        self._now_s = self._outside_s = 0.0
+        self._shown_s = self._moving_s = -math.inf
+        """An exam's last picture from inside, and the last that was not frozen."""
+        self.withdrawn = self._broken = self._unplugged = False
+        """What has happened since then."""
+        self._held_off = self._awaits_insertion = False
 
     @property
     def elapsed_s(self) -> float:
-        """From insertion to the last moment known to be inside."""
-        return 0.0 if self.started_s is None else self._inside_s - self.started_s
+        return 0.0 if self.started_s is None else self._shown_s - self.started_s
 
-    def starts(self, seen: Observation, span_s: float) -> bool:
-        self._note_entry(seen)
-        self._clear_view.push(seen.time_s, span_s, seen.clear)
-        if self._entered_s is None:
-            return False
-        if self._clear_view.seconds(seen.time_s)[0] < self._settings.start_after_s:
-            return False
-        self.begin(self._entered_s, seen.time_s)
-        return True
+    @property
+    def inside_s(self) -> float:
+        """Less any time outside the body between two intubations."""
+        return self.elapsed_s - self._outside_s
 
-    def begin(self, started_s: float, now_s: float) -> None:
-        self.started_s, self.withdrawn = started_s, False
-        self._inside_s = self._moving_s = self._previous_s = now_s
+    @property
+    def phase(self) -> Phase:
+        if self._recognition.foreign:
+            return Phase.STANDING_BY
+        if self.started_s is None:
+            return Phase.READY
+        if self.withdrawn:
+            return Phase.WITHDRAWN
+        return Phase.WAITING if self._broken else Phase.RUNNING
 
-    def overdue(self, now_s: float) -> str | None:
-        """Why the exam is over by now, if it is."""
-        limits = self._settings
-        if self.withdrawn and now_s - self._inside_s >= limits.end_after_s:
+    @property
+    def ends_in_s(self) -> float:
+        limit_s = self._limits.end_after_s
+        if self._unplugged or not self.withdrawn:
+            limit_s = max(limit_s, self._limits.end_without_picture_s)
+        # The scope may have come out at any time during a freeze.
+        return (self._moving_s if self._broken else self._shown_s) + limit_s - self._now_s
+
+    @property
+    def entering(self) -> bool:
+        return self._passage.entering
+
+    @property
+    def insertion_seen(self) -> bool:
+        return self._awaits_insertion or self._passage.insertion_seen
+
+    @property
+    def due(self) -> bool:
+        """An exam should start."""
+        recognised = self._recognition.upper_gi and self._passage.inside
+        return self.started_s is None and recognised and not self._held_off
+
+    def watch(self, seen: Observation, span_s: float) -> None:
+        """Take every frame."""
+        self._now_s = seen.time_s
+        self._passage.step(seen)
+        self._unplugged |= self._passage.unplugged
+        if self._passage.breaking and not self._awaits_insertion:
+            self._broken, self._held_off = True, False
+            self._recognition.reset()  # what goes in next may be a colonoscope
+        if self.entering:
+            self._recognition.forget_glimpses()
+        self._recognition.step(seen, span_s)
+
+    def insist(self) -> None:
+        """A person says that this is a gastroscopy."""
+        self._recognition.insist()
+
+    def begin(self) -> list[BoundaryDoubted]:
+        entered_s = self._passage.entered_s
+        self._awaits_insertion = entered_s is None
+        self.started_s = self._now_s if entered_s is None else entered_s
+        doubts: dict[Doubt, bool] = {
+            "insertion_not_seen": not self.insertion_seen,
+            "soon_after_last": self.started_s - self._moving_s < _QUICKEST_CHANGEOVER_S,
+            "recognised_late": self._now_s - self.started_s > _DOUBTFUL_WAIT_S,
+        }
+        self._shown_s = self._moving_s = self._now_s
+        self._outside_s = 0.0
+        self.withdrawn = self._broken = self._unplugged = self._held_off = False
+        return [BoundaryDoubted(0.0, doubt) for doubt, holds in doubts.items() if holds]
+
+    def overdue(self) -> str | None:
+        """Why the running exam is over by now, if it is."""
+        still = self._now_s - self._moving_s >= self._limits.end_frozen_s
+        if self._awaits_insertion:
+            return "no_picture" if still else None
+        entered_s = self._passage.entered_s
+        grace_s = 0.0 if entered_s is None else min(self._now_s - entered_s, _TO_RECOGNISE_S)
+        if self.ends_in_s + grace_s > 0:
+            return "frozen" if still and self._shown_s > self._moving_s else None
+        if self.withdrawn:
             return "withdrawn"
-        if now_s - self._inside_s >= limits.end_without_picture_s:
-            return "no_picture"
-        return "frozen" if now_s - self._moving_s >= limits.end_frozen_s else None
+        return "other_anatomy" if self._recognition.foreign else "no_picture"
 
-    def follow(self, seen: Observation) -> list[AnalysisMissed]:
-        """Take a frame of a running exam. Returns the gap that it closes, if any."""
-        assert self._previous_s is not None
-        has_picture = seen.signal in (Signal.LIVE, Signal.FROZEN)
-        stalled = seen.time_s - self._previous_s > 2 * _SHORTEST_GAP_S
-        if not self._blind and not self.withdrawn and (stalled or not has_picture):
-            self._blind = self._previous_s, "no_frames" if has_picture else seen.signal.value
-        self._previous_s = seen.time_s
-
-        self._note_entry(seen)
-        if seen.presence is Presence.OUTSIDE:
-            self.withdrawn = True
-        elif seen.presence is Presence.INSIDE and self._entered_s is not None:
-            self.withdrawn &= seen.time_s - self._entered_s < _REENTRY_S
-            self._inside_s = self._inside_s if self.withdrawn else seen.time_s
-        if seen.signal is Signal.LIVE:
-            self._moving_s = seen.time_s
-        return self._close_gap(seen.time_s) if has_picture else []
-
-    def end(self) -> list[AnalysisMissed]:
-        gaps = self._close_gap(self._previous_s or 0.0)
-        self.started_s = self._entered_s = None
-        self._clear_view.clear()
-        return gaps
-
-    def _note_entry(self, seen: Observation) -> None:
-        # Before an exam, neither a picture left frozen nor a glimpse long ago is an insertion.
-        idle = self.started_s is None
-        if seen.presence is Presence.OUTSIDE or (idle and seen.signal is not Signal.LIVE):
-            self._entered_s = None
-        elif seen.presence is Presence.INSIDE:
-            if self._entered_s is None or seen.time_s - self._glimpsed_s > _LONGEST_DOUBT_S:
-                self._entered_s = seen.time_s
-            self._glimpsed_s = seen.time_s
-
-    def _close_gap(self, now_s: float) -> list[AnalysisMissed]:
-        blind, self._blind = self._blind, None
-        if blind is None or self.started_s is None or now_s - blind[0] < _SHORTEST_GAP_S:
+    def follow(self, seen: Observation) -> list[BoundaryDoubted]:
+        """Take a frame of a running exam."""
+        self.withdrawn |= seen.presence is Presence.OUTSIDE and not self._awaits_insertion
+        away = self.withdrawn or self._broken or self._awaits_insertion
+        present = self._passage.inside if away else seen.presence is Presence.INSIDE
+        if not (present and self._recognition.upper_gi):
             return []
-        return [AnalysisMissed(blind[0] - self.started_s, now_s - blind[0], blind[1])]
+        self._shown_s = self._now_s
+        return self._carry_on() if seen.signal is Signal.LIVE else []
+
+    def end(self, reason: str) -> tuple[float, float, list[BoundaryDoubted]]:
+        """Returns the exam's duration, its time inside, and any doubt of its end."""
+        if self._broken or reason == "frozen":
+            self._shown_s = self._moving_s
+        duration_s, inside_s = self.elapsed_s, self.inside_s
+        certain = self.withdrawn or reason == "pedal"
+        if not self._broken and not self._recognition.foreign:
+            self._held_off = reason == "pedal" and not self._awaits_insertion
+            self._passage.restart()
+            self._recognition.reset()
+        self.started_s, self._awaits_insertion = None, False
+        doubts = [] if certain else [BoundaryDoubted(duration_s, "withdrawal_not_seen")]
+        return duration_s, inside_s, doubts
+
+    def _carry_on(self) -> list[BoundaryDoubted]:
+        assert self._passage.entered_s is not None
+        gap_s = max(0.0, self._passage.entered_s - self._moving_s)
+        if self._awaits_insertion or (self.withdrawn and self._broken):
+            self._outside_s += gap_s
+        limit_s = _DOUBTFUL_BREAK_S if self._broken else self._limits.end_without_picture_s
+        doubtful = gap_s >= limit_s and not self._awaits_insertion
+        self._moving_s = self._now_s
+        self.withdrawn = self._broken = self._unplugged = self._awaits_insertion = False
+        return [BoundaryDoubted(self.elapsed_s, "rejoined")] if doubtful else []

@@ -46,11 +46,24 @@ class Observation:
     presence: Presence = Presence.UNSURE
     clear: bool = False
     """Inside the body, with mucosa in focus."""
+    obscured: bool = False
+    """By blur, darkness or foam that may still let a lesion show."""
     light: str | None = None
     sharpness: float = 0.0
     regions: Mapping[str, float] = field(default_factory=dict)
     stations: Mapping[str, float] = field(default_factory=dict)
+    foreign: float = 0.0
+    """The chance that it shows anatomy which the pack does not know."""
     lesions: tuple[Lesion, ...] = ()
+
+    @property
+    def inspectable(self) -> bool:
+        """Good enough to credit a site."""
+        return self.clear and not self.obscured
+
+    @property
+    def has_picture(self) -> bool:
+        return self.signal in (Signal.LIVE, Signal.FROZEN)
 
 
 @dataclass(frozen=True)
@@ -68,7 +81,10 @@ class Abilities:
 
     def region_of(self, observation: Observation) -> str | None:
         """The region that this one picture shows, if that is sure."""
-        return surest(observation.regions, self.regions) if observation.clear else None
+        return surest(observation.regions, self.regions) if observation.inspectable else None
+
+    def station_of(self, observation: Observation) -> str | None:
+        return surest(observation.stations, self.stations) if observation.inspectable else None
 
     def shows(self, lesion: Lesion, observation: Observation) -> bool:
         """Whether this one picture is enough to mark the lesion."""

@@ -9,9 +9,6 @@ _LIGHT_SETTLES_S = 0.3
 class Pauses:
     def __init__(self, abilities: Abilities, longest_suspension_s: float) -> None:
         self._abilities, self._longest_suspension_s = abilities, longest_suspension_s
-        self.reset()
-
-    def reset(self) -> None:
         self.light: str | None = None
         self.cause: Pause | None = None
         self._agreed_s = self._began_s = 0.0
@@ -20,14 +17,17 @@ class Pauses:
     def suspend(self, time_s: float, on: bool) -> None:
         self._suspended_s = time_s if on else None
 
+    def is_suspended(self, time_s: float) -> bool:
+        began_s = self._suspended_s
+        return began_s is not None and time_s - began_s < self._longest_suspension_s
+
     def step(self, seen: Observation, elapsed_s: float) -> list[MarksPaused]:
         # One odd frame must not blink the marks, and a red-out says nothing of the light.
         settled = seen.time_s - self._agreed_s >= _LIGHT_SETTLES_S
         if not seen.clear or seen.light == self.light or self.light is None or settled:
             self.light = seen.light if seen.clear else self.light
             self._agreed_s = seen.time_s
-        began_s = self._suspended_s
-        if began_s is not None and seen.time_s - began_s < self._longest_suspension_s:
+        if self.is_suspended(seen.time_s):
             return self._become("suspended", elapsed_s)
         abilities = self._abilities
         measured = all(abilities.looks_for(label, self.light) for label in abilities.lesions)

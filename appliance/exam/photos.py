@@ -1,12 +1,15 @@
-"""Which frames are worth keeping as the photo of a region or a finding."""
+"""Which frames are worth keeping as the photo of a site or a finding."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from appliance.exam.exam import Phase, View
 from appliance.exam.observation import Observation
+from appliance.exam.view import Phase, View
 from appliance.geometry import Box
 
 BETTER_BY = 1.25  # the record keeps every photo, so a new one must be clearly better
+
+Occasion = Literal["automatic", "freeze", "bookmark", "confirm"]
 
 
 @dataclass(frozen=True)
@@ -16,10 +19,14 @@ class Shot:
     region: str | None = None
     finding: int | None = None
     box: Box | None = None
+    station: str | None = None
+    occasion: Occasion = "automatic"
+    site: str | None = None
+    """The protocol's site that a person confirmed with it."""
 
     @property
     def subject(self) -> str | int | None:
-        return self.region or self.finding
+        return self.station or self.region or self.finding
 
 
 class PhotoChoice:
@@ -32,14 +39,21 @@ class PhotoChoice:
     def propose(self, view: View, seen: Observation) -> list[Shot]:
         if view.phase is not Phase.RUNNING or seen.repeat or not seen.clear:
             return []
+
+        def worth(name: str | None, chance: float) -> float:
+            credited = name and view.completeness.outputs[name] == "seen" and chance > 0.5
+            return seen.sharpness * chance**2 if credited and seen.inspectable else 0.0
+
+        time_s, region, station = view.elapsed_s, view.region, view.station
         shots = [
-            Shot(view.elapsed_s, seen.sharpness * m.lesion.score**2, None, m.number, m.lesion.box)
+            Shot(time_s, seen.sharpness * m.lesion.score**2, None, m.number, m.lesion.box)
             for m in view.marks
             if m.fresh and m.number
         ]
-        region = view.region
-        if region and view.regions[region] == "seen" and seen.regions[region] > 0.5:
-            shots.append(Shot(view.elapsed_s, seen.sharpness * seen.regions[region] ** 2, region))
+        shots.append(Shot(time_s, worth(region, seen.regions.get(region or "", 0)), region))
+        shots.append(
+            Shot(time_s, worth(station, seen.stations.get(station or "", 0)), station=station)
+        )
         wanted = [
             shot
             for shot in shots
@@ -50,6 +64,7 @@ class PhotoChoice:
         return wanted
 
     def settle(self, shot: Shot, kept: bool) -> None:
-        self._open.discard(shot.subject)
-        if kept:
-            self._best[shot.subject] = shot.quality
+        if shot.occasion == "automatic":
+            self._open.discard(shot.subject)
+            if kept:
+                self._best[shot.subject] = shot.quality

@@ -13,7 +13,8 @@ from appliance.geometry import Box, Image, place, shrink, size_of
 from appliance.inference.engine import Engine
 from appliance.overlay import canvas as ink
 from appliance.overlay.heat import with_heat
-from appliance.records.reader import RecordReader, Row, copy_stored, stored_file
+from appliance.records.reader import RecordReader, copy_stored, stored_file
+from appliance.records.schema import Row
 
 _HEIGHT = 480
 _TEMPLATES = jinja2.Environment(

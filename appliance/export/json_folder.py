@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from appliance.errors import UserError
-from appliance.records.reader import Row, copy_stored
+from appliance.records.reader import copy_stored
+from appliance.records.schema import Row
 from appliance.wording import notices
 
 FORMAT = 1
@@ -29,6 +30,12 @@ def export_exam(exam: Row, data_dir: Path, out: Path) -> tuple[Path, list[str]]:
             "notices": notices(exam["origin"], exam["grades"]),
             **exam,
             "photos": renamed("photos", "file"),
+            "protocol": exam["protocol"]
+            | {
+                "sites": [
+                    site | {"photo": names.get(site["photo"])} for site in exam["protocol"]["sites"]
+                ]
+            },
             "attachments": renamed("attachments", "file"),
             "findings": renamed("findings", "photo", "clip"),
             "characterisations": renamed("characterisations", "heat_map"),

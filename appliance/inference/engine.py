@@ -8,6 +8,7 @@ from appliance.exam.observation import Observation, Presence, Signal
 from appliance.geometry import Image
 from appliance.inference.appearance import described
 from appliance.inference.backend import Backend, CpuBackend
+from appliance.inference.clarity import clarity
 from appliance.inference.heads import Reading, decode, graph_input
 from appliance.inference.history import History
 from appliance.inference.manifest import LIVE_GRAPH, Manifest
@@ -36,6 +37,7 @@ class Engine:
         reading = self.read(picture.pixels)
         lesions = history.step(picture, time_s, reading) if history else reading.lesions
         presence = self._presence(picture.pixels, reading)
+        sharpness, legible = clarity(picture.pixels, picture.grey)
         return Observation(
             time_s=time_s,
             signal=picture.signal,
@@ -45,9 +47,11 @@ class Engine:
             presence=presence,
             clear=presence is Presence.INSIDE and reading.view["clear"] >= 0.5,
             light=max(reading.light, key=reading.light.__getitem__),
-            sharpness=_sharpness(picture.grey),
+            sharpness=sharpness,
+            obscured=not legible,
             regions=reading.regions,
             stations=reading.stations,
+            foreign=reading.site["other"],
             lesions=described(lesions, picture.pixels, reading, self.manifest.thresholds),
         )
 
@@ -77,10 +81,3 @@ def start_engine(pack: Pack, settings: InferenceSettings) -> Engine:
 def _red_share(pixels: Image) -> float:
     blue, green, red = pixels[::8, ::8].reshape(-1, 3).T
     return float(np.mean(red > 1.3 * np.maximum(blue, green) + 10))
-
-
-def _sharpness(grey: Image) -> float:
-    """Fine detail in the middle, clipped so that glints and lettering count for little."""
-    margin = len(grey) // 6
-    detail = cv2.Laplacian(grey[margin:-margin, margin:-margin], cv2.CV_16S)
-    return float(np.minimum(cv2.convertScaleAbs(detail), 16).mean())

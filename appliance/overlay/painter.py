@@ -1,20 +1,22 @@
 """Lays out the overlay. Each part is redrawn only when what it says changes."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from appliance.exam.events import SiteState
-from appliance.exam.exam import Phase
+from appliance.exam.completeness import Completeness
 from appliance.exam.observation import Abilities, Presence
+from appliance.exam.view import Phase
 from appliance.geometry import Image
 from appliance.overlay import canvas as ink
 from appliance.overlay import stomach_map
 from appliance.overlay.canvas import Canvas, Colour, Rect
+from appliance.overlay.checklist import draw_checklist
 from appliance.overlay.scene import Health, Scene, Verdict
 from appliance.overlay.stage import Stage
 from appliance.overlay.verdicts import draw_verdicts
-from appliance.wording import NOT_A_DEVICE, clock, lesion_scope, title
+from appliance.wording import NOT_A_DEVICE, SHORTEST_EXAM_S, clock, lesion_scope, title
 
 _HEADER = Rect(24, 12, 1872, 68)
 _TIMER = Rect(1256, 92, 640, 150)
@@ -23,9 +25,18 @@ _MISSING = Rect(1256, 806, 640, 178)
 _FOOTER = Rect(24, 996, 1872, 76)
 
 _PAUSES = {
-    "suspended": "Lesion marks suspended  ·  Space resumes them",
+    "suspended": "Lesion marks suspended  ·  The pedal or Space resumes them",
     "light": "Lesion marks paused  ·  Not measured in this light",
 }
+_PHASES = {
+    Phase.READY: ("Ready. The exam starts at insertion", ink.TEXT),
+    Phase.STANDING_BY: ("Standing by", ink.MUTED),
+    Phase.WITHDRAWN: ("Scope withdrawn. The exam ends in {}", ink.MISSING),
+    Phase.WAITING: ("Exam on hold until the anatomy is recognised", ink.MISSING),
+    Phase.ENDED: ("Exam ended. Ready for the next", ink.TEXT),
+}
+_STANDING_BY = "Standing by", "No oesophagus or stomach in sight. Nothing is stored"
+_RECORD_ONLY = "Record only", "This box gives no guidance today"
 
 
 @dataclass(frozen=True)
@@ -35,7 +46,9 @@ class Setup:
     origin: str
     grades: Mapping[str, str]
     abilities: Abilities
-    has_lamp: bool
+    has_lamp: bool = False
+    has_pedal: bool = False
+    record_only: bool = False
 
 
 class Painter:
@@ -44,98 +57,103 @@ class Painter:
         self.canvas.fill(Rect((0, 0), ink.SIZE), ink.BACKGROUND)
         self._stage = Stage(self.canvas, setup.abilities.silent)
         self._map = stomach_map.StomachMap()
-        self._said: dict[str, tuple[Any, ...]] = {}
+        self._said: dict[tuple[int, int], tuple[Any, ...]] = {}
 
     def draw(self, scene: Scene, picture: Image | None) -> Canvas:
-        view = scene.view
-        self._stage.draw(scene, picture)
-        self._refresh(_HEADER, self._header, *_status(scene), scene.magnified)
-        self._refresh(_TIMER, self._timer, clock(view.elapsed_s), view.regions, view.finding_count)
-        self._refresh(_MAP, self._middle, view.regions, view.region, scene.verdicts)
-        self._refresh(_MISSING, self._missing, view.regions, view.phase is Phase.ENDED)
+        view, record_only = scene.view, self._setup.record_only
+        rest = (
+            _RECORD_ONLY
+            if record_only
+            else _STANDING_BY
+            if view.phase is Phase.STANDING_BY
+            else None
+        )
+        self._stage.draw(scene, None if rest else picture, rest)
+        self._refresh(
+            _HEADER, self._header, *_status(scene, record_only), _badges(scene, self._setup)
+        )
         self._refresh(_FOOTER, self._footer, scene.health)
+        if rest:
+            for area in (_TIMER, _MAP, _MISSING):
+                self._refresh(area, None)
+            return self.canvas
+        sites, over = view.completeness, view.phase in (Phase.WITHDRAWN, Phase.ENDED)
+        offer = view.offer.title if view.offer and self._setup.has_pedal else None
+        in_view = view.region, view.station
+        self._refresh(_TIMER, self._timer, int(view.inside_s), sites, view.finding_count)
+        self._refresh(_MAP, self._middle, sites, in_view, offer, scene.verdicts)
+        self._refresh(_MISSING, draw_checklist, self.canvas, _MISSING, sites, over)
         return self.canvas
 
-    def _refresh(self, area: Rect, draw: Callable[..., None], *content: object) -> None:
-        if self._said.get(draw.__name__) != content:
-            self._said[draw.__name__] = content
+    def _refresh(self, area: Rect, draw: Callable[..., None] | None, *content: object) -> None:
+        if self._said.get(area.topleft) != content:
+            self._said[area.topleft] = content
             self.canvas.fill(area, ink.BACKGROUND)
             self.canvas.surface.set_clip(area)
-            draw(*content)
+            if draw:
+                draw(*content)
             self.canvas.surface.set_clip(None)
 
-    def _header(self, status: str, colour: Colour, magnified: bool) -> None:
+    def _header(
+        self, status: str, colour: Colour, prompt: bool, badges: list[tuple[str, Colour]]
+    ) -> None:
         canvas, right, middle = self.canvas, _HEADER.right, _HEADER.centery
-        badges = [("EXPERIMENTAL", ink.MISSING)] if self._setup.abilities.experimental else []
-        if self._setup.origin != "live":
-            badges.append((self._setup.origin.upper(), ink.NOTE))
-        if magnified:
-            badges.append(("MAGNIFIED", ink.TEXT))
         for words, shade in badges:
             right = canvas.pill(words, 30, shade, midright=(right, middle)).left - 14
-        canvas.dot((_HEADER.left + 18, middle), 15, colour)
         start = _HEADER.left + 50
-        canvas.text(status, 46, colour, widest=right - start, midleft=(start, middle))
+        if prompt:
+            canvas.card(Rect(_HEADER.topleft, (right - _HEADER.left, _HEADER.height)), colour)
+            colour = ink.BACKGROUND
+            canvas.text("!", 56, colour, weight="Bold", center=(_HEADER.left + 26, middle))
+        else:
+            canvas.dot((_HEADER.left + 18, middle), 15, colour)
+        canvas.text(status, 46, colour, widest=right - start - 14, midleft=(start, middle))
 
-    def _timer(self, time: str, regions: Mapping[str, SiteState], findings: int) -> None:
+    def _timer(self, inside_s: int, sites: Completeness, findings: int) -> None:
         canvas = self.canvas
         canvas.card(_TIMER)
-        states = list(regions.values())
-        seen, assessable = states.count("seen"), states.count("seen") + states.count("not_seen")
+        count = f"{sites.seen}/{sites.assessable}"
         figures = [
-            (time, "TIME INSIDE", ink.TEXT, 150, 260),
-            (f"{seen}/{assessable}", "REGIONS", ink.SEEN if seen else ink.TEXT, 392, 170),
+            (clock(inside_s), f"OF {clock(SHORTEST_EXAM_S)}", ink.TEXT, 150, 260),
+            (count, "ASSESSABLE", ink.SEEN if sites.seen else ink.TEXT, 392, 170),
             (str(findings), "FINDINGS", ink.LESION if findings else ink.MUTED, 560, 130),
         ]
         for figure, caption, colour, x, widest in figures:
             centre = _TIMER.left + x
             canvas.text(figure, 96, colour, widest=widest, center=(centre, _TIMER.top + 58))
             canvas.text(caption, 24, ink.MUTED, center=(centre, _TIMER.top + 124))
+        bar = Rect(_TIMER.left + 34, _TIMER.bottom - 10, 232, 5)
+        canvas.card(bar, ink.LINE, 2)
+        bar.width = round(bar.width * min(1, inside_s / SHORTEST_EXAM_S))
+        canvas.card(bar, ink.SEEN if inside_s >= SHORTEST_EXAM_S else ink.TEXT, 2)
 
     def _middle(
-        self, regions: Mapping[str, SiteState], current: str | None, verdicts: tuple[Verdict, ...]
+        self,
+        sites: Completeness,
+        in_view: tuple[str | None, str | None],
+        offer: str | None,
+        verdicts: tuple[Verdict, ...],
     ) -> None:
         """The map, which gives way while a lesion is being looked at."""
         canvas = self.canvas
         canvas.card(_MAP)
         if verdicts:
             draw_verdicts(canvas, _MAP, verdicts)
-            return
-        corner = Rect((0, 0), stomach_map.SIZE).move_to(center=_MAP.center).topleft
-        self._map.draw(canvas, corner, regions, current)
-
-    def _missing(self, regions: Mapping[str, SiteState], ended: bool) -> None:
-        canvas, left, top = self.canvas, _MISSING.left + 26, _MISSING.top
-        canvas.card(_MISSING)
-        missing = [title(name) for name, state in regions.items() if state == "not_seen"]
-        if missing:
-            heading = "NOT SEEN" if ended else "STILL TO SEE"
-            canvas.text(heading, 24, ink.MUTED, midleft=(left, top + 24))
-            rows, size, widths = len(missing), 54, [590]
-            if rows > 2:
-                rows, size, widths = (rows + 1) // 2, 40, [250, 322]
-                missing.sort(key=lambda name: len(name) > 12)  # a long name gets the wide column
-            size = min(size, 114 // rows)
-            for place, name in enumerate(missing):
-                column, row = divmod(place, rows)
-                at = left + 268 * column, top + 42 + round(size * 1.14 * (row + 0.5))
-                canvas.text(
-                    name, size, ink.MISSING, weight="Bold", widest=widths[column], midleft=at
-                )
-            return
-        any_seen = "seen" in regions.values()
-        verdict = "All assessable regions seen" if any_seen else "No region can be assessed"
-        canvas.text(verdict, 44, ink.SEEN if any_seen else ink.MUTED, midleft=(left, top + 64))
-        unknown = ", ".join(title(n) for n, state in regions.items() if state == "not_assessed")
-        canvas.text(
-            f"Not assessed: {unknown}", 30, ink.MUTED, widest=590, midleft=(left, top + 124)
-        )
+        else:
+            corner = Rect((0, 0), stomach_map.SIZE).move_to(center=_MAP.center).topleft
+            self._map.draw(canvas, corner, sites, in_view)
+        if offer:
+            right, top = _MAP.right - 20, _MAP.top
+            canvas.text("PEDAL CONFIRMS", 20, ink.MUTED, midright=(right, top + 22))
+            canvas.text(offer, 30, ink.TEXT, widest=280, midright=(right, top + 52))
 
     def _footer(self, health: Health) -> None:
         canvas, right = self.canvas, _FOOTER.right
         parts = {"Video": health.video, "Analysis": health.analysis, "Record": health.record}
         if self._setup.has_lamp:
             parts["Lamp"] = health.lamp
+        if self._setup.has_pedal:
+            parts["Pedal"] = health.pedal
         for name, fault in reversed(parts.items()):
             at = right, _FOOTER.centery
             if fault:
@@ -152,19 +170,33 @@ class Painter:
         canvas.text(small_print, 24, ink.MUTED, weight="Regular", widest=room, topleft=at)
 
 
-def _status(scene: Scene) -> tuple[str, Colour]:
+def _badges(scene: Scene, setup: Setup) -> list[tuple[str, Colour]]:
     view = scene.view
-    if faults := scene.health.faults:
-        return faults[0], ink.FAULT
-    if view.phase is Phase.READY:
-        return "Ready. The exam starts at insertion", ink.TEXT
-    if view.phase is Phase.ENDED:
-        return "Exam ended. Ready for the next", ink.TEXT
-    if view.phase is Phase.WITHDRAWN:
-        return "Scope withdrawn. The exam is about to end", ink.MISSING
+    badges = [
+        (setup.abilities.experimental, "EXPERIMENTAL", ink.MISSING),
+        (setup.origin != "live", setup.origin.upper(), ink.NOTE),
+        (scene.magnified, "MAGNIFIED", ink.TEXT),
+        (view.muted, "MUTED", ink.TEXT),
+        (view.exam_type != "diagnostic", title(view.exam_type).upper(), ink.TEXT),
+    ]
+    return [(words, colour) for holds, words, colour in badges if holds]
+
+
+def _status(scene: Scene, record_only: bool) -> tuple[str, Colour, bool]:
+    """The words, their colour, and whether they are a prompt. A fault outlasts its prompt."""
+    view, faults = scene.view, scene.health.faults
+    if view.prompt and (view.prompt.kind == "fault" or not faults):
+        colours = {"fault": ink.FAULT, "lesion": ink.LESION}
+        return view.prompt.words, colours.get(view.prompt.kind, ink.MISSING), True
+    if faults:
+        return faults[0], ink.FAULT, False
+    if record_only:
+        return "Recording for audit", ink.MUTED, False
+    if view.phase is not Phase.RUNNING:
+        words, colour = _PHASES[view.phase]
+        return words.format(clock(math.ceil(view.ends_in_s))), colour, False
     if view.pause:
-        return _PAUSES[view.pause], ink.MISSING
-    if view.region:
-        return f"Exam in progress  ·  {title(view.region)}", ink.SEEN
-    unclear = not scene.seen.clear and scene.seen.presence is not Presence.OUTSIDE
-    return f"Exam in progress{'  ·  View unclear' if unclear else ''}", ink.SEEN
+        return _PAUSES[view.pause], ink.MISSING, False
+    unclear = not scene.seen.inspectable and scene.seen.presence is not Presence.OUTSIDE
+    place = "View unclear" if unclear else title(view.region or "")
+    return "  ·  ".join(filter(None, ["Exam in progress", place])), ink.SEEN, False

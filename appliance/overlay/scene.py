@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from appliance.capture.screen import Picture
 from appliance.capture.stillness import Watch
 from appliance.exam.events import Characterised
-from appliance.exam.exam import View
 from appliance.exam.observation import Observation, Signal
+from appliance.exam.view import View
 from appliance.geometry import Image
 
 HEAT_SIZE = (340, 340)
@@ -20,10 +20,11 @@ class Health:
     analysis: str | None = None
     record: str | None = None
     lamp: str | None = None
+    pedal: str | None = None
 
     @property
     def faults(self) -> list[str]:
-        return [fault for fault in (self.analysis, self.record, self.video, self.lamp) if fault]
+        return list(filter(None, (self.analysis, self.record, self.video, self.lamp, self.pedal)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Scene:
         """What is left to show when no newer scene comes."""
         return replace(
             self,
-            view=replace(self.view, marks=(), region=None),
+            view=replace(self.view, marks=(), region=None, station=None, prompt=None, offer=None),
             seen=Observation(self.seen.time_s, Signal.LIVE),
             picture=None,
             health=replace(self.health, analysis="Analysis has stopped"),

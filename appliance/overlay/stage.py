@@ -31,15 +31,16 @@ class Stage:
         self._canvas, self._silent = canvas, silent
         self._showing: object = None
 
-    def draw(self, scene: Scene, picture: Image | None) -> None:
+    def draw(self, scene: Scene, picture: Image | None, rest: tuple[str, str] | None) -> None:
+        """`rest` says why the box shows nothing, if that is on purpose."""
         canvas = self._canvas
-        showing = _explanation(scene) if picture is None else size_of(picture)
+        showing = _explanation(scene, rest) if picture is None else size_of(picture)
         changed, self._showing = showing != self._showing, showing
         if changed:
             canvas.fill(AREA, ink.BLACK)
         if picture is None:
             if changed:
-                headline, detail, colour = _explanation(scene)
+                headline, detail, colour = _explanation(scene, rest)
                 canvas.text(headline, 96, colour, midbottom=AREA.center)
                 below = AREA.centerx, AREA.centery + 16
                 canvas.text(detail, 40, ink.MUTED, weight="Regular", midtop=below)
@@ -108,11 +109,13 @@ def _brackets(box: Rect) -> list[Image]:
     ]
 
 
-def _explanation(scene: Scene) -> tuple[str, str, ink.Colour]:
+def _explanation(scene: Scene, rest: tuple[str, str] | None) -> tuple[str, str, ink.Colour]:
     if scene.health.analysis:
         return "Analysis stopped", "Sites and lesions are not being assessed", ink.FAULT
     if scene.seen.signal in _NO_PICTURE:
         return *_NO_PICTURE[scene.seen.signal], ink.FAULT
+    if rest:
+        return *rest, ink.MUTED
     why = (
         "Not yet checked for text"
         if scene.watch.inside

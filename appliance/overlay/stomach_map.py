@@ -1,12 +1,13 @@
 """A drawing of the upper GI tract whose regions light up. State shows in fill, not colour alone."""
 
-from collections.abc import Mapping
 from functools import cache
 
 import cv2
 import numpy as np
 import pygame
 
+from appliance.anatomy import REGIONS
+from appliance.exam.completeness import Completeness
 from appliance.exam.events import SiteState
 from appliance.geometry import Array, Image
 from appliance.overlay import canvas as ink
@@ -43,11 +44,28 @@ _CUTS = {
     "pharynx": [(200, 0), (326, 0), (326, 40), (200, 40)],
 }
 _LABELS = {
-    "pharynx": (178, 22), "oesophagus": (156, 112), "fundus": (452, 152), "body": (500, 330),
-    "body-retroflexed": (382, 282), "incisura": (356, 390), "antrum": (212, 428),
+    "pharynx": (178, 22), "oesophagus": (156, 112), "fundus": (452, 124), "body": (500, 334),
+    "body-retroflexed": (380, 250), "incisura": (368, 373), "antrum": (212, 408),
     "duodenum": (92, 300),
 }  # fmt: skip
-_LOOKS = ("seen", "not_seen", "not_assessed")
+# Where a region's own sites go: the middle of their first four, and the way that those run.
+_DISCS = {
+    "pharynx": (394, 20, "across"),
+    "oesophagus": (274, 122, "down"),
+    "fundus": (456, 160, "across"),
+    "body": (510, 254, "across"),
+    "body-retroflexed": (374, 284, "across"),
+    "incisura": (372, 404, "across"),
+    "antrum": (240, 444, "across"),
+    "duodenum": (54, 440, "down"),
+}
+DISC_PITCH = 33
+_INKS = {
+    "seen": ink.SEEN,
+    "not_seen": ink.MISSING,
+    "not_assessed": ink.MUTED,
+    "not_applicable": ink.LINE,
+}
 _BESIDE = ("pharynx", "oesophagus", "duodenum")  # too narrow to hold their names
 
 
@@ -57,36 +75,70 @@ class StomachMap:
         self._sprites = {
             (region, state, current): (_sprite(depth, state, current), corner)
             for region, (depth, corner) in _depths().items()
-            for state in _LOOKS
+            for state in _INKS
             for current in (False, True)
         }
         square = cv2.distanceTransform(np.pad(np.ones((26, 26), np.uint8), 1), cv2.DIST_L2, 3)
-        self._key = {state: _sprite(square, state, False) for state in _LOOKS}
+        self._key = {state: _sprite(square, state, False) for state in list(_INKS)[:3]}
 
     def draw(
         self,
         canvas: Canvas,
         corner: tuple[int, int],
-        states: Mapping[str, SiteState],
-        current: str | None,
+        completeness: Completeness,
+        in_view: tuple[str | None, str | None],
     ) -> None:
+        """`in_view` is the region and the station."""
         left, top = corner
-        for region, state in states.items():
-            look = "not_assessed" if state == "not_applicable" else state
-            sprite, (x, y) = self._sprites[region, look, region == current]
+        within = {r: [s for s in completeness.protocol.sites if s.region == r] for r in REGIONS}
+        looks = {r: _look([completeness.sites[s.name] for s in within[r]]) for r in REGIONS}
+        for region, look in looks.items():
+            sprite, (x, y) = self._sprites[region, look, region == in_view[0]]
             canvas.surface.blit(sprite, (left + x, top + y))
-        for region, state in states.items():
-            colour = {"seen": ink.SEEN, "not_seen": ink.MISSING}.get(state, ink.MUTED)
-            if state == "seen" and region not in _BESIDE:
+        for region, sites in within.items():
+            colour = _INKS[looks[region]]
+            if looks[region] == "seen" and region not in _BESIDE:
                 colour = ink.BACKGROUND
             name = "Retro" if region == "body-retroflexed" else title(region)
+            name += "*" * any(site.name in completeness.confirmed for site in sites)
             x, y = _LABELS[region]
             canvas.text(name, 29, colour, weight="Bold", center=(left + x, top + y))
+            for site, (x, y) in zip(sites, discs(region, len(sites)), strict=False):
+                look, current = completeness.sites[site.name], in_view[1] in site.shown_by
+                _disc(canvas, (left + x, top + y), site.name[:2], look, current)
+        if completeness.confirmed:
+            at = left + 14, top + 262
+            canvas.text("*   Confirmed by pedal", 22, ink.MUTED, weight="Regular", midleft=at)
         for row, (meaning, swatch) in enumerate(self._key.items()):
             x, y = left + 8, top + 166 + 32 * row
             canvas.surface.blit(swatch, (x, y - 14))
             words = title(meaning.replace("_", " "))
             canvas.text(words, 22, ink.MUTED, weight="Regular", midleft=(x + 36, y))
+
+
+def discs(region: str, count: int) -> list[tuple[int, int]]:
+    """The centres of a region's sites, in rows of four. A lone site is the region itself."""
+    (x, y, way), centres = _DISCS[region], []
+    for number in range(count if count > 1 else 0):
+        row, place = divmod(number, 4)
+        along, aside = round((place - (min(count, 4) - 1) / 2) * DISC_PITCH), row * DISC_PITCH
+        centres.append((x + along, y + aside) if way == "across" else (x + aside, y + along))
+    return centres
+
+
+def _look(states: list[SiteState]) -> SiteState:
+    """A region is filled only when every site in it is seen."""
+    order: tuple[SiteState, ...] = ("not_seen", "not_assessed", "not_applicable", "seen")
+    return next((state for state in order if state in states), "not_applicable")
+
+
+def _disc(canvas: Canvas, centre: tuple[int, int], name: str, look: str, current: bool) -> None:
+    canvas.dot(centre, 17, ink.TEXT if current else ink.BACKGROUND)
+    canvas.dot(centre, 14, ink.SEEN if look == "seen" else ink.CARD)
+    if look == "not_seen":
+        canvas.dot(centre, 15, ink.MISSING, width=2)
+    colour = ink.BACKGROUND if look == "seen" else _INKS[look]
+    canvas.text(name, 17, colour, weight="Bold", widest=26, center=centre)
 
 
 @cache
@@ -118,7 +170,7 @@ def _sprite(depth: Array, state: str, current: bool) -> pygame.Surface:
         fill, edge = plain(ink.SEEN), ink.SEEN
     elif state == "not_seen":
         fill, edge = plain((44, 39, 33)), ink.MISSING
-    else:
+    elif state == "not_assessed":
         fill[np.add.outer(np.arange(height), np.arange(width)) % 12 < 3] = ink.LINE
     within = (depth - (10 if current else 5.5)).clip(0, 1)
     colours = cv2.blendLinear(fill, plain(ink.TEXT if current else edge), within, 1 - within)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from appliance.capture.redaction import Redactor
 from appliance.capture.stillness import Escrow, Watch
+from appliance.exam.view import Phase
 from appliance.geometry import Image
 from appliance.overlay.canvas import SIZE
 from appliance.overlay.encoder import Encoder
@@ -39,7 +40,8 @@ class AnnotatedVideo:
     def _write_released(self, final: bool) -> None:
         for scene, overlay in self._escrow.release(self._watch, final):
             picture = scene.picture
-            if picture is None or overlay is None:
+            foreign = scene.seen.foreign > 0.5 and scene.view.phase is not Phase.RUNNING
+            if picture is None or overlay is None or foreign:
                 self._passed = None
             elif not picture.repeat:  # what is typed over a frozen picture is never looked at
                 cut = picture.layout.without_rim.cut(picture.frame.screen, fitted(picture.layout))

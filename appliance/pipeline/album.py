@@ -1,5 +1,6 @@
 """Takes photos, heat maps and clips to the record, by way of the checks for text."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import cv2
@@ -8,10 +9,10 @@ import numpy as np
 from appliance.capture.redaction import Redactor
 from appliance.capture.screen import Picture
 from appliance.capture.stillness import Escrow, Watch
-from appliance.exam.events import Attachment
-from appliance.exam.exam import View
-from appliance.exam.observation import Observation
+from appliance.exam.events import Acted, Attachment, Event
+from appliance.exam.observation import Abilities, Observation
 from appliance.exam.photos import BETTER_BY, PhotoChoice, Shot
+from appliance.exam.view import Phase, View
 from appliance.geometry import Array, Image
 from appliance.inference.characteriser import crop
 from appliance.overlay.heat import with_heat
@@ -25,7 +26,11 @@ _HEAT_MAP_HEIGHT = 512
 class Album:
     """One exam's pictures. Those still waiting when it ends are never stored."""
 
-    def __init__(self, recorder: Recorder, redactor: Redactor, simulated: bool) -> None:
+    def __init__(
+        self, recorder: Recorder, redactor: Redactor, abilities: Abilities, simulated: bool
+    ) -> None:
+        self._abilities = abilities
+        self._latest: tuple[Picture, Observation, Watch] | None = None
         self._recorder, self._redactor, self._simulated = recorder, redactor, simulated
         self._choice = PhotoChoice()
         self._photos: Escrow[tuple[Shot, Picture]] = Escrow()
@@ -33,7 +38,14 @@ class Album:
         self._explained: dict[tuple[str, str], tuple[str, float]] = {}
         self._clips = Clips(recorder, self._clean, simulated)
 
-    def step(self, view: View, seen: Observation, picture: Picture | None, watch: Watch) -> None:
+    def step(
+        self,
+        view: View,
+        seen: Observation,
+        picture: Picture | None,
+        watch: Watch,
+        events: Sequence[Event],
+    ) -> None:
         for (shot, held), overlay in self._photos.release(watch):
             self._choice.settle(shot, kept=overlay is not None)
             if overlay is not None:
@@ -50,6 +62,12 @@ class Album:
         if picture and self._recorder.has_room:
             for shot in self._choice.propose(view, seen):
                 self._photos.hold((shot, picture), watch)
+        picture = picture if view.phase is Phase.RUNNING else None
+        if picture is None or not picture.repeat:  # a name may be typed over a frozen picture
+            self._latest = (picture, seen, watch) if picture else None
+        for event in events:
+            if isinstance(event, Acted):
+                self._take_for(event)
         self._clips.step(view, picture, watch)
 
     def offer(self, answer: Answer) -> None:
@@ -64,6 +82,21 @@ class Album:
 
     def close(self) -> None:
         self._clips.close()
+
+    def _take_for(self, acted: Acted) -> None:
+        """The endoscopist's own pictures are kept however poor, and however busy the disk."""
+        occasion, abilities = acted.action, self._abilities
+        if self._latest and occasion in ("freeze", "bookmark", "confirm"):
+            picture, seen, watch = self._latest
+            shot = Shot(
+                acted.time_s,
+                seen.sharpness,
+                abilities.region_of(seen),
+                station=abilities.station_of(seen),
+                occasion=occasion,
+                site=acted.value,
+            )
+            self._photos.hold((shot, picture), watch)
 
     def _develop_photo(self, picture: Picture, overlay: Array) -> bytes:
         return _jpeg(self._clean(_storable(picture), overlay))

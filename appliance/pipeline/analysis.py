@@ -10,9 +10,10 @@ from appliance.capture.profile import load_profile
 from appliance.capture.redaction import Redactor
 from appliance.capture.screen import Picture, Screen
 from appliance.capture.stillness import StillnessWatcher
-from appliance.exam.events import Event, ExamEnded, ExamStarted, Status
+from appliance.exam.events import ExamEnded, ExamStarted, Status
 from appliance.exam.exam import Exam
 from appliance.exam.observation import Observation, Signal
+from appliance.exam.stills import StillsExam
 from appliance.inference.engine import Engine
 from appliance.inference.history import History
 from appliance.overlay.scene import Health, Scene
@@ -21,10 +22,12 @@ from appliance.pipeline.consultant import Consultant
 from appliance.pipeline.controls import Controls
 from appliance.pipeline.report import frame_report
 from appliance.pipeline.timings import Timings
+from appliance.protocol import Protocol
 from appliance.records.recorder import Recorder
 from appliance.settings import Settings
-from appliance.signals.alerts import deserves_beep, lamps_for
-from appliance.signals.tower_light import TowerLight
+from appliance.signals.alerts import lamps_for, sound_for
+from appliance.signals.beacon import Beacon
+from appliance.signals.device import DeviceThread
 
 _VIDEO_FAULTS = {Signal.NONE: "No signal", Signal.BARS: "Colour bars"}
 
@@ -38,27 +41,41 @@ class Readers:
     consultant: Consultant
 
 
+@dataclass(frozen=True)
+class Devices:
+    lamp: Beacon | None = None
+    pedal: DeviceThread | None = None
+
+
 class Analysis:
     def __init__(
         self,
         settings: Settings,
+        protocol: Protocol,
         source: Source,
         readers: Readers,
         controls: Controls,
         redactor: Redactor,
         recorder: Recorder,
-        lamp: TowerLight | None = None,
+        devices: Devices,
         frame_log: TextIO | None = None,
     ) -> None:
         engine, self._consultant, self.controls = readers.engine, readers.consultant, controls
         self._source, self._engine, self._recorder = source, engine, recorder
-        self._lamp, self._sound, self._frame_log = lamp, settings.lamp.sound, frame_log
+        self._record_only = settings.exam.record_only
+        self._devices, self._sound, self._frame_log = devices, settings.lamp.sound, frame_log
         self._stills = source.rate_hz is None
         self._history = None if self._stills else readers.history
         self._screen = Screen(load_profile(settings.screen.profile), engine.manifest.input_size)
-        self._exam = Exam(settings.exam, engine.abilities, source.rate_hz or 1)
+        self._exam = (
+            Exam(settings.exam, engine.abilities, protocol, source.rate_hz)
+            if source.rate_hz
+            else StillsExam(settings.exam, engine.abilities, protocol)
+        )
         self._watcher = StillnessWatcher()
-        self._new_album = partial(Album, recorder, redactor, source.origin == "simulated")
+        self._new_album = partial(
+            Album, recorder, redactor, engine.abilities, source.origin == "simulated"
+        )
         self._album = self._new_album()
         self.timings = Timings()
 
@@ -71,9 +88,11 @@ class Analysis:
         with self.timings.of("exam"):
             scene = self._conclude(seen, picture, frame.received_s)
         if self._frame_log:
-            shown = [mark.lesion for mark in scene.view.marks]
+            shown = [mark.lesion for mark in scene.view.marks if not self._record_only]
             place = {"frame": frame.number, "time_s": round(frame.time_s, 4)}
             report = frame_report(picture, seen, scene.view.region, shown)
+            report["phase"] = scene.view.phase.value
+            report["prompt"] = scene.view.prompt.words if scene.view.prompt else None
             report["characterisations"] = [asdict(verdict.said) for verdict in scene.verdicts]
             print(
                 json.dumps({**place, "origin": self._source.origin, **report}), file=self._frame_log
@@ -91,10 +110,16 @@ class Analysis:
     def _conclude(
         self, seen: Observation, picture: Picture | None, received_s: float | None
     ) -> Scene:
-        wish = self.controls.step(seen.time_s, self._exam.view.pause == "suspended")
-        if wish is not None:
-            self._exam.suspend_marks(seen.time_s, wish)
-        events: list[Event] = (self._exam.step_still if self._stills else self._exam.step)(seen)
+        lamp, pedal = self._devices.lamp, self._devices.pedal
+        health = Health(
+            video=self._source.fault or _VIDEO_FAULTS.get(seen.signal) or self._screen.fault,
+            analysis=self._consultant.fault,
+            record=self._recorder.fault,
+            lamp=lamp.device.fault if lamp else None,
+            pedal=pedal.fault if pedal else None,
+        )
+        fault = next(iter(health.faults), None)
+        events = self._exam.step(seen, self.controls.step(seen.time_s), fault)
         if any(isinstance(event, ExamEnded) for event in events):
             self._album.close()
         self._recorder.add(events)
@@ -108,17 +133,11 @@ class Analysis:
             self._recorder.add([answer.event])
             self._album.offer(answer)
         if self._exam.running:
-            self._album.step(view, seen, picture, watch)
-        health = Health(
-            video=self._source.fault or _VIDEO_FAULTS.get(seen.signal) or self._screen.fault,
-            analysis=self._consultant.fault,
-            record=self._recorder.fault,
-            lamp=self._lamp.fault if self._lamp else None,
-        )
-        if self._lamp:
-            self._lamp.show(lamps_for(view, self._engine.abilities, bool(health.faults)))
-            if self._sound and deserves_beep(events, self._engine.abilities):
-                self._lamp.beep()
+            self._album.step(view, seen, picture, watch, events)
+        if lamp:
+            lamp.show(lamps_for(view, self._engine.abilities, bool(fault), self._record_only))
+            if self._sound and (sound := sound_for(events)):
+                lamp.play(sound)
         return Scene(
             view, seen, picture, watch, health, received_s, self._consultant.verdicts, magnified
         )

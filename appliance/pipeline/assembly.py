@@ -18,14 +18,16 @@ from appliance.inference.pack import load_pack
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter, Setup
 from appliance.overlay.video import AnnotatedVideo
-from appliance.pipeline.analysis import Analysis, Readers
+from appliance.pipeline.analysis import Analysis, Devices, Readers
 from appliance.pipeline.consultant import Consultant
 from appliance.pipeline.controls import Controls
 from appliance.pipeline.loop import Loop
+from appliance.protocol import load_protocol
 from appliance.records.recorder import Recorder
 from appliance.records.writer import Provenance, RecordWriter
 from appliance.settings import Settings
-from appliance.signals.tower_light import TowerLight
+from appliance.signals.beacon import Beacon
+from appliance.signals.pedal import start_pedal
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Sinks:
     monitor: Monitor | None = None
     video: Path | None = None
     frame_log: Path | None = None
-    lamp: bool = False
+    devices: bool = False
+    """Whether the lamp and the pedal are used."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def assemble(
     controls: Controls | None = None,
 ) -> Iterator[Pipeline]:
     cv2.setNumThreads(1)  # the stages already run side by side
-    pack = load_pack(settings.pack)
+    pack, protocol = load_pack(settings.pack), load_protocol(settings.exam.protocol)
     engine, redactor, grades = (
         start_engine(pack, settings.inference),
         Redactor(),
@@ -79,15 +82,24 @@ def assemble(
         writer = stack.enter_context(closing(RecordWriter(settings.data_dir, provenance)))
         recorder = stack.enter_context(closing(Recorder(writer)))
         frame_log = stack.enter_context(_open_log(sinks.frame_log)) if sinks.frame_log else None
-        lamp = None
-        if sinks.lamp and settings.lamp.port:
-            lamp = stack.enter_context(closing(TowerLight(settings.lamp.port)))
+        controls, lamp, pedal = controls or Controls(), None, None
+        if sinks.devices and settings.lamp.port:
+            lamp = stack.enter_context(closing(Beacon(settings.lamp)))
+        if sinks.devices and settings.pedal.device:
+            pedal = stack.enter_context(closing(start_pedal(settings.pedal, controls.act)))
         consultant = stack.enter_context(closing(Consultant(experts, threaded=realtime)))
-        readers, controls = Readers(engine, history, consultant), controls or Controls()
+        readers, devices = Readers(engine, history, consultant), Devices(lamp, pedal)
         analysis = Analysis(
-            settings, source, readers, controls, redactor, recorder, lamp, frame_log
+            settings, protocol, source, readers, controls, redactor, recorder, devices, frame_log
         )
-        setup = Setup(source.origin, grades, engine.abilities, has_lamp=lamp is not None)
+        setup = Setup(
+            source.origin,
+            grades,
+            engine.abilities,
+            has_lamp=lamp is not None,
+            has_pedal=pedal is not None,
+            record_only=settings.exam.record_only,
+        )
         video = (
             AnnotatedVideo(sinks.video, setup, source.rate_hz, redactor) if sinks.video else None
         )

@@ -15,7 +15,7 @@ from appliance.capture.redaction import FINDER_SIDE
 from appliance.capture.screen import Picture
 from appliance.capture.stillness import Escrow, Watch
 from appliance.exam.events import Attachment, finding_subject
-from appliance.exam.exam import View
+from appliance.exam.view import View
 from appliance.geometry import Array, Image
 from appliance.overlay.encoder import Encoder
 from appliance.records.recorder import Recorder

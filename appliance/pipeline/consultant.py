@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from appliance.capture.screen import Picture
 from appliance.capture.stillness import Watch
 from appliance.exam.events import Characterised, finding_subject
-from appliance.exam.exam import Phase, View
 from appliance.exam.observation import Observation, Signal
 from appliance.exam.opinions import Opinion
+from appliance.exam.view import Phase, View
 from appliance.geometry import Array, Box, Image, shrink
 from appliance.inference.characteriser import WHOLE_PICTURE, Expert, crop
 from appliance.overlay.heat import activation, with_heat

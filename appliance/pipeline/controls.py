@@ -1,36 +1,50 @@
-"""What a person tells the box that it cannot see: a biopsy, and a magnified view."""
+"""What a person tells the box: by pedal, by key, or for a recording on the command line."""
 
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from queue import SimpleQueue
 
+from appliance.exam.events import Press
+from appliance.settings import Action
 
-@dataclass
+KEYS: dict[str, Action] = {
+    "space": "suspend", "m": "magnify", "f1": "bookmark", "f2": "mute", "f3": "type", "f4": "exam",
+}  # fmt: skip
+
+
 class Controls:
-    """Keys are pressed on the drawing thread, and take effect at the next frame analysed."""
+    """Presses come from other threads, and take effect at the next frame analysed."""
 
-    always_magnified: bool = False
-    suspensions: Sequence[tuple[float, float]] = ()
-    """From and to, in a recording's own seconds."""
-    keys: SimpleQueue[str] = field(default_factory=SimpleQueue)
-    _scheduled: bool = False
-    _toggled: bool = False
+    def __init__(
+        self,
+        always_magnified: bool = False,
+        suspensions: Sequence[tuple[float, float]] = (),
+        script: Sequence[tuple[float, Press]] = (),
+    ) -> None:
+        """Times are in a recording's own seconds."""
+        self._always_magnified, self._suspensions = always_magnified, suspensions
+        self._script = deque(sorted(script, key=lambda entry: entry[0]))
+        self._pressed: SimpleQueue[Press] = SimpleQueue()
+        self._suspending = self._toggled = False
 
     @property
     def magnified(self) -> bool:
-        return self.always_magnified != self._toggled
+        return self._always_magnified != self._toggled
+
+    def act(self, action: Action) -> None:
+        self._pressed.put(Press(action))
 
     def begin_exam(self) -> None:
         self._toggled = False
 
-    def step(self, time_s: float, suspended: bool) -> bool | None:
-        """Whether marks are to be suspended, if anything has been said of it."""
-        scheduled = any(start_s <= time_s < end_s for start_s, end_s in self.suspensions)
-        wish = scheduled if scheduled or self._scheduled else None
-        self._scheduled = scheduled
-        while not self.keys.empty():
-            key = self.keys.get()
-            if key == "space":
-                wish = suspended = not suspended
-            self._toggled ^= key == "m"
-        return wish
+    def step(self, time_s: float) -> list[Press]:
+        suspending = any(start_s <= time_s < end_s for start_s, end_s in self._suspensions)
+        changing = suspending or self._suspending
+        presses = [Press("suspend", "on" if suspending else "off")] if changing else []
+        self._suspending = suspending
+        while self._script and self._script[0][0] <= time_s:
+            presses.append(self._script.popleft()[1])
+        while not self._pressed.empty():
+            presses.append(self._pressed.get())
+        self._toggled ^= presses.count(Press("magnify")) % 2 == 1
+        return presses

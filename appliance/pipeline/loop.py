@@ -15,6 +15,7 @@ from appliance.overlay.scene import Scene
 from appliance.overlay.stage import fitted
 from appliance.overlay.video import AnnotatedVideo
 from appliance.pipeline.analysis import Analysis
+from appliance.pipeline.controls import KEYS
 from appliance.pipeline.slot import Slot, SlotClosedError
 from appliance.pipeline.timings import Durations
 
@@ -154,6 +155,7 @@ class Loop:
                 self.latency.add(time.perf_counter() - scene.received_s)
                 on_frame(self.captured)
             for key in self._monitor.show(canvas) if self._monitor else ():
-                self._analysis.controls.keys.put(key)
-                if key == CLOSED:
+                if key in KEYS:
+                    self._analysis.controls.act(KEYS[key])
+                elif key == CLOSED:
                     self.stop()

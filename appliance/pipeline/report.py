@@ -19,6 +19,7 @@ def frame_report(
         "picture": picture.layout.box if picture else None,
         "presence": seen.presence.value,
         "clear": seen.clear,
+        "obscured": seen.obscured,
         "light": seen.light,
         "region": region,
         "regions": {name: round(chance, 4) for name, chance in seen.regions.items()},

@@ -8,17 +8,17 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 from sqlite_utils import Database
 
+from appliance.anatomy import STATIONS
 from appliance.errors import UserError
+from appliance.exam.completeness import LONG_ENOUGH_TO_SEE_A_SITE_S
 from appliance.exam.events import finding_subject
-from appliance.records.schema import DATABASE, LOCK, explaining, refuse_newer
+from appliance.records.schema import DATABASE, LOCK, Row, explaining, refuse_newer
+from appliance.records.summary import completeness_of, protocol_report, times_report, type_of
 
-Row = dict[str, Any]
-
-_LONG_ENOUGH_TO_SEE_A_SITE_S = 2.0
+_LATER_PHOTO_COLUMNS = {"station": None, "occasion": "automatic", "site": None}
 
 
 @contextmanager
@@ -53,27 +53,31 @@ class RecordReader:
 
     def exam(self, exam_id: str) -> Row:
         (exam,) = self._db.query("select * from exams where id = ?", [exam_id])
-        sites, findings, photos, gaps, endings = (
+        sites, findings, photos, gaps, progress, endings = (
             self._rows(table, exam_id)
-            for table in ("sites", "findings", "photos", "gaps", "endings")
+            for table in ("sites", "findings", "photos", "gaps", "progress", "endings")
         )
         if endings:
             ending = endings[-1]
         else:
-            rows = sites + findings + photos + self._rows("progress", exam_id)
+            rows = sites + findings + photos + progress
             status, reason = ("in_progress", None) if self._writing else ("interrupted", "crash")
             ending = {"status": status, "reason": reason, "time_s": max(r["time_s"] for r in rows)}
 
-        # The endoscopist may have seen a site while the box could not.
+        actions, doubts = self._rows("actions", exam_id), self._rows("doubts", exam_id)
         blind = ending["status"] == "interrupted" or any(
-            gap["duration_s"] >= _LONG_ENOUGH_TO_SEE_A_SITE_S for gap in gaps
+            gap["duration_s"] >= LONG_ENOUGH_TO_SEE_A_SITE_S for gap in gaps
         )
-        states: dict[str, dict[str, str]] = {"region": {}, "station": {}}
-        for site in sites:
-            doubtful = blind and site["state"] == "not_seen"
-            states[site["level"]][site["name"]] = "not_assessed" if doubtful else site["state"]
-
-        best = {photo["region"] or photo["finding"]: photo for photo in photos}
+        exam |= {"grades": json.loads(exam["grades"]), "type": type_of(exam, actions)}
+        completeness = completeness_of(exam, sites, actions, blind)
+        for photo in photos:
+            photo |= {key: photo.get(key) or usual for key, usual in _LATER_PHOTO_COLUMNS.items()}
+        best = {
+            photo["station"] or photo["region"] or photo["finding"]: photo
+            for photo in photos
+            if photo["occasion"] == "automatic"
+        }
+        photos = [photo for photo in photos if photo["occasion"] != "automatic"] + [*best.values()]
         attached = {(a["subject"], a["task"]): a for a in self._rows("attachments", exam_id)}
         said = {(c["subject"], c["task"]): c for c in self._rows("characterisations", exam_id)}
         for key, character in said.items():
@@ -87,17 +91,25 @@ class RecordReader:
             finding["photo"] = best.get(number, {}).get("file")
             finding["clip"] = attached.get((finding_subject(number), None), {}).get("file")
         return exam | {
-            "grades": json.loads(exam["grades"]),
+            "record_only": bool(exam.get("record_only")),
             "status": ending["status"],
             "end_reason": ending["reason"],
             "duration_s": ending["time_s"],
-            "regions": states["region"],
-            "sites": states["station"],
+            "regions": {n: s for n, s in completeness.outputs.items() if n not in STATIONS},
+            "sites": {n: s for n, s in completeness.outputs.items() if n in STATIONS},
+            "protocol": protocol_report(completeness, sites, actions, progress, photos),
+            "times": times_report(progress, gaps, doubts, ending["status"] == "finished"),
+            "doubts": doubts,
+            "actions": actions,
+            "prompts": [
+                prompt | {"audible": bool(prompt["audible"])}
+                for prompt in self._rows("prompts", exam_id)
+            ],
             "seen_at_s": {
                 site["name"]: site["time_s"] for site in sites if site["state"] == "seen"
             },
             "findings": findings,
-            "photos": list(best.values()),
+            "photos": photos,
             "gaps": gaps,
             "pauses": self._rows("pauses", exam_id),
             "characterisations": list(said.values()),

@@ -4,10 +4,13 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sqlite_utils import Database, Migrations
 
 from appliance.errors import UserError
+
+Row = dict[str, Any]
 
 DATABASE = "records.db"
 LOCK = "records.lock"
@@ -53,6 +56,25 @@ def m002_lesions_over_time(db: Database) -> None:
             "file": str, "sha256": str,
         },
     }  # fmt: skip
+    _add_tables(db, tables)
+
+
+@migrations()
+def m003_completeness(db: Database) -> None:
+    added: dict[str, dict[str, type]] = {
+        "exams": {"protocol": str, "type": str, "record_only": bool},
+        "sites": {"since_s": float, "still": int},
+        "photos": {"station": str, "occasion": str, "site": str},
+        "progress": {"inside_s": float, "clear_s": float, "dwell_s": str, "organ_s": str},
+    }
+    for table, columns in added.items():
+        for name, kind in columns.items():
+            db.table(table).add_column(name, kind)
+    tables: dict[str, dict[str, type]] = {
+        "actions": {"action": str, "value": str},
+        "prompts": {"kind": str, "words": str, "audible": bool},
+        "doubts": {"cause": str},
+    }
     _add_tables(db, tables)
 
 

@@ -31,6 +31,9 @@ _TABLES = {
     events.Characterised: "characterisations",
     events.AnalysisMissed: "gaps",
     events.StillRunning: "progress",
+    events.Acted: "actions",
+    events.Prompted: "prompts",
+    events.BoundaryDoubted: "doubts",
     events.ExamEnded: "endings",
 }
 
@@ -67,7 +70,7 @@ class RecordWriter:
         with self.db.atomic():
             for event in batch:
                 if isinstance(event, events.ExamStarted):
-                    exam_ids.append(self._start(wall_time - timedelta(seconds=event.time_s)))
+                    exam_ids.append(self._start(event, wall_time))
                 else:
                     self._insert(_TABLES[type(event)], exam_ids[-1], asdict(event))
         self.exam_ids[-1:] = exam_ids
@@ -75,9 +78,9 @@ class RecordWriter:
     def add_photo(self, shot: Shot, jpeg: bytes) -> None:
         row = asdict(shot)
         del row["quality"]
-        self._add_file(
-            "photos", row, shot.region or events.finding_subject(shot.finding), ".jpg", jpeg
-        )
+        subject = shot.station or shot.region or events.finding_subject(shot.finding)
+        stem = subject if shot.occasion == "automatic" else shot.occasion
+        self._add_file("photos", row, stem, ".jpg", jpeg)
 
     def add_attachment(self, attachment: events.Attachment, content: bytes) -> None:
         stem = f"{attachment.subject}-{attachment.task or attachment.kind}"
@@ -87,10 +90,17 @@ class RecordWriter:
     def close(self) -> None:
         self._opened.close()
 
-    def _start(self, started_at: datetime) -> str:
-        exam_id = str(uuid.uuid4())
-        row = {"id": exam_id, "started_at": started_at.isoformat(timespec="seconds")}
-        self.db.table("exams").insert(row | {"software": __version__, **asdict(self._provenance)})
+    def _start(self, started: events.ExamStarted, wall_time: datetime) -> str:
+        exam_id, started_at = str(uuid.uuid4()), wall_time - timedelta(seconds=started.time_s)
+        row = {
+            "id": exam_id,
+            "started_at": started_at.isoformat(timespec="seconds"),
+            "software": __version__,
+            "protocol": started.protocol.model_dump_json(),
+            "type": started.type,
+            "record_only": started.record_only,
+        }
+        self.db.table("exams").insert(row | asdict(self._provenance))
         return exam_id
 
     def _add_file(
@@ -113,7 +123,8 @@ class RecordWriter:
     def _write_synced(self, file: Path, content: bytes) -> None:
         path = self.folder / file
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        if not path.exists() or path.read_bytes() != content:  # two presses may keep one picture
+            path.write_bytes(content)
         for part in (file, *file.parents):
             descriptor = os.open(self.folder / part, os.O_RDONLY)
             try:

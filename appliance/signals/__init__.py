@@ -1,1 +1,1 @@
-"""Lamps and buzzers."""
+"""Lamps, buzzers and pedals."""

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from appliance.anatomy import STATIONS
-from appliance.exam.observation import Abilities, surest
+from appliance.exam.observation import Abilities
 from appliance.inference.heads import KNOWN_REGIONS
 from engines.evaluation import statistics
 from engines.evaluation.cases import Case, grading, groups_of
@@ -60,7 +60,7 @@ def judge_stations(cases: list[Case], abilities: Abilities, into: Verdicts) -> N
     calls = [
         (case, station, station in case.true_sites)
         for case in decidable
-        if case.seen.clear and (station := surest(case.seen.stations, abilities.stations))
+        if (station := abilities.station_of(case.seen))
     ]
     into.grade("stations", labelled, calls)
 

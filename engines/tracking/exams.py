@@ -64,9 +64,8 @@ def read_looks(data_folder: Path, part: Part) -> Looks:
     return {label: np.log(np.maximum(table, _SMALLEST_CHANCE)) for label, table in found.items()}
 
 
-def simulate(data_folder: Path, part: Part, count: int) -> Exams:
-    looks, rng = read_looks(data_folder, part), np.random.default_rng(_SEEDS[part])
-    error_s = np.resize(ERROR_DURATIONS_S, count)
+def simulate(looks: Looks, part: Part, count: int) -> Exams:
+    rng, error_s = np.random.default_rng(_SEEDS[part]), np.resize(ERROR_DURATIONS_S, count)
     played = [_play(_route(rng), looks, look_s, rng) for look_s in error_s]
     longest = max(len(truth) for _, truth in played)
     exams = Exams(

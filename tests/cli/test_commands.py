@@ -86,6 +86,16 @@ def test_replay_then_exams_then_export(clip, tmp_path):
     assert len(list(Path(path).parent.glob("*.jpg"))) == 3
 
 
+def test_replay_takes_a_protocol_a_type_presses_and_cases(clip, tmp_path):
+    options = ["--protocol", "bsg", "--type", "therapeutic", "--press", 2, "mute"]
+    options += ["--case", 2, "PLANTED-1", "--case", 5, "PLANTED-2", "--data-dir", tmp_path]
+    first, second = json_of("replay", clip, *options)["exams"]
+    assert (first["end_reason"], seen(first), seen(second)) == ("new_case", {"body"}, {"antrum"})
+    assert [len(exam["actions"]) for exam in (first, second)] == [1, 0]
+    assert second["protocol"]["summary"] == "1 of 1 assessable; 7 not applicable"
+    assert b"PLANTED" not in b"".join(file.read_bytes() for file in tmp_path.glob("records.db*"))
+
+
 def test_a_folder_is_stills_unless_given_a_rate(tmp_path):
     for number, time_s in enumerate((0.5, 4, 10, 18)):
         cv2.imwrite(str(tmp_path / f"{number}.jpg"), phantom(time_s, time_s + 0.04)[0])
@@ -138,6 +148,9 @@ def test_bad_input_gets_one_line(clip, tmp_path):
         (["replay", clip, "--out", clip], "the recording itself"),
         (["replay", clip, "--out", "gone/out.mp4"], "cannot write gone/out.mp4"),
         (["replay", clip, "--frames", "r/records.db"], "the record"),
+        (["replay", clip, "--protocol", "nice"], "no protocol nice"),
+        (["replay", clip, "--press", "1", "stamp"], "no action stamp"),
+        (["signals"], "nothing to check"),
         (["replay", clip, "--speed"], "No such option"),
         (["run", "--config", "box.toml"], "no capture device at video9"),
         (["export", "--out", "out"], "--all"),

@@ -2,34 +2,46 @@
 
 import numpy as np
 
+from appliance.exam.events import Press, SiteChanged
 from appliance.exam.exam import Exam
 from appliance.exam.observation import Lesion, Observation, Presence, Signal
 from appliance.settings import load_settings
-from tests.fakes import ABILITIES, ASSESSABLE, inside
+from tests.fakes import ABILITIES, ASSESSABLE, PROTOCOL, inside
 
+RATES_HZ = (25, 30000 / 1001, 50, 60)
 SETTINGS = load_settings().exam
 POLYP = Lesion("polyp", 0.8, (0.4, 0.4, 0.5, 0.5))
 VIEWS = {
     **{region: lambda t, region=region: inside(t, region) for region in ASSESSABLE},
     "mucosa": inside,
     "polyp": lambda t: inside(t, "antrum", [POLYP]),
+    "duodenum": lambda t: inside(t, foreign=0.97),
+    "colon": lambda t: inside(t, None, [POLYP], foreign=0.97),
     "blur": lambda t: inside(t, "fundus", [POLYP], clear=False),
+    "foam": lambda t: inside(t, "fundus", obscured=True),
     "frozen": lambda t: inside(t, "fundus", [POLYP], signal=Signal.FROZEN, repeat=True),
     "outside": lambda t: Observation(t, Signal.LIVE, presence=Presence.OUTSIDE),
     "dark": lambda t: Observation(t, Signal.LIVE),
     "bars": lambda t: Observation(t, Signal.BARS),
 }
+_PRESSES = {"suspend": Press("suspend", "on"), "resume": Press("suspend", "off")}
 
 
-def play(script, rate_hz=30, abilities=ABILITIES, watch=lambda view: None):
-    """Each step is a view (a name, a function of time, or None for no frames) and its seconds."""
-    exam, events, start_s = Exam(SETTINGS, abilities, rate_hz), [], 0.0
-    for view, length_s in script:
+def play(
+    script, rate_hz=30, abilities=ABILITIES, watch=lambda view: None, protocol=PROTOCOL, **changes
+):
+    """Each step is a Press, or a view (a name, a function of time, or None) and its seconds."""
+    exam = Exam(SETTINGS.model_copy(update=changes), abilities, protocol, rate_hz)
+    events, presses, start_s = [], [], 0.0
+    for step in script:
+        view, length_s = (step, 0) if isinstance(step, Press) else step
+        if isinstance(view, Press) or view in _PRESSES:
+            presses.append(_PRESSES.get(view, view))
         first, last = (int(np.ceil(t * rate_hz - 1e-9)) for t in (start_s, start_s + length_s))
-        if view in ("suspend", "resume"):
-            exam.suspend_marks(start_s, view == "suspend")
         for number in range(first, last) if view else ():
-            events += exam.step(VIEWS.get(view, view)(number / rate_hz))
+            seen = VIEWS.get(view, view)(number / rate_hz)
+            events += exam.step(seen, presses, None if seen.has_picture else "No picture")
+            presses = []
             watch(exam.view)
         start_s += length_s
     return exam, events
@@ -37,3 +49,7 @@ def play(script, rate_hz=30, abilities=ABILITIES, watch=lambda view: None):
 
 def of(kind, events):
     return [event for event in events if isinstance(event, kind)]
+
+
+def seen(events):
+    return {event.name: event.time_s for event in of(SiteChanged, events) if event.state == "seen"}

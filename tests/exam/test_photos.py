@@ -1,8 +1,8 @@
-from appliance.exam.exam import Phase, View
 from appliance.exam.photos import PhotoChoice
-from tests.fakes import inside
+from appliance.exam.view import Phase, View
+from tests.fakes import completeness, inside
 
-VIEW = View(Phase.RUNNING, 5.0, {"body": "seen"}, "body", (), 0)
+VIEW = View(Phase.RUNNING, 5.0, completeness(["body"]), "body")
 
 
 def test_a_photo_is_replaced_only_by_a_clearly_better_one():
@@ -19,4 +19,5 @@ def test_a_lost_photo_is_taken_again_but_never_from_a_repeat_or_a_blur():
     choice.settle(*choice.propose(VIEW, inside(0, "body", sharpness=9)), kept=False)
     assert choice.propose(VIEW, inside(0, "body", repeat=True)) == []
     assert choice.propose(VIEW, inside(0, "body", clear=False)) == []
+    assert choice.propose(VIEW, inside(0, "body", obscured=True)) == []
     assert len(choice.propose(VIEW, inside(0, "body"))) == 1

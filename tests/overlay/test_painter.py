@@ -6,25 +6,40 @@ import numpy as np
 import pygame
 import pytest
 
-from appliance.anatomy import REGIONS
+from appliance.anatomy import REGIONS, STATIONS
 from appliance.capture.stillness import Watch
 from appliance.errors import UserError
 from appliance.exam.events import Characterised
-from appliance.exam.exam import Phase, View
 from appliance.exam.findings import Mark
 from appliance.exam.observation import Lesion, Observation, Signal
+from appliance.exam.prompts import Prompt
+from appliance.exam.view import Phase, View
 from appliance.overlay import canvas as ink
+from appliance.overlay import stomach_map
+from appliance.overlay.checklist import draw_checklist
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter, Setup
 from appliance.overlay.scene import Health, Scene, Verdict
 from appliance.overlay.stage import AREA
-from tests.fakes import ABILITIES, ASSESSABLE, GRADES, inside, share_of, until, x_screen
+from appliance.protocol import MOST_IN_A_REGION, load_protocol
+from tests.fakes import (
+    ABILITIES,
+    ASSESSABLE,
+    GRADES,
+    PROTOCOL,
+    completeness,
+    inside,
+    share_of,
+    until,
+    x_screen,
+)
 
-SETUP = Setup("simulated", GRADES, replace(ABILITIES, experimental=frozenset({"polyp"})), True)
-UNSEEN = {region: "not_seen" if region in ASSESSABLE else "not_assessed" for region in REGIONS}
+SETUP = Setup(
+    "simulated", GRADES, replace(ABILITIES, experimental=frozenset({"polyp"})), True, True
+)
 RED = (200, 90, 80)
 PICTURE = np.full((892, 1000, 3), RED[::-1], np.uint8)
-SCENE = Scene(View(Phase.RUNNING, 65, UNSEEN, None, (), 0), inside(0), None, Watch(), Health(), 0)
+SCENE = Scene(View(Phase.RUNNING, 65, completeness()), inside(0), None, Watch(), Health(), 0)
 STAGE = np.s_[AREA.top : AREA.bottom, AREA.left : AREA.right]
 
 
@@ -42,6 +57,12 @@ def verdict(answer, heat_map=None):
     return Verdict(said, heat_map)
 
 
+BUSY = with_view(
+    prompt=Prompt("missing", "Not yet seen: Fundus"),
+    muted=True,
+    exam_type="therapeutic",
+    offer=PROTOCOL.sites[-1],
+)
 SCENES = [
     (SCENE, PICTURE),
     (marked((0, 0, 0.1, 0.1)), PICTURE),
@@ -49,11 +70,22 @@ SCENES = [
     (replace(SCENE, seen=Observation(0, Signal.BARS), health=Health(video="Colour bars")), None),
     (replace(SCENE, health=Health(*["A very long fault. " * 7] * 4)), None),
     (
-        with_view(regions=dict.fromkeys(REGIONS, "not_seen"), elapsed_s=7000, finding_count=120),
+        with_view(
+            completeness=completeness([], load_protocol("weo"), STATIONS),
+            inside_s=7000,
+            finding_count=120,
+        ),
         PICTURE,
     ),
-    (with_view(regions=UNSEEN | dict.fromkeys(ASSESSABLE, "seen"), region="body"), PICTURE),
-    (with_view(regions=dict.fromkeys(REGIONS, "not_assessed"), phase=Phase.ENDED), PICTURE),
+    (
+        with_view(completeness=completeness(ASSESSABLE, confirmed=["duodenum"]), region="body"),
+        PICTURE,
+    ),
+    (with_view(completeness=completeness(assessable=()), phase=Phase.ENDED), PICTURE),
+    (with_view(phase=Phase.STANDING_BY), PICTURE),
+    (with_view(phase=Phase.WITHDRAWN, ends_in_s=20), PICTURE),
+    (with_view(phase=Phase.WAITING), PICTURE),
+    (BUSY, PICTURE),
     (with_view(pause="suspended"), PICTURE),
     (replace(SCENE, verdicts=(verdict("B1", PICTURE[:340, :340]),), magnified=True), PICTURE),
     (replace(SCENE, verdicts=(verdict("uncertain"),) * 6), PICTURE),
@@ -69,28 +101,67 @@ def test_nothing_is_left_over_from_an_earlier_scene():
         assert np.array_equal(painter.draw(scene, picture).pixels, fresh)
 
 
-def test_each_region_lights_its_own_part_of_the_map():
-    def lit(regions):
-        pixels = Painter(SETUP).draw(with_view(regions=regions), PICTURE).pixels[254:794, 1256:]
-        return (pixels == ink.SEEN[::-1]).all(axis=2)
+@pytest.mark.parametrize(
+    ("name", "outputs", "least"), [("regions", ASSESSABLE, 5000), ("sss", STATIONS, 200)]
+)
+def test_each_site_lights_its_own_part_of_the_map(name, outputs, least):
+    def lit(*seen):
+        scene = with_view(completeness=completeness(seen, load_protocol(name), outputs))
+        return (painter.draw(scene, PICTURE).pixels[254:794, 1256:] == ink.SEEN[::-1]).all(axis=2)
 
-    parts = [lit(UNSEEN | {region: "seen"}) & ~lit(UNSEEN) for region in ASSESSABLE]
-    assert min(part.sum() for part in parts) > 5000
+    painter = Painter(SETUP)
+    parts = [lit(output) & ~lit() for output in outputs]
+    assert min(part.sum() for part in parts) > least
     assert np.sum(parts, axis=0).max() == 1
 
 
+def test_the_map_has_room_for_the_largest_protocol_allowed():
+    centres = np.array([at for r in REGIONS for at in stomach_map.discs(r, MOST_IN_A_REGION)])
+    assert min(np.hypot(*(a - b)) for a, b in combinations(centres, 2)) >= 28
+    assert (centres > 14).all()
+    assert (centres < np.subtract(stomach_map.SIZE, 14)).all()
+
+
 def test_no_two_missing_regions_are_written_over_each_other(monkeypatch):
-    painter, write, areas = Painter(SETUP), ink.Canvas.text, []
+    canvas, write, areas = ink.Canvas(), ink.Canvas.text, []
     monkeypatch.setattr(
         ink.Canvas, "text", lambda *a, **k: areas.append(write(*a, **k)) or areas[-1]
     )
-    for count in range(1, len(REGIONS) + 1):
-        for missing in combinations(REGIONS, count):
+    for count in range(1, len(REGIONS)):
+        for missing in combinations(REGIONS[1:], count):
             areas.clear()
-            painter._missing(dict.fromkeys(missing, "not_seen"), ended=False)
+            draw_checklist(
+                canvas, ink.Rect(0, 0, 640, 178), completeness(assessable=missing), False
+            )
             names = [area.inflate(0, -8) for area in areas[1:]]  # less the space between lines
             assert len(names) == count
             assert not any(a.colliderect(b) for a, b in combinations(names, 2))
+
+
+def words_on(scene, monkeypatch, setup=SETUP):
+    write, words = ink.Canvas.text, []
+    monkeypatch.setattr(ink.Canvas, "text", lambda *a, **k: words.append(a[1]) or write(*a, **k))
+    return words, Painter(setup).draw(scene, PICTURE).pixels
+
+
+def test_a_prompt_a_mute_a_type_and_the_offer_are_put_in_words(monkeypatch):
+    words, _ = words_on(BUSY, monkeypatch)
+    assert {"Not yet seen: Fundus", "MUTED", "THERAPEUTIC", "PEDAL CONFIRMS"} <= set(words)
+    words, _ = words_on(replace(BUSY, health=Health(pedal="It is offline")), monkeypatch)
+    assert "It is offline" in words
+
+
+@pytest.mark.parametrize(
+    ("phase", "record_only", "said"),
+    [(Phase.STANDING_BY, False, "Standing by"), (Phase.RUNNING, True, "Record only")],
+)
+def test_at_rest_there_is_no_picture_mark_or_map(monkeypatch, phase, record_only, said):
+    scene = marked((0.4, 0.4, 0.6, 0.6))
+    scene = replace(scene, view=replace(scene.view, phase=phase))
+    words, pixels = words_on(scene, monkeypatch, replace(SETUP, record_only=record_only))
+    assert said in words
+    assert share_of(pixels, RED) == share_of(pixels, ink.LESION) == 0
+    assert share_of(pixels[92:984, 1256:], ink.BACKGROUND, 0) == 1
 
 
 def test_a_mark_surrounds_its_lesion_without_covering_it():

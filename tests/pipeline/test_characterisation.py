@@ -4,9 +4,10 @@ import threading
 import cv2
 import pytest
 
+from appliance.exam.events import Press
 from appliance.inference.characteriser import Characteriser
 from appliance.pipeline.assembly import Sinks, assemble
-from appliance.pipeline.controls import Controls
+from appliance.pipeline.controls import KEYS, Controls
 from tests.fakes import ListSource, exams, json_of, pack_with_task, run, small, until
 
 POLYP = small(17.5, 17.54)
@@ -110,11 +111,9 @@ def test_analyse_and_the_frame_log_give_the_answer(settings, tmp_path):
 
 def test_keys_suspend_marks_and_declare_magnification():
     controls = Controls()
-    for key in ("space", "m", "x"):
-        controls.keys.put(key)
-    assert (controls.step(0, suspended=False), controls.magnified) == (True, True)
-    assert controls.step(1, suspended=True) is None
-    controls.keys.put("space")
-    assert controls.step(2, suspended=True) is False
+    for key in ("space", "m"):
+        controls.act(KEYS[key])
+    assert (controls.step(0)[0], controls.magnified) == (Press("suspend"), True)
+    assert controls.step(1) == []
     controls.begin_exam()
     assert not controls.magnified

@@ -9,9 +9,8 @@ from appliance.inference.backend import CpuBackend
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.pipeline.slot import Slot, SlotClosedError
 from appliance.records.writer import RecordWriter
-from appliance.settings import LampSettings
-from appliance.signals.tower_light import Lamp
-from tests.fakes import ListSource, PtyLight, colour_bars, exams, phantom, run, small
+from appliance.signals.boards import Lamp
+from tests.fakes import ListSource, PtyLight, colour_bars, exams, lamp_on, phantom, run, small
 
 
 def on_call(monkeypatch, number, action):
@@ -88,7 +87,7 @@ def test_a_crash_in_a_stage_keeps_the_exam_and_leaves_no_thread(settings, monkey
 
 def test_the_lamp_follows_the_exam(settings, tmp_path):
     port = PtyLight(tmp_path / "lamp")
-    lamp = LampSettings(port=str(tmp_path / "lamp"), sound=True)
+    lamp = lamp_on(tmp_path / "lamp")
     source = ListSource(small(12, 18) + [colour_bars((640, 360))] * 15)
     run(settings.model_copy(update={"lamp": lamp}), source, realtime=True)
     states = port.states()
@@ -96,4 +95,4 @@ def test_the_lamp_follows_the_exam(settings, tmp_path):
         states.index(Lamp.GREEN) < states.index(Lamp.GREEN | Lamp.YELLOW) < states.index(Lamp.RED)
     )
     assert states[-1] == Lamp.DARK
-    assert not any(state & Lamp.BUZZER for state in states)
+    assert not any(state & Lamp.BUZZER for state in states[: states.index(Lamp.RED)])

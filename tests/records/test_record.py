@@ -8,7 +8,9 @@ import pytest
 
 from appliance.errors import UserError
 from appliance.exam.events import (
+    Acted,
     AnalysisMissed,
+    BoundaryDoubted,
     ExamEnded,
     ExamStarted,
     FindingConfirmed,
@@ -21,16 +23,16 @@ from appliance.export.json_folder import export_exam
 from appliance.records.reader import read_record
 from appliance.records.recorder import Recorder
 from appliance.records.writer import RecordWriter
-from tests.fakes import PROVENANCE, until
+from tests.fakes import PROTOCOL, PROVENANCE, until
 
 NOW = datetime(2030, 5, 6, 9, 0, 1, tzinfo=timezone.utc)
 BEGUN = [
-    ExamStarted(1.0),
+    ExamStarted(1.0, PROTOCOL),
     SiteChanged(0, "region", "body", "not_seen"),
     SiteChanged(0, "region", "fundus", "not_seen"),
     SiteChanged(3, "region", "body", "seen"),
     FindingConfirmed(4, 1, "polyp", 0.8, (0.1, 0.2, 0.3, 0.4), "body"),
-    StillRunning(5.0),
+    StillRunning(5.0, 5.0, 4.0, {"body": 3.0}, {"stomach": 5.0}),
 ]
 END = [ExamEnded(9.0, "finished", "withdrawn")]
 
@@ -154,6 +156,8 @@ def test_a_record_from_the_first_schema_reads_the_same_before_and_after_migratin
     assert [(f["label"], f["region"], f["clip"]) for f in before["findings"]] == [
         ("polyp", "antrum", None)
     ]
+    assert before["protocol"]["summary"] == "5 of 6 assessable; duodenum not assessed"
+    assert (before["times"], before["type"]) == (None, "diagnostic")
     with read_record(folder) as record:
         assert record.traces(before["id"]) == list(record.appearances_up_to(before["id"])) == []
     with closing(RecordWriter(folder, PROVENANCE)) as writer:
@@ -172,3 +176,43 @@ def test_a_finding_lies_where_it_was_longest_seen(writer, folder):
     (found,) = exams(folder)[0]["findings"]
     assert (found["region"], found["score"], found["best_score"]) == ("fundus", 0.8, 0.9)
     assert found["in_view_s"] == [[4, 5], [6, 9]]
+
+
+def test_what_a_person_confirmed_or_froze_is_stored_as_theirs(writer, folder, tmp_path):
+    writer.add([*BEGUN, Acted(6, "confirm", "fundus"), Acted(7, "freeze"), *END], NOW)
+    writer.add_photo(Shot(6, 1.0, occasion="confirm", site="fundus"), b"fundus")
+    writer.add_photo(Shot(4, 1.0, "body"), b"body")
+    writer.add_photo(Shot(7, 9.0, "body", occasion="freeze"), b"frozen")
+    path, _ = export_exam(exams(folder)[0], folder, tmp_path / "out")
+    exam = json.loads(path.read_text())
+    fundus, body = exam["protocol"]["sites"][1:3]
+    assert (exam["regions"]["fundus"], fundus["state"]) == ("not_seen", "seen")
+    assert [site["evidence"]["by"] for site in (fundus, body)] == ["endoscopist", "pack"]
+    assert [(path.parent / s["photo"]).read_bytes() for s in (fundus, body)] == [b"fundus", b"body"]
+    assert (fundus["frozen"], body["frozen"], body["dwell_s"]) == (False, True, 3)
+
+
+def test_the_last_type_given_holds(writer, folder):
+    writer.add([*BEGUN, Acted(5, "type", "therapeutic"), Acted(6, "type", "aborted"), *END], NOW)
+    (exam,) = exams(folder)
+    assert (exam["type"], exam["regions"]["fundus"]) == ("aborted", "not_applicable")
+    assert (exam["protocol"]["blind_spots"], exam["protocol"]["complete"]) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("inside_s", "doubt", "verdict"),
+    [
+        (419, None, False),
+        (420, None, True),
+        (419, "insertion_not_seen", None),
+        (420, "insertion_not_seen", True),
+        (419, "rejoined", False),
+        (420, "rejoined", None),
+    ],
+)
+def test_seven_minutes_are_judged_unless_a_doubt_could_change_the_answer(
+    writer, folder, inside_s, doubt, verdict
+):
+    doubts = [BoundaryDoubted(0, doubt)] if doubt else []
+    writer.add([*BEGUN, *doubts, StillRunning(500, inside_s, 0, {}, {}), *END], NOW)
+    assert exams(folder)[0]["times"]["meets_7_minutes"] is verdict

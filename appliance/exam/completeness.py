@@ -1,0 +1,88 @@
+"""An exam against its protocol. The live screen and the record's reader both use this."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from appliance.anatomy import ORGANS, STATION_REGIONS
+from appliance.exam.events import SiteState
+from appliance.protocol import Protocol, Site
+from appliance.settings import ExamType
+
+LONG_ENOUGH_TO_SEE_A_SITE_S = 2.0
+
+# The box cannot know what an operation left, so it asks nothing beyond the oesophagus.
+_EXCUSED_ORGANS: dict[ExamType, Collection[str]] = {
+    "diagnostic": (),
+    "altered-anatomy": ("stomach", "duodenum"),
+    "therapeutic": set(ORGANS.values()),
+    "aborted": set(ORGANS.values()),
+}
+
+
+@dataclass(frozen=True)
+class Completeness:
+    protocol: Protocol
+    outputs: Mapping[str, SiteState]
+    """Each region and station, as the pack alone has it."""
+    sites: Mapping[str, SiteState]
+    confirmed: frozenset[str]
+
+    def having(self, *states: SiteState) -> list[Site]:
+        return [site for site in self.protocol.sites if self.sites[site.name] in states]
+
+    @property
+    def seen(self) -> int:
+        return len(self.having("seen"))
+
+    @property
+    def assessable(self) -> int:
+        return len(self.having("seen", "not_seen"))
+
+    @property
+    def complete(self) -> bool:
+        return self.seen == len(self.sites)
+
+    @property
+    def summary(self) -> str:
+        parts = [f"{self.seen} of {self.assessable} assessable"]
+        if self.confirmed:
+            parts.append(f"{len(self.confirmed)} confirmed by the endoscopist")
+        if unknown := self.having("not_assessed"):
+            first = unknown[0].title
+            named = first[0].lower() + first[1:] if first[1:].islower() else first
+            parts.append(f"{named if len(unknown) == 1 else f'{len(unknown)} sites'} not assessed")
+        if excused := Counter(self.sites.values())["not_applicable"]:
+            parts.append(f"{excused} not applicable")
+        return "; ".join(parts)
+
+
+def assess(
+    protocol: Protocol,
+    outputs: Mapping[str, SiteState],
+    confirmed: Collection[str] = (),
+    exam_type: ExamType = "diagnostic",
+    blind: bool = False,
+) -> Completeness:
+    """If the box was `blind` for a while, the endoscopist may have seen what it did not."""
+
+    def settled(state: SiteState, region: str) -> SiteState:
+        if state == "seen":
+            return state
+        if ORGANS[region] in _EXCUSED_ORGANS[exam_type]:
+            return "not_applicable"
+        return "not_assessed" if blind else state
+
+    def state_of(site: Site) -> SiteState:
+        states = [outputs.get(output, "not_assessed") for output in site.shown_by]
+        if site.name in confirmed or "seen" in states:
+            return "seen"
+        # One output that is off could have been the view that showed it.
+        return "not_seen" if set(states) == {"not_seen"} else "not_assessed"
+
+    return Completeness(
+        protocol,
+        {name: settled(state, STATION_REGIONS.get(name, name)) for name, state in outputs.items()},
+        {site.name: settled(state_of(site), site.region) for site in protocol.sites},
+        frozenset(confirmed),
+    )

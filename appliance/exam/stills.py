@@ -1,0 +1,57 @@
+"""A folder of stills as one exam with no duration, after Choi. One sure still credits a site."""
+
+from collections.abc import Sequence
+
+from appliance.exam.events import Event, ExamEnded, ExamStarted, Press, Status
+from appliance.exam.findings import Findings
+from appliance.exam.ledger import Ledger
+from appliance.exam.observation import Abilities, Observation
+from appliance.exam.view import Phase, View
+from appliance.protocol import Protocol
+from appliance.settings import ExamSettings
+
+_UPPER_GI_SHARE = 0.3  # of the clear stills; the duodenum's count against it
+
+
+class StillsExam:
+    """It is recorded at the end, when the whole set is known to be a gastroscopy's."""
+
+    running = False
+
+    def __init__(self, settings: ExamSettings, abilities: Abilities, protocol: Protocol) -> None:
+        self._abilities, self._findings = abilities, Findings(abilities.lesions, settings)
+        self._ledger = Ledger(protocol, abilities, settings.type)
+        self._events: list[Event] = [
+            ExamStarted(0.0, protocol, settings.type, settings.record_only),
+            *self._ledger.opening(),
+        ]
+        self._count = self._clear = self._upper_gi = 0
+        self.view = View(Phase.READY, 0.0, self._ledger.completeness)
+
+    def step(
+        self, seen: Observation, presses: Sequence[Press] = (), fault: str | None = None
+    ) -> list[Event]:
+        abilities, ledger, findings = self._abilities, self._ledger, self._findings
+        self._count += 1
+        self._clear += seen.clear
+        self._upper_gi += seen.clear and seen.foreign < 0.5
+        region, station = abilities.region_of(seen), abilities.station_of(seen)
+        for output in filter(ledger.lacks, filter(None, (region, station))):
+            self._events.append(ledger.credit(0.0, output, 0.0, still=self._count))
+        shown = [lesion for lesion in seen.lesions if abilities.shows(lesion, seen)]
+        self._events += findings.step_still(shown, region)
+        if self._clear:
+            phase = Phase.RUNNING if self._is_gastroscopy else Phase.STANDING_BY
+            marks = findings.marks if self._is_gastroscopy else ()
+            self.view = View(
+                phase, 0.0, ledger.completeness, region, marks, findings.count,
+                last_region=region, station=station, exam_type=ledger.exam_type,
+            )  # fmt: skip
+        return []
+
+    def end(self, status: Status, reason: str) -> list[Event]:
+        return [*self._events, ExamEnded(0.0, status, reason)] if self._is_gastroscopy else []
+
+    @property
+    def _is_gastroscopy(self) -> bool:
+        return self._upper_gi > _UPPER_GI_SHARE * self._clear

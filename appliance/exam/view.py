@@ -1,0 +1,44 @@
+"""What there is to show of an exam at one moment."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from appliance.exam.completeness import Completeness
+from appliance.exam.events import Pause
+from appliance.exam.findings import Mark
+from appliance.exam.prompts import Prompt
+from appliance.protocol import Site
+from appliance.settings import ExamType
+
+
+class Phase(Enum):
+    READY = "ready"
+    STANDING_BY = "standing_by"
+    """Inside a body, but not in its upper GI tract."""
+    RUNNING = "running"
+    WITHDRAWN = "withdrawn"
+    WAITING = "waiting"
+    """The picture was gone for so long that the anatomy must be recognised again."""
+    ENDED = "ended"
+    """The last exam stays on show until the next begins."""
+
+
+@dataclass(frozen=True)
+class View:
+    phase: Phase
+    elapsed_s: float
+    completeness: Completeness
+    region: str | None = None
+    marks: tuple[Mark, ...] = ()
+    finding_count: int = 0
+    pause: Pause | None = None
+    last_region: str | None = None
+    """The region in view, or failing that the one that lately was."""
+    station: str | None = None
+    inside_s: float = 0.0
+    ends_in_s: float = 0.0
+    prompt: Prompt | None = None
+    offer: Site | None = None
+    """The site that the pedal would confirm."""
+    muted: bool = False
+    exam_type: ExamType = "diagnostic"

@@ -1,0 +1,35 @@
+"""Blur, darkness and foam, by cues that need no model. The view head lets much of each through."""
+
+import cv2
+import numpy as np
+
+from appliance.geometry import Image, shrink
+
+# Set at this size, so that 99% of the real stills outside fold 0 pass.
+_SIDE = 256
+_LEAST_SHARPNESS = 1.8
+_LEAST_LEVEL = 35
+_MOST_FOAM = 0.35
+
+
+def clarity(pixels: Image, grey: Image) -> tuple[float, bool]:
+    """A picture's sharpness, and whether its mucosa could be inspected."""
+    if len(pixels) > _SIDE:
+        pixels, grey = shrink(pixels, (_SIDE, _SIDE)), shrink(grey, (_SIDE, _SIDE))
+    margin = len(grey) // 6
+    middle = grey[margin:-margin, margin:-margin]
+    # Clipped, so that glints and lettering count for little.
+    detail = cv2.convertScaleAbs(cv2.Laplacian(middle, cv2.CV_16S))
+    sharpness = float(np.minimum(detail, 16).mean())
+    lit = cv2.mean(middle)[0] >= _LEAST_LEVEL
+    return sharpness, sharpness >= _LEAST_SHARPNESS and lit and _foam(pixels) <= _MOST_FOAM
+
+
+def _foam(pixels: Image) -> float:
+    """The share of the picture that is strewn with thin white rims and specks."""
+    blue, green, red = cv2.split(pixels)
+    white = cv2.min(cv2.min(blue, green), red)
+    thin = cv2.morphologyEx(white, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8)) > 20
+    rims = thin & (white > 110) & (white > cv2.convertScaleAbs(cv2.max(red, green), alpha=0.72))
+    cells = cv2.resize(rims * np.uint8(255), (16, 16), interpolation=cv2.INTER_AREA)
+    return float(np.mean(cells > 8))

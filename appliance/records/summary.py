@@ -1,0 +1,112 @@
+"""An exam's rows, summed up as its completeness and its times."""
+
+import json
+from collections import Counter
+from functools import lru_cache
+
+from appliance.exam.completeness import Completeness, assess
+from appliance.protocol import Protocol, Site, load_protocol
+from appliance.records.schema import Row
+from appliance.wording import SHORTEST_EXAM_S
+
+_TIMED_ORGANS = ("oesophagus", "stomach", "unknown")
+
+
+def type_of(exam: Row, actions: list[Row]) -> str:
+    chosen = [action["value"] for action in actions if action["action"] == "type"]
+    return str([exam.get("type") or "diagnostic", *chosen][-1])
+
+
+def completeness_of(exam: Row, sites: list[Row], actions: list[Row], blind: bool) -> Completeness:
+    outputs = {site["name"]: site["state"] for site in sites}
+    return assess(
+        _protocol(exam.get("protocol")), outputs, _confirmed(actions), exam["type"], blind
+    )
+
+
+def protocol_report(
+    completeness: Completeness,
+    sites: list[Row],
+    actions: list[Row],
+    progress: list[Row],
+    photos: list[Row],
+) -> Row:
+    dwell_s, confirmed = _summed(progress, "dwell_s"), _confirmed(actions)
+    earned = [row for row in sites if row["state"] == "seen"]
+
+    def described(site: Site) -> Row:
+        credit = next((row for row in earned if row["name"] in site.shown_by), {})
+        own = [
+            photo
+            for photo in photos
+            if photo["site"] == site.name or {photo["station"], photo["region"]} & {*site.shown_by}
+        ]
+        best = [p["file"] for p in own if p["occasion"] == "automatic" or p["site"] == site.name]
+        evidence = None
+        if site.name in confirmed:
+            evidence = {"by": "endoscopist", "time_s": confirmed[site.name]}
+        elif credit:
+            evidence = {"by": "pack", "time_s": credit["time_s"], "output": credit["name"]}
+            evidence |= {"still": credit["still"]} if credit.get("still") else {}
+        dwelt_s = None if dwell_s is None else round(sum(dwell_s[n] for n in site.shown_by), 2)
+        state = completeness.sites[site.name]
+        return {
+            **site.model_dump(exclude={"shown_by"}),
+            "state": state,
+            "dwell_s": dwelt_s if credit or state == "not_seen" else None,
+            "first_seen_s": credit.get("since_s") if credit else confirmed.get(site.name),
+            "evidence": evidence,
+            "photo": best[-1] if best and evidence else None,
+            "frozen": any(photo["occasion"] == "freeze" for photo in own),
+        }
+
+    seen, assessable = completeness.seen, completeness.assessable
+    return {
+        "title": completeness.protocol.title,
+        "summary": completeness.summary,
+        "complete": completeness.complete,
+        "seen": seen,
+        "assessable": assessable,
+        "blind_spots": assessable - seen,
+        "blind_spot_rate": round(1 - seen / assessable, 3) if assessable else None,
+        "sites": list(map(described, completeness.protocol.sites)),
+    }
+
+
+def times_report(
+    progress: list[Row], gaps: list[Row], doubts: list[Row], finished: bool
+) -> Row | None:
+    """None for stills, and for an exam from before these were kept."""
+    if (organ_s := _summed(progress, "organ_s")) is None:
+        return None
+    inside_s, causes = progress[-1]["inside_s"], {doubt["cause"] for doubt in doubts}
+    # A doubt counts only if it could turn the answer round.
+    if long_enough := inside_s >= SHORTEST_EXAM_S:
+        known = not causes & {"rejoined", "recognised_late"}
+    else:
+        known = finished and not causes - {"rejoined", "recognised_late"}
+    return {
+        "inside_s": inside_s,
+        "meets_7_minutes": long_enough if known else None,
+        "organs_s": {organ: round(organ_s[organ], 2) for organ in _TIMED_ORGANS},
+        "clear_view_s": round(sum(row["clear_s"] for row in progress), 2),
+        "gaps_s": round(sum(gap["duration_s"] for gap in gaps), 2),
+    }
+
+
+@lru_cache(maxsize=16)
+def _protocol(stored: str | None) -> Protocol:
+    """Exams from before there were protocols were counted by region."""
+    return Protocol.model_validate_json(stored) if stored else load_protocol("regions")
+
+
+def _confirmed(actions: list[Row]) -> dict[str, float]:
+    return {row["value"]: row["time_s"] for row in actions if row["action"] == "confirm"}
+
+
+def _summed(progress: list[Row], column: str) -> Counter[str] | None:
+    total: Counter[str] = Counter()
+    parts = [json.loads(row[column]) for row in progress if row.get(column)]
+    for part in parts:
+        total.update(part)
+    return total if parts else None
