@@ -12,7 +12,10 @@ from appliance.documents import Document, checked, ours_or_file, read_toml
 MOST_IN_A_REGION = 8  # what the map has room for
 
 Words = Annotated[
-    str, StringConstraints(strip_whitespace=True, max_length=40, pattern=r"^[^\x00-\x1f]+$")
+    str,
+    StringConstraints(
+        strip_whitespace=True, min_length=1, max_length=40, pattern=r"^[^\x00-\x1f]*$"
+    ),
 ]
 
 

@@ -9,9 +9,9 @@ from appliance.exam.events import CreditTraced, Level
 from appliance.exam.ring import Ring
 from appliance.exam.tracking import SiteFilter
 
-SURE = 0.8
+_SURE = 0.8
 # Dwell counts only within this window, or stray errors would add up over a long exam.
-_DWELL_WINDOW_S = 5.0
+DWELL_WINDOW_S = 5.0
 _TRACED_S = 5.4
 _VOUCHED_SHARE = 0.5
 # Stations are mistaken for each other far more often than regions are, so they are slower to trust.
@@ -29,7 +29,7 @@ class Coverage:
         self._thresholds, self._dwell_s = thresholds, dwell_s
         self._needed = np.array([thresholds.get(name, np.inf) for name in self._names])
         self._filter = SiteFilter(self._names, evidence_s)
-        self._past = Ring(_DWELL_WINDOW_S, 2 * len(self._names))
+        self._past = Ring(DWELL_WINDOW_S, 2 * len(self._names))
         self._trace = Ring(_TRACED_S, 2 * len(self._names))
         self.reset()
 
@@ -52,13 +52,13 @@ class Coverage:
         raw = np.array([chances.get(name, 0.0) for name in self._names])
         belief = self._filter.step(span_s, raw if chances else None)
         self._trace.push(time_s, span_s, np.concatenate([raw, belief]))
-        tracked = (belief >= SURE) & bool(chances)
+        tracked = (belief >= _SURE) & bool(chances)
         self._past.push(time_s, span_s, np.concatenate([tracked, raw >= self._needed]))
         best = int(belief.argmax())
         tracked_s, vouched_s = self._past.seconds(time_s)[best :: len(self._names)]
         # The filter can grow sure on weak frames, and a pack is graded only at its threshold.
         vouched = vouched_s >= span_s / 2 > 0
-        self.current = self._names[best] if belief[best] >= SURE and vouched else None
+        self.current = self._names[best] if belief[best] >= _SURE and vouched else None
         held_s = min(tracked_s, vouched_s / _VOUCHED_SHARE)
         self.held_s = float(held_s) if self.current and chances else 0.0
 

@@ -1,5 +1,6 @@
 """Which frames are worth keeping as the photo of a site or a finding."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,9 +41,9 @@ class PhotoChoice:
         if view.phase is not Phase.RUNNING or seen.repeat or not seen.clear:
             return []
 
-        def worth(name: str | None, chance: float) -> float:
-            credited = name and view.completeness.outputs[name] == "seen" and chance > 0.5
-            return seen.sharpness * chance**2 if credited and seen.inspectable else 0.0
+        def worth(name: str | None, chances: Mapping[str, float]) -> float:
+            chance = chances.get(name or "", 0)
+            return seen.sharpness * chance**2 if chance > 0.5 and seen.inspectable else 0.0
 
         time_s, region, station = view.elapsed_s, view.region, view.station
         shots = [
@@ -50,10 +51,8 @@ class PhotoChoice:
             for m in view.marks
             if m.fresh and m.number
         ]
-        shots.append(Shot(time_s, worth(region, seen.regions.get(region or "", 0)), region))
-        shots.append(
-            Shot(time_s, worth(station, seen.stations.get(station or "", 0)), station=station)
-        )
+        shots.append(Shot(time_s, worth(region, seen.regions), region))
+        shots.append(Shot(time_s, worth(station, seen.stations), station=station))
         wanted = [
             shot
             for shot in shots
@@ -68,3 +67,6 @@ class PhotoChoice:
             self._open.discard(shot.subject)
             if kept:
                 self._best[shot.subject] = shot.quality
+
+    def forget(self, shot: Shot) -> None:
+        self._best.pop(shot.subject, None)

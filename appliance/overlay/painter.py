@@ -183,9 +183,9 @@ def _badges(scene: Scene, setup: Setup) -> list[tuple[str, Colour]]:
 
 
 def _status(scene: Scene, record_only: bool) -> tuple[str, Colour, bool]:
-    """The words, their colour, and whether they are a prompt. A fault outlasts its prompt."""
+    """The words, their colour, and whether they are a prompt. The footer always flags a fault."""
     view, faults = scene.view, scene.health.faults
-    if view.prompt and (view.prompt.kind == "fault" or not faults):
+    if view.prompt:
         colours = {"fault": ink.FAULT, "lesion": ink.LESION}
         return view.prompt.words, colours.get(view.prompt.kind, ink.MISSING), True
     if faults:

@@ -1,6 +1,6 @@
 """Takes photos, heat maps and clips to the record, by way of the checks for text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import cv2
@@ -9,6 +9,7 @@ import numpy as np
 from appliance.capture.redaction import Redactor
 from appliance.capture.screen import Picture
 from appliance.capture.stillness import Escrow, Watch
+from appliance.exam.coverage import DWELL_WINDOW_S
 from appliance.exam.events import Acted, Attachment, Event
 from appliance.exam.observation import Abilities, Observation
 from appliance.exam.photos import BETTER_BY, PhotoChoice, Shot
@@ -34,6 +35,7 @@ class Album:
         self._recorder, self._redactor, self._simulated = recorder, redactor, simulated
         self._choice = PhotoChoice()
         self._photos: Escrow[tuple[Shot, Picture]] = Escrow()
+        self._uncredited: dict[str, tuple[Shot, Callable[[], bytes]]] = {}
         self._heat_maps: Escrow[Answer] = Escrow()
         self._explained: dict[tuple[str, str], tuple[str, float]] = {}
         self._clips = Clips(recorder, self._clean, simulated)
@@ -48,8 +50,14 @@ class Album:
     ) -> None:
         for (shot, held), overlay in self._photos.release(watch):
             self._choice.settle(shot, kept=overlay is not None)
-            if overlay is not None:
-                self._recorder.add_photo(shot, partial(self._develop_photo, held, overlay))
+            if overlay is None:
+                continue
+            develop = partial(self._develop_photo, held, overlay)
+            if shot.occasion == "automatic" and (site := shot.station or shot.region):
+                self._uncredited[site] = shot, develop
+            else:
+                self._recorder.add_photo(shot, develop)
+        self._store_credited(view)
         for answer, overlay in self._heat_maps.release(watch):
             said = answer.event
             if overlay is None:
@@ -82,6 +90,17 @@ class Album:
 
     def close(self) -> None:
         self._clips.close()
+
+    def _store_credited(self, view: View) -> None:
+        """A site's best frame may come before its credit, so it waits while dwell counts."""
+        for site, (shot, develop) in list(self._uncredited.items()):
+            if view.completeness.outputs[site] == "seen":
+                self._recorder.add_photo(shot, develop)
+            elif view.elapsed_s - shot.time_s > DWELL_WINDOW_S:
+                self._choice.forget(shot)
+            else:
+                continue
+            del self._uncredited[site]
 
     def _take_for(self, acted: Acted) -> None:
         """The endoscopist's own pictures are kept however poor, and however busy the disk."""

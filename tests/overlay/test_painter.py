@@ -148,7 +148,7 @@ def test_a_prompt_a_mute_a_type_and_the_offer_are_put_in_words(monkeypatch):
     words, _ = words_on(BUSY, monkeypatch)
     assert {"Not yet seen: Fundus", "MUTED", "THERAPEUTIC", "PEDAL CONFIRMS"} <= set(words)
     words, _ = words_on(replace(BUSY, health=Health(pedal="It is offline")), monkeypatch)
-    assert "It is offline" in words
+    assert {"! Pedal", "Not yet seen: Fundus"} <= set(words)
 
 
 @pytest.mark.parametrize(

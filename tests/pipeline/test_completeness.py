@@ -32,6 +32,11 @@ from tests.fakes import (
 PICTURE = np.s_[5:355, 200:612]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _decoded():
+    phantom_at(0)  # or the wait for the first frame would turn the lamp red
+
+
 def film(rate_hz, *scenes):
     """Each scene is a length, and a screen for each time within it."""
     ends_s = np.cumsum([length_s for length_s, _ in scenes])
@@ -107,6 +112,15 @@ def test_one_exam_gives_the_same_sites_prompts_bytes_and_photos_at_every_rate(
     green, both = Lamp.GREEN, Lamp.GREEN | Lamp.YELLOW
     assert lit == [green, Lamp.RED, green, both, green, both, green]
     assert (port.received.count(0x18), states[-1]) == (4, Lamp.DARK)
+
+
+@pytest.mark.parametrize(("length_s", "photos"), [(1.8, ["body"]), (3, ["body", "antrum"])])
+def test_a_site_has_a_photo_if_and_only_if_it_is_credited(settings, length_s, photos):
+    scenes = playing(9, 13), playing(15.5, 15.5 + length_s), playing(9, 12)
+    run(settings, ListSource(film(25, *scenes), 25))
+    (exam,) = exams(settings)
+    assert [photo["region"] for photo in exam["photos"] if photo["region"]] == photos
+    assert list(exam["seen_at_s"]) == photos
 
 
 @pytest.mark.parametrize("kind", SPOILERS)
