@@ -4,7 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field, StrictBool, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, IPvAnyAddress, StrictBool, StrictInt, model_validator
 
 from appliance import bundled
 from appliance.documents import Document, checked, names_a_file, read_toml
@@ -29,7 +29,15 @@ ExamType = Literal["diagnostic", "altered-anatomy", "therapeutic", "aborted"]
 EXAM_TYPES: tuple[ExamType, ...] = get_args(ExamType)
 Action = Literal["bookmark", "mute", "suspend", "confirm", "type", "exam", "magnify"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
+Port = Annotated[StrictInt, Field(ge=1, le=65535)]
+AeTitle = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,16}$")]
 Channel = Annotated[StrictInt, Field(ge=0, le=32)]
+
+
+class Peer(Document):
+    host: str = ""
+    port: Port = 104
+    title: AeTitle = "ANY-SCP"
 
 
 class CaptureSettings(Document):
@@ -66,6 +74,7 @@ class ExamSettings(Document):
     mark_after_s: Seconds = Field(le=0.45)
     lesion_confirm_s: Seconds = Field(le=0.45)
     longest_suspension_s: Seconds
+    case_held_s: Seconds
 
 
 class MonitorSettings(Document):
@@ -117,6 +126,41 @@ class PedalSettings(Document):
         return self
 
 
+class BarcodeSettings(Document):
+    device: str
+    kind: Literal["serial", "evdev"]
+    endoscopist_prefix: str
+
+
+class StorageSettings(Document):
+    warn_gb: float = Field(ge=0, strict=True)
+    clips_gb: float = Field(ge=0, strict=True)
+    photos_gb: float = Field(ge=0, strict=True)
+    backup_dir: str
+    keep_days: StrictInt = Field(ge=0, le=36500)
+    usb_mounts: tuple[str, ...]
+
+    @model_validator(mode="after")
+    def _are_in_order(self) -> "StorageSettings":
+        if not self.warn_gb >= self.clips_gb >= self.photos_gb:
+            raise ValueError("warn_gb, clips_gb and photos_gb must each be no more than the last")
+        return self
+
+
+class ConsoleSettings(Document):
+    enabled: StrictBool
+    address: IPvAnyAddress
+    port: Port
+    certificate: str
+    key: str
+
+
+class DicomSettings(Document):
+    title: AeTitle
+    pacs: Peer
+    worklist: Peer
+
+
 class Settings(Document):
     data_dir: Path
     pack: Path
@@ -127,6 +171,21 @@ class Settings(Document):
     monitor: MonitorSettings
     lamp: LampSettings
     pedal: PedalSettings
+    barcode: BarcodeSettings
+    storage: StorageSettings
+    console: ConsoleSettings
+    dicom: DicomSettings
+
+    @property
+    def for_the_record(self) -> dict[str, Any]:
+        """What bears on an exam's result. Paths are left out, since they may hold names."""
+        kept = self.model_dump(
+            mode="json",
+            include={"capture": True, "inference": True, "exam": True, "lamp": {"kind", "sound"}},
+            exclude={"capture": {"device"}, "exam": {"protocol"}},
+        )
+        profile = self.screen.profile
+        return kept | {"screen": {"profile": "file" if names_a_file(profile) else profile}}
 
     @property
     def active_pack_link(self) -> Path:
@@ -148,6 +207,10 @@ def load_settings(
     if names_a_file(settings.exam.protocol):
         protocol = str(located(settings.exam.protocol))
         changes["exam"] = settings.exam.model_copy(update={"protocol": protocol})
+    for name, keys in (("storage", ["backup_dir"]), ("console", ["certificate", "key"])):
+        section = getattr(settings, name)
+        paths = {key: str(located(getattr(section, key))) for key in keys if getattr(section, key)}
+        changes[name] = section.model_copy(update=paths)
     if names_a_file(settings.screen.profile):
         changes["screen"] = ScreenSettings(profile=str(located(settings.screen.profile)))
     settings = settings.model_copy(update=changes)

@@ -21,7 +21,7 @@ class DataSource(Document):
         "folders", "phantom", "scenes",
     ]  # fmt: skip
     path: str | None = None
-    """From the data folder. The default is the set's name."""
+    """From the data folder, or with `./` from the recipe's. The default is the set's name."""
     makers: str
     licence: str
     rename: dict[str, str] = {}
@@ -126,4 +126,25 @@ def find_recipe(name: str, folder: Path = RECIPES) -> Path:
 
 
 def read_recipe(path: Path) -> Recipe:
-    return checked(Recipe, read_toml(path), path, "engines.md")
+    values = read_toml(path)
+    if (base_name := values.pop("extends", None)) is None:
+        return _located(checked(Recipe, values, path, "engines.md"), path)
+    base_path = find_recipe(str(base_name))
+    base = checked(Recipe, read_toml(base_path), base_path, "engines.md")
+    base = _located(base, base_path, labels_too=True)
+    own = checked(Recipe, base.model_dump() | values, path, "engines.md")
+    data = [*base.data, *(_located(own, path).data if "data" in values else ())]
+    return checked(Recipe, own.model_dump() | {"data": data}, path, "engines.md")
+
+
+def _located(recipe: Recipe, path: Path, labels_too: bool = False) -> Recipe:
+    """With paths that start from the recipe's own folder made absolute."""
+
+    def placed(data: DataSet) -> DataSet:
+        names = {"path": data.path} if (data.path or "").startswith("./") else {}
+        names |= {"model_labels": data.model_labels} if labels_too else {}
+        return data.model_copy(
+            update={k: str((path.parent / v).resolve()) for k, v in names.items() if v}
+        )
+
+    return recipe.model_copy(update={"data": tuple(map(placed, recipe.data))})

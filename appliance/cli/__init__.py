@@ -6,7 +6,7 @@ import sys
 import click
 
 from appliance import __version__
-from appliance.cli import engines, exams, live, signals, stills
+from appliance.cli import archive, desk, engines, exams, live, signals, stills
 from appliance.cli.options import complain
 from appliance.errors import UserError
 
@@ -21,8 +21,10 @@ def gastrowatch() -> None:
 
 
 for command in (
-    live.run, live.replay, live.demo, live.bench, stills.analyse, exams.exams, exams.export,
-    exams.explain, signals.signals, engines.engines,
+    live.run, live.replay, live.demo, live.bench, stills.analyse, exams.exams, exams.explain,
+    archive.export, archive.verify, archive.backup, archive.restore, archive.prune, archive.send,
+    archive.data_set, archive.audit, desk.console, desk.users, desk.cases, desk.sticks,
+    signals.signals, engines.engines,
 ):  # fmt: skip
     gastrowatch.add_command(command)
 

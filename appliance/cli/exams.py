@@ -7,25 +7,37 @@ from typing import TYPE_CHECKING
 
 import click
 
-from appliance.cli.options import PATH, json_option, print_json, with_settings
-from appliance.errors import UserError
+from appliance.cli.options import PATH, day_options, json_option, print_json, with_settings
 
 if TYPE_CHECKING:
+    from datetime import date
+
     from appliance.settings import Settings
 
 
 @click.command()
 @click.argument("exam_id", required=False)
+@day_options
+@click.option("--unassigned", is_flag=True, help="Only exams with no accession number.")
 @json_option
 @with_settings
-def exams(settings: Settings, exam_id: str | None, as_json: bool) -> None:
+def exams(
+    settings: Settings,
+    exam_id: str | None,
+    days: tuple[date | None, date | None],
+    unassigned: bool,
+    as_json: bool,
+) -> None:
     """List the recorded exams, or show the one whose id starts with EXAM_ID."""
     from appliance.cli.tables import print_exam, print_exams
-    from appliance.records.reader import read_record
+    from appliance.records.reader import Selection, read_record
 
     with read_record(settings.data_dir) as record:
         found = [
-            record.exam(name) for name in ([record.find(exam_id)] if exam_id else record.ids())
+            record.exam(name)
+            for name in (
+                [record.find(exam_id)] if exam_id else record.ids(Selection(*days, unassigned))
+            )
         ]
     if as_json:
         print_json(found)
@@ -33,41 +45,6 @@ def exams(settings: Settings, exam_id: str | None, as_json: bool) -> None:
         print_exam(found[0])
     else:
         print_exams(found)
-
-
-@click.command()
-@click.argument("exam_ids", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="Export every exam.")
-@click.option("--out", type=PATH, required=True, help="The folder to write into.")
-@json_option
-@with_settings
-def export(
-    settings: Settings, exam_ids: tuple[str, ...], everything: bool, out: Path, as_json: bool
-) -> None:
-    """Write exams as JSON with their photos and clips, a folder for each."""
-    from appliance.export.json_folder import export_exam
-    from appliance.records.reader import read_record
-    from appliance.terminal import track
-
-    if everything == bool(exam_ids):
-        raise click.UsageError("Give exam ids or --all.")
-    written, lost = [], []
-    with read_record(settings.data_dir) as record:
-        for exam_id in track(
-            record.ids() if everything else list(map(record.find, exam_ids)), "Exporting"
-        ):
-            path, lost_photos = export_exam(record.exam(exam_id), settings.data_dir, out)
-            written.append(str(path))
-            lost += lost_photos
-    if as_json:
-        print_json(written)
-    else:
-        click.echo(f"Exported {len(written)} exam{'s' * (len(written) != 1)} to {out}")
-    if lost:
-        raise UserError(
-            f"{len(lost)} lost or changed files were left out, first {lost[0]}; "
-            "restore them from a backup"
-        )
 
 
 @click.command()

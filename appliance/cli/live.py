@@ -26,16 +26,22 @@ if TYPE_CHECKING:
 @with_settings
 @with_exam_options
 def run(settings: Settings) -> None:
-    """Watch the capture device until stopped."""
+    """Watch the capture device, and serve the console, until stopped."""
+    from contextlib import closing
+
     from appliance.capture.device import CaptureDevice
     from appliance.cli.playing import play
+    from appliance.console.child import start_console
     from appliance.overlay.monitor import Monitor
     from appliance.pipeline.assembly import Sinks
+    from appliance.pipeline.controls import Controls
 
     source = CaptureDevice(settings.capture)
     monitor = Monitor(settings.monitor.fullscreen) if settings.monitor.enabled else None
     click.echo(f"Watching {settings.capture.device}, recording to {settings.data_dir}", err=True)
-    play(settings, source, True, Sinks(monitor, devices=True))
+    controls = Controls()
+    with closing(start_console(settings, controls.tell)):
+        play(settings, source, True, Sinks(monitor, devices=True), controls)
 
 
 @click.command()
@@ -57,7 +63,7 @@ def run(settings: Settings) -> None:
 )  # fmt: skip
 @click.option(
     "--case", type=(float, str), multiple=True, metavar="SECONDS ID",
-    help="Give a case id then. A new one starts a new exam. It is not stored.",
+    help="Give a case id then. A new one starts a new exam.",
 )  # fmt: skip
 @magnified_option
 @json_option
@@ -84,7 +90,7 @@ def replay(
     from appliance.overlay.monitor import Monitor
     from appliance.pipeline.assembly import Sinks
     from appliance.pipeline.controls import Controls
-    from appliance.records.schema import DATABASE
+    from appliance.records.tables import DATABASE
     from appliance.settings import parse_rate
 
     try:
@@ -104,10 +110,16 @@ def replay(
             raise UserError(f"stills have no clock to go by; add --fps, or leave out --{option}")
     if not all(start_s < end_s for start_s, end_s in suspend):
         raise UserError("--suspend must end after it starts; give FROM and then TO")
-    script = [(time_s, Press("case", name)) for time_s, name in case]
+    script = [(time_s, Press("case", _accession(name))) for time_s, name in case]
     script += [(time_s, Press(_action(name))) for time_s, name in press]
     sinks = Sinks(Monitor(fullscreen=False) if window else None, out, frames, devices=realtime)
     report(play(settings, source, realtime, sinks, Controls(magnified, suspend, script)), as_json)
+
+
+def _accession(name: str) -> str:
+    from appliance.identity import identity_of
+
+    return identity_of({"accession": name}, "--case").accession
 
 
 def _action(name: str) -> Action:
@@ -132,7 +144,8 @@ def demo(settings: Settings, out: Path, as_json: bool) -> None:
     from appliance import bundled
     from appliance.capture.video import VideoFile
     from appliance.cli.playing import play, report
-    from appliance.export.json_folder import export_exam
+    from appliance.export.bundle import own_folder
+    from appliance.export.exporter import Exporter
     from appliance.overlay.monitor import Monitor
     from appliance.pipeline.assembly import Sinks
 
@@ -146,7 +159,11 @@ def demo(settings: Settings, out: Path, as_json: bool) -> None:
             monitor = Monitor(fullscreen=False)
     source = VideoFile(bundled.PHANTOM_CLIP, settings.capture)
     result = play(settings, source, monitor is not None, Sinks(monitor, video, devices=True))
-    exports = [str(export_exam(e, settings.data_dir, out.resolve())[0]) for e in result["exams"]]
+    exam_ids = [exam["id"] for exam in result["exams"]]
+    exporter = Exporter(settings.data_dir)
+    outcome = exporter.export(exam_ids, own_folder(out.resolve(), exporter.key))
+    outcome.raise_problems()
+    exports = list(map(str, outcome.written))
     report(result | {"video": str(video), "exports": exports}, as_json)
     for line in (f"Annotated video: {video}", *(f"Export: {path}" for path in exports)):
         click.echo(line, err=as_json)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from datetime import datetime
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,26 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print only J
 magnified_option = click.option(
     "--magnified", is_flag=True, help="The view is magnified, for tasks that need it to be."
 )
+
+
+identified_option = click.option(
+    "--identified", is_flag=True, help="Give names and numbers, not pseudonyms."
+)
+
+
+def day_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --from and --to, and passes them on as `days`."""
+    day = click.DateTime(["%Y-%m-%d"])
+
+    @click.option("--from", "first", type=day, help="The first day.")
+    @click.option("--to", "last", type=day, help="The last day.")
+    @wraps(command)
+    def pair(first: datetime | None, last: datetime | None, **rest: Any) -> Any:
+        if first and last and last < first:
+            raise click.UsageError("--to is before --from.")
+        return command(days=(first and first.date(), last and last.date()), **rest)
+
+    return pair
 
 
 def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:

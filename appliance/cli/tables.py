@@ -1,18 +1,18 @@
 """Results as a person reads them."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from appliance.records.schema import Row
-from appliance.wording import DOUBTS, character, clock, notices, title
+from appliance.records import narrative
+from appliance.records.review_state import final_sites, is_withdrawn
+from appliance.records.tables import Row
+from appliance.wording import clock, notices
 
 _STYLES = {"seen": "green", "not_seen": "bold yellow"}
-_SEVEN_MINUTES = {True: "at least", False: "under", None: "not comparable with"}
 
 
 def _print(*parts: object) -> None:
@@ -23,18 +23,20 @@ def print_exam(exam: Row) -> None:
     summary = [exam["origin"].upper(), exam["type"], exam["status"], clock(exam["duration_s"])]
     summary += ["record only"] * exam["record_only"]
     _print(f"Exam {exam['id']}: {', '.join(summary)}")
+    if exam["case"]:
+        _print("; ".join(f"{name} {value}" for name, value in narrative.particulars(exam).items()))
     _print(_sites(exam))
-    _print("\n".join(_figures(exam)))
-    for found in exam["findings"]:
-        place = title(found["region"] or "region unsure")
-        _print(f"{title(found['label'])} at {clock(found['time_s'])}. {place}.")
-    for said in exam["characterisations"]:
-        _print(f"{character(said)} at {clock(said['time_s'])}, {said['grade']}")
-    for cause, name in (("suspended", "suspended"), ("light", "paused for the light")):
-        if lengths_s := [
-            pause["duration_s"] for pause in exam["pauses"] if pause["cause"] == cause
-        ]:
-            _print(f"Lesion marks were {name} for {sum(lengths_s):.0f} s.")
+    moments = (f"{clock(time_s)} {words}" for time_s, words in narrative.timeline(exam))
+    findings = map(narrative.finding, exam["findings"])
+    for lines in (
+        narrative.figures(exam),
+        narrative.cautions(exam),
+        findings,
+        narrative.entered(exam),
+        moments,
+    ):
+        if text := "\n".join(lines):
+            _print(text + "\n")
     _print("\n".join(notices(exam["origin"], exam["grades"])) + "\n")
 
 
@@ -45,16 +47,33 @@ def print_exams(exams: list[Row]) -> None:
         counts = Counter(site["state"] for site in exam["protocol"]["sites"])
         table.add_row(
             exam["id"][:8],
-            exam["started_at"][:16].replace("T", " "),
+            narrative.when(exam),
             "SIMULATED" if exam["origin"] == "simulated" else exam["origin"],
-            exam["status"] + "?" * bool(exam["doubts"]),
+            "withdrawn" if is_withdrawn(exam) else exam["status"] + "?" * bool(exam["doubts"]),
             clock(exam["duration_s"]),
             "/".join(str(counts[state]) for state in ("seen", "not_seen", "not_assessed")),
             str(len(exam["findings"])),
         )
     _print(table)
-    _print("Sites: seen/not seen/not assessed. A ? marks a start or an end to review.")
+    _print("Sites: seen/not seen/not assessed. A ? marks a date, start or end in doubt.")
     _print("No findings does not mean normal.")
+
+
+def print_audit(audit: Row) -> None:
+    from appliance.audit.figures import MEASURES
+    from appliance.audit.presenting import CAUTION, interval, number
+
+    left_out = ", ".join(f"{count} {reason}" for reason, count in audit["excluded"].items())
+    _print(f"Live diagnostic exams: {audit['counted']}. Left out: {left_out or 'none'}.")
+    for cohort in audit["cohorts"]:
+        heading = f"{cohort['protocol']}, {cohort['mode']}, pack {cohort['pack']}"
+        table = Table("Measure", "Figure", "95% interval", title=heading, box=box.SIMPLE_HEAD)
+        for measure, name in MEASURES.items():
+            found = cohort["all"][0][measure]
+            figure = number(measure, found["value"]) if found["n"] else ""
+            table.add_row(name, figure, interval(measure, found))
+        _print(table)
+    _print(f"{CAUTION} --out gives these by site, endoscopist and month.")
 
 
 def print_stages(result: dict[str, Any]) -> None:
@@ -75,32 +94,15 @@ def print_speed(result: dict[str, Any]) -> None:
 
 def _sites(exam: Row) -> Table:
     table = Table("Site", "State", "First seen", "Dwell", "Photo", box=box.SIMPLE_HEAD)
-    for site in exam["protocol"]["sites"]:
+    for site in final_sites(exam):
         evidence, first_s = site["evidence"] or {}, site["first_seen_s"]
         first = "" if first_s is None else clock(first_s)
         table.add_row(
             site["title"],
-            "confirmed" if evidence.get("by") == "endoscopist" else site["state"].replace("_", " "),
+            narrative.site_state(site),
             f"still {evidence['still']}" if "still" in evidence else first,
             "" if site["dwell_s"] is None else f"{site['dwell_s']:.0f} s",
             ", ".join(["stored"] * bool(site["photo"]) + ["frozen"] * site["frozen"]),
             style=_STYLES.get(site["state"], "dim"),
         )
     return table
-
-
-def _figures(exam: Row) -> Iterator[str]:
-    protocol, times = exam["protocol"], exam["times"]
-    yield f"{protocol['title']}: seen {protocol['summary']}."
-    if protocol["assessable"]:
-        share = f"{protocol['blind_spots']} of {protocol['assessable']} assessable"
-        yield f"Blind spots: {share} ({protocol['blind_spot_rate']:.0%})."
-    if times:
-        verdict = _SEVEN_MINUTES[times["meets_7_minutes"]]
-        organs = ", ".join(f"{name} {clock(s)}" for name, s in times["organs_s"].items())
-        yield f"Time inside {clock(times['inside_s'])}, {verdict} ESGE's 7 minutes: {organs}."
-        yield f"Clear view {clock(times['clear_view_s'])}, gaps {clock(times['gaps_s'])}."
-    for prompt in exam["prompts"]:
-        yield f"Prompt at {clock(prompt['time_s'])}. {prompt['words']}."
-    for doubt in exam["doubts"]:
-        yield f"Review {clock(doubt['time_s'])}: {DOUBTS[doubt['cause']]}."

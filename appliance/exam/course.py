@@ -19,7 +19,7 @@ from appliance.exam.timesheet import Timesheet
 from appliance.exam.view import Phase
 from appliance.settings import ExamSettings
 
-_REPORT_EVERY_S = 5.0
+_REPORT_EVERY_S = 0.5  # a crash may lose only the last second
 # A menu that opens over a freeze is a new picture, but not one that anybody froze.
 _LIVE_BEFORE_A_FREEZE_S = 0.5
 

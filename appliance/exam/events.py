@@ -12,8 +12,9 @@ SiteState = Literal["seen", "not_seen", "not_assessed", "not_applicable"]
 Status = Literal["finished", "interrupted"]
 Pause = Literal["suspended", "light"]
 Doubt = Literal[
-    "insertion_not_seen", "soon_after_last", "recognised_late", "rejoined", "withdrawal_not_seen"
-]
+    "insertion_not_seen", "soon_after_last", "recognised_late", "rejoined", "withdrawal_not_seen",
+    "date_unreliable",
+]  # fmt: skip
 
 
 def finding_subject(number: int | None) -> str:
@@ -25,7 +26,7 @@ def finding_subject(number: int | None) -> str:
 class Press:
     """What a person asks of the exam. With no value, an action that has two states toggles."""
 
-    action: Action | Literal["case"]
+    action: Action | Literal["case", "endoscopist"]
     value: str | None = None
 
 
@@ -53,6 +54,21 @@ class Acted:
     time_s: float
     action: Literal["start", "end", "type", "mute", "unmute", "bookmark", "confirm", "freeze"]
     value: str | None = None
+
+
+@dataclass(frozen=True)
+class CaseGiven:
+    time_s: float
+    accession: str
+    endoscopist: str
+
+
+@dataclass(frozen=True)
+class Faulted:
+    time_s: float
+    part: str
+    message: str | None
+    """None when the fault clears."""
 
 
 @dataclass(frozen=True)
@@ -173,4 +189,5 @@ class ExamEnded:
 Event = (
     ExamStarted | SiteChanged | CreditTraced | FindingConfirmed | FindingSighted | MarksPaused
     | Characterised | AnalysisMissed | StillRunning | ExamEnded | BoundaryDoubted | Acted | Prompted
+    | CaseGiven | Faulted
 )  # fmt: skip

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from appliance.exam.cases import Case
 from appliance.exam.course import Course
 from appliance.exam.coverage import Coverage
 from appliance.exam.events import Acted, Event, ExamEnded, ExamStarted, Press, Status
@@ -41,7 +42,9 @@ class Exam:
         life, course, ledger = self._lifecycle, self._course, self._ledger
         if not course:
             idle = self._last_view or View(life.phase, 0.0, ledger.completeness)
-            return replace(idle, muted=self._muted, exam_type=ledger.exam_type)
+            return replace(
+                idle, muted=self._muted, exam_type=ledger.exam_type, accession=self._case.accession
+            )
         view = View(
             life.phase,
             life.elapsed_s,
@@ -51,6 +54,7 @@ class Exam:
             ends_in_s=max(0.0, life.ends_in_s),
             muted=self._muted,
             exam_type=ledger.exam_type,
+            accession=self._case.accession,
         )
         if view.phase is not Phase.RUNNING:
             return view
@@ -80,7 +84,9 @@ class Exam:
         if self._course:
             events += life.follow(seen)
             events += self._course.step(seen, span_s, fault, self._muted)
-        elif life.phase is Phase.STANDING_BY:
+            return events
+        self._case.hold(seen.time_s, life.phase, life.breaking)
+        if life.phase is Phase.STANDING_BY:
             self._last_view = None  # this is another patient
         return events
 
@@ -106,7 +112,7 @@ class Exam:
     def _prepare_next(self) -> None:
         self._ledger = Ledger(self._protocol, self._abilities, self._settings.type)
         self._muted = False
-        self._case: str | None = None
+        self._case = Case(self._settings.case_held_s)
         self._regions.reset()
         self._stations.reset()
 
@@ -118,7 +124,8 @@ class Exam:
         )
         record_only = self._settings.record_only
         started = ExamStarted(life.elapsed_s, self._protocol, ledger.exam_type, record_only)
-        return [started, *ledger.opening(), *doubts, *[Acted(0.0, "mute")] * self._muted]
+        held: list[Event] = [*self._case.events(0.0), *[Acted(0.0, "mute")] * self._muted]
+        return [started, *ledger.opening(), *doubts, *held]
 
     def _track(self, seen: Observation, span_s: float) -> None:
         phase = self._lifecycle.phase
@@ -138,8 +145,8 @@ class Exam:
         elapsed_s = self._lifecycle.elapsed_s
         if press.action == "exam":
             return self._override()
-        if press.action == "case":
-            return self._change_case(press.value)
+        if press.action in ("case", "endoscopist"):
+            return self._give_case(press, now_s)
         if press.action == "mute":
             self._muted = not self._muted
             acted = Acted(elapsed_s, "mute" if self._muted else "unmute")
@@ -155,12 +162,13 @@ class Exam:
         self._lifecycle.insist()
         return [*([] if self._course else self._begin()), Acted(self._lifecycle.elapsed_s, "start")]
 
-    def _change_case(self, case: str | None) -> list[Event]:
-        # A first id names the exam under way. Once the scope is out, it is the next patient's.
-        names_this = self._case is None and self._lifecycle.phase is Phase.RUNNING
-        events = [] if names_this or case == self._case else self.end("finished", "new_case")
-        self._case = case
-        return events
+    def _give_case(self, press: Press, now_s: float) -> list[Event]:
+        another = self._case.is_another(press, self._lifecycle.phase)
+        # A badge that is scanned once the scope is out is for the next exam too.
+        badge = press.action == "endoscopist" and self._lifecycle.phase is not Phase.RUNNING
+        events = self.end("finished", "new_case") if another or badge else []
+        self._case.give(press, now_s)
+        return events + [*self._case.events(self._lifecycle.elapsed_s)] * self.running
 
     def _next_type(self) -> ExamType:
         # Only an exam that has begun can be aborted.

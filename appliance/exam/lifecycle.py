@@ -59,6 +59,10 @@ class Lifecycle:
         return self._passage.entering
 
     @property
+    def breaking(self) -> bool:
+        return self._passage.breaking
+
+    @property
     def insertion_seen(self) -> bool:
         return self._awaits_insertion or self._passage.insertion_seen
 

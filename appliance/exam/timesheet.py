@@ -1,4 +1,4 @@
-"""Where an exam's time goes. It is handed over every few seconds, so a crash loses little."""
+"""Where an exam's time goes. It is handed over often, so a crash loses little."""
 
 from collections import defaultdict
 from collections.abc import Iterable

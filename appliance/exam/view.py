@@ -42,3 +42,5 @@ class View:
     """The site that the pedal would confirm."""
     muted: bool = False
     exam_type: ExamType = "diagnostic"
+    accession: str = ""
+    """Of this exam, or held for the next."""

@@ -14,7 +14,7 @@ from appliance.inference.engine import Engine
 from appliance.overlay import canvas as ink
 from appliance.overlay.heat import with_heat
 from appliance.records.reader import RecordReader, copy_stored, stored_file
-from appliance.records.schema import Row
+from appliance.records.tables import Row
 
 _HEIGHT = 480
 _TEMPLATES = jinja2.Environment(

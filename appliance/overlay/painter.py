@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from appliance import stomach
 from appliance.exam.completeness import Completeness
 from appliance.exam.observation import Abilities, Presence
-from appliance.exam.view import Phase
+from appliance.exam.view import Phase, View
 from appliance.geometry import Image
 from appliance.overlay import canvas as ink
 from appliance.overlay import stomach_map
@@ -35,6 +36,7 @@ _PHASES = {
     Phase.WAITING: ("Exam on hold until the anatomy is recognised", ink.MISSING),
     Phase.ENDED: ("Exam ended. Ready for the next", ink.TEXT),
 }
+_IDLE = Phase.READY, Phase.ENDED
 _STANDING_BY = "Standing by", "No oesophagus or stomach in sight. Nothing is stored"
 _RECORD_ONLY = "Record only", "This box gives no guidance today"
 
@@ -48,6 +50,7 @@ class Setup:
     abilities: Abilities
     has_lamp: bool = False
     has_pedal: bool = False
+    has_barcode: bool = False
     record_only: bool = False
 
 
@@ -140,7 +143,7 @@ class Painter:
         if verdicts:
             draw_verdicts(canvas, _MAP, verdicts)
         else:
-            corner = Rect((0, 0), stomach_map.SIZE).move_to(center=_MAP.center).topleft
+            corner = Rect((0, 0), stomach.SIZE).move_to(center=_MAP.center).topleft
             self._map.draw(canvas, corner, sites, in_view)
         if offer:
             right, top = _MAP.right - 20, _MAP.top
@@ -154,6 +157,8 @@ class Painter:
             parts["Lamp"] = health.lamp
         if self._setup.has_pedal:
             parts["Pedal"] = health.pedal
+        if self._setup.has_barcode:
+            parts["Barcode"] = health.barcode
         for name, fault in reversed(parts.items()):
             at = right, _FOOTER.centery
             if fault:
@@ -175,11 +180,18 @@ def _badges(scene: Scene, setup: Setup) -> list[tuple[str, Colour]]:
     badges = [
         (setup.abilities.experimental, "EXPERIMENTAL", ink.MISSING),
         (setup.origin != "live", setup.origin.upper(), ink.NOTE),
+        (view.accession, _case_badge(view), ink.TEXT),
         (scene.magnified, "MAGNIFIED", ink.TEXT),
         (view.muted, "MUTED", ink.TEXT),
         (view.exam_type != "diagnostic", title(view.exam_type).upper(), ink.TEXT),
     ]
     return [(words, colour) for holds, words, colour in badges if holds]
+
+
+def _case_badge(view: View) -> str:
+    """A long number shows its end, which is the part that differs."""
+    number = view.accession if len(view.accession) <= 18 else f"…{view.accession[-16:]}"
+    return f"{'NEXT' if view.phase in _IDLE else 'CASE'} {number}"
 
 
 def _status(scene: Scene, record_only: bool) -> tuple[str, Colour, bool]:
@@ -190,6 +202,8 @@ def _status(scene: Scene, record_only: bool) -> tuple[str, Colour, bool]:
         return view.prompt.words, colours.get(view.prompt.kind, ink.MISSING), True
     if faults:
         return faults[0], ink.FAULT, False
+    if scene.notice and view.phase in _IDLE:
+        return scene.notice, ink.MISSING, False
     if record_only:
         return "Recording for audit", ink.MUTED, False
     if view.phase is not Phase.RUNNING:

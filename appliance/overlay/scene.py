@@ -21,10 +21,15 @@ class Health:
     record: str | None = None
     lamp: str | None = None
     pedal: str | None = None
+    barcode: str | None = None
 
     @property
     def faults(self) -> list[str]:
-        return list(filter(None, (self.analysis, self.record, self.video, self.lamp, self.pedal)))
+        return list(
+            filter(
+                None, (self.analysis, self.record, self.video, self.lamp, self.pedal, self.barcode)
+            )
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,8 @@ class Scene:
     """When its frame was decoded, or None if no frame came."""
     verdicts: tuple[Verdict, ...] = ()
     magnified: bool = False
+    notice: str | None = None
+    """Something to say between exams."""
 
     def stalled(self) -> "Scene":
         """What is left to show when no newer scene comes."""

@@ -47,7 +47,8 @@ class AnnotatedVideo:
                 cut = picture.layout.without_rim.cut(picture.frame.screen, fitted(picture.layout))
                 self._passed = self._redactor.redact(cut, overlay)
             # A heat map's picture has not been checked for text.
-            scene = replace(scene, verdicts=tuple(Verdict(v.said, None) for v in scene.verdicts))
+            verdicts = tuple(Verdict(verdict.said, None) for verdict in scene.verdicts)
+            scene = replace(scene, verdicts=verdicts, view=replace(scene.view, accession=""))
             time_s = self._written if self._stills else scene.seen.time_s
             self._encoder.write(self._painter.draw(scene, self._passed).pixels, time_s)
             self._written += 1

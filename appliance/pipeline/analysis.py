@@ -10,10 +10,11 @@ from appliance.capture.profile import load_profile
 from appliance.capture.redaction import Redactor
 from appliance.capture.screen import Picture, Screen
 from appliance.capture.stillness import StillnessWatcher
-from appliance.exam.events import ExamEnded, ExamStarted, Status
+from appliance.exam.events import ExamEnded, ExamStarted, Faulted, Status
 from appliance.exam.exam import Exam
 from appliance.exam.observation import Observation, Signal
 from appliance.exam.stills import StillsExam
+from appliance.exam.view import Phase
 from appliance.inference.engine import Engine
 from appliance.inference.history import History
 from appliance.overlay.scene import Health, Scene
@@ -22,6 +23,7 @@ from appliance.pipeline.consultant import Consultant
 from appliance.pipeline.controls import Controls
 from appliance.pipeline.report import frame_report
 from appliance.pipeline.timings import Timings
+from appliance.pipeline.window import Window
 from appliance.protocol import Protocol
 from appliance.records.recorder import Recorder
 from appliance.settings import Settings
@@ -45,6 +47,8 @@ class Readers:
 class Devices:
     lamp: Beacon | None = None
     pedal: DeviceThread | None = None
+    barcode: DeviceThread | None = None
+    window: Window | None = None
 
 
 class Analysis:
@@ -77,6 +81,7 @@ class Analysis:
             Album, recorder, redactor, engine.abilities, source.origin == "simulated"
         )
         self._album = self._new_album()
+        self._logged = Health()
         self.timings = Timings()
 
     def step(self, frame: Frame) -> Scene:
@@ -110,13 +115,14 @@ class Analysis:
     def _conclude(
         self, seen: Observation, picture: Picture | None, received_s: float | None
     ) -> Scene:
-        lamp, pedal = self._devices.lamp, self._devices.pedal
+        lamp, pedal, barcode = self._devices.lamp, self._devices.pedal, self._devices.barcode
         health = Health(
             video=self._source.fault or _VIDEO_FAULTS.get(seen.signal) or self._screen.fault,
             analysis=self._consultant.fault,
             record=self._recorder.fault,
             lamp=lamp.device.fault if lamp else None,
             pedal=pedal.fault if pedal else None,
+            barcode=barcode.fault if barcode else None,
         )
         fault = next(iter(health.faults), None)
         events = self._exam.step(seen, self.controls.step(seen.time_s), fault)
@@ -125,7 +131,7 @@ class Analysis:
         self._recorder.add(events)
         view, watch = self._exam.view, self._watcher.step(picture, seen.presence, seen.time_s)
         if any(isinstance(event, ExamStarted) for event in events):
-            self._album = self._new_album()
+            self._album, self._logged = self._new_album(), Health()
             self._consultant.begin_exam()
             self.controls.begin_exam()
         magnified = self.controls.magnified
@@ -134,10 +140,21 @@ class Analysis:
             self._album.offer(answer)
         if self._exam.running:
             self._album.step(view, seen, picture, watch, events)
+        if self._exam.running and view.phase is Phase.RUNNING and health != self._logged:
+            self._log_faults(view.elapsed_s, health)
         if lamp:
             lamp.show(lamps_for(view, self._engine.abilities, bool(fault), self._record_only))
             if self._sound and (sound := sound_for(events)):
                 lamp.play(sound)
-        return Scene(
-            view, seen, picture, watch, health, received_s, self._consultant.verdicts, magnified
+        verdicts, notice = self._consultant.verdicts, self.controls.notice or self._recorder.warning
+        scene = Scene(view, seen, picture, watch, health, received_s, verdicts, magnified, notice)
+        if self._devices.window:
+            self._devices.window.step(scene)
+        return scene
+
+    def _log_faults(self, time_s: float, health: Health) -> None:
+        before, self._logged = asdict(self._logged), health
+        now = asdict(health).items()
+        self._recorder.add(
+            [Faulted(time_s, part, fault) for part, fault in now if fault != before[part]]
         )

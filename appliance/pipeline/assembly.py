@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 import cv2
 
@@ -22,12 +23,17 @@ from appliance.pipeline.analysis import Analysis, Devices, Readers
 from appliance.pipeline.consultant import Consultant
 from appliance.pipeline.controls import Controls
 from appliance.pipeline.loop import Loop
+from appliance.pipeline.window import Window
 from appliance.protocol import load_protocol
 from appliance.records.recorder import Recorder
 from appliance.records.writer import Provenance, RecordWriter
 from appliance.settings import Settings
+from appliance.signals.barcode import start_barcode
 from appliance.signals.beacon import Beacon
+from appliance.signals.device import DeviceThread
 from appliance.signals.pedal import start_pedal
+
+D = TypeVar("D", Beacon, DeviceThread, Window)
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class Sinks:
     video: Path | None = None
     frame_log: Path | None = None
     devices: bool = False
-    """Whether the lamp and the pedal are used."""
+    """Whether the lamp, the pedal, the barcode reader and the console are served."""
 
 
 @dataclass(frozen=True)
@@ -77,18 +83,17 @@ def assemble(
     )
     history, experts = start_history(pack, settings.inference), start_experts(pack)
     backend = engine.backend
-    provenance = Provenance(source.origin, pack.title, backend.name, backend.precision, grades)
+    provenance = Provenance(
+        source.origin, pack.title, backend.name, backend.precision, grades, settings.for_the_record
+    )
     with ExitStack() as stack:
         writer = stack.enter_context(closing(RecordWriter(settings.data_dir, provenance)))
-        recorder = stack.enter_context(closing(Recorder(writer)))
+        recorder = stack.enter_context(closing(Recorder(writer, settings.storage)))
         frame_log = stack.enter_context(_open_log(sinks.frame_log)) if sinks.frame_log else None
-        controls, lamp, pedal = controls or Controls(), None, None
-        if sinks.devices and settings.lamp.port:
-            lamp = stack.enter_context(closing(Beacon(settings.lamp)))
-        if sinks.devices and settings.pedal.device:
-            pedal = stack.enter_context(closing(start_pedal(settings.pedal, controls.act)))
+        controls = controls or Controls()
+        devices = _start_devices(settings, controls, stack) if sinks.devices else Devices()
         consultant = stack.enter_context(closing(Consultant(experts, threaded=realtime)))
-        readers, devices = Readers(engine, history, consultant), Devices(lamp, pedal)
+        readers = Readers(engine, history, consultant)
         analysis = Analysis(
             settings, protocol, source, readers, controls, redactor, recorder, devices, frame_log
         )
@@ -96,8 +101,9 @@ def assemble(
             source.origin,
             grades,
             engine.abilities,
-            has_lamp=lamp is not None,
-            has_pedal=pedal is not None,
+            has_lamp=devices.lamp is not None,
+            has_pedal=devices.pedal is not None,
+            has_barcode=devices.barcode is not None,
             record_only=settings.exam.record_only,
         )
         video = (
@@ -105,6 +111,20 @@ def assemble(
         )
         loop = Loop(source, analysis, Painter(setup), realtime, sinks.monitor, video)
         yield Pipeline(loop, engine, writer, history.method)
+
+
+def _start_devices(settings: Settings, controls: Controls, stack: ExitStack) -> Devices:
+    def kept(device: D) -> D:
+        stack.callback(device.close)
+        return device
+
+    scan = partial(controls.scan, settings.barcode.endoscopist_prefix)
+    return Devices(
+        kept(Beacon(settings.lamp)) if settings.lamp.port else None,
+        kept(start_pedal(settings.pedal, controls.act)) if settings.pedal.device else None,
+        kept(start_barcode(settings.barcode, scan)) if settings.barcode.device else None,
+        kept(Window(settings.data_dir, controls, settings.exam.record_only)),
+    )
 
 
 def _open_log(path: Path) -> TextIO:

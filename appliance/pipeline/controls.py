@@ -1,5 +1,6 @@
-"""What a person tells the box: by pedal, by key, or for a recording on the command line."""
+"""What a person tells the box: by pedal, key, barcode or console, or from a replay's options."""
 
+import time
 from collections import deque
 from collections.abc import Sequence
 from queue import SimpleQueue
@@ -7,6 +8,7 @@ from queue import SimpleQueue
 from appliance.exam.events import Press
 from appliance.settings import Action
 
+_SCAN_NOTICE_S = 4.0
 KEYS: dict[str, Action] = {
     "space": "suspend", "m": "magnify", "f1": "bookmark", "f2": "mute", "f3": "type", "f4": "exam",
 }  # fmt: skip
@@ -26,13 +28,34 @@ class Controls:
         self._script = deque(sorted(script, key=lambda entry: entry[0]))
         self._pressed: SimpleQueue[Press] = SimpleQueue()
         self._suspending = self._toggled = False
+        self._notice = "", 0.0
 
     @property
     def magnified(self) -> bool:
         return self._always_magnified != self._toggled
 
     def act(self, action: Action) -> None:
-        self._pressed.put(Press(action))
+        self.press(Press(action))
+
+    def press(self, press: Press) -> None:
+        self._pressed.put(press)
+
+    def scan(self, endoscopist_prefix: str, code: str | None) -> None:
+        if code is None:
+            self.tell("That barcode could not be read", _SCAN_NOTICE_S)
+        elif endoscopist_prefix and code.startswith(endoscopist_prefix):
+            self.press(Press("endoscopist", code.removeprefix(endoscopist_prefix)))
+            self.tell("Endoscopist scanned", _SCAN_NOTICE_S)
+        else:
+            self.press(Press("case", code))
+
+    def tell(self, notice: str, seconds: float) -> None:
+        """A word for the monitor between exams."""
+        self._notice = notice, time.monotonic() + seconds
+
+    @property
+    def notice(self) -> str | None:
+        return self._notice[0] if time.monotonic() < self._notice[1] else None
 
     def begin_exam(self) -> None:
         self._toggled = False

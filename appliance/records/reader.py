@@ -1,24 +1,45 @@
-"""Reads exams back as plain documents, folding each one's rows into its present state."""
+"""Finds exams in the record and reads their rows."""
 
 import fcntl
-import hashlib
 import json
 import sqlite3
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from sqlite_utils import Database
 
-from appliance.anatomy import STATIONS
 from appliance.errors import UserError
-from appliance.exam.completeness import LONG_ENOUGH_TO_SEE_A_SITE_S
-from appliance.exam.events import finding_subject
-from appliance.records.schema import DATABASE, LOCK, Row, explaining, refuse_newer
-from appliance.records.summary import completeness_of, protocol_report, times_report, type_of
+from appliance.records.document import document_of
+from appliance.records.keys import digest
+from appliance.records.schema import explaining, refuse_newer
+from appliance.records.tables import DATABASE, EXAM_TABLES, LOCK, Row, Rows, exam_column
 
-_LATER_PHOTO_COLUMNS = {"station": None, "occasion": "automatic", "site": None}
+# A case that was erased, or taken off, has no accession number.
+_LATEST_CASES = """
+    select reviews.exam_id, json_extract(value, '$.identity.accession') as accession,
+        json_extract(value, '$.identity.endoscopist') as endoscopist
+    from reviews join private using (commitment)
+    where reviews.id in (select max(id) from reviews where kind = 'case' group by exam_id)
+"""
+_UNASSIGNED = f"""id not in (
+    select exam_id from ({_LATEST_CASES}) where accession != ''
+    union all select exam_id from reviews where kind in ('replaced', 'erase')
+    union all select exam_id from reviews where json_extract(detail, '$.void')
+        and id in (select max(id) from reviews where kind = 'void' group by exam_id)
+)"""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Days are the box's own, and both ends count."""
+
+    first_day: date | None = None
+    last_day: date | None = None
+    unassigned: bool = False
+    accession: str = ""
 
 
 @contextmanager
@@ -27,98 +48,110 @@ def read_record(folder: Path) -> Iterator["RecordReader"]:
     if not path.is_file():
         raise UserError(f"there is no record in {folder}; check --data-dir")
     address = f"{path.resolve().as_uri()}?mode=ro"
-    with explaining(path), closing(sqlite3.connect(address, uri=True)) as connection:
-        db = Database(connection)
+    with explaining(path, sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as connection:
+        db = Database(connection, execute_plugins=False)
         connection.execute("begin")  # one snapshot, however long the reading takes
         refuse_newer(db, path)
-        yield RecordReader(db, _is_being_written(folder))
+        yield RecordReader(db, _is_being_recorded(folder))
 
 
 class RecordReader:
-    def __init__(self, db: Database, writing: bool) -> None:
-        self._db, self._writing = db, writing
+    def __init__(self, db: Database, recording: bool) -> None:
+        self.db, self._recording = db, recording
         self._tables = set(db.table_names())  # a reader never migrates, so some may be missing
+        self.is_sealed = "links" in self._tables
 
-    def ids(self) -> list[str]:
+    def ids(self, chosen: Selection | None = None) -> list[str]:
         """In the order of recording, whatever the clock said."""
-        return [row["id"] for row in self._db.query("select id from exams order by rowid")]
+        chosen, tests, values = chosen or Selection(), ["true"], []
+        if chosen.first_day:
+            tests.append("started_at >= ?")
+            values.append(chosen.first_day.isoformat())
+        if chosen.last_day and chosen.last_day < date.max:
+            tests.append("started_at < ?")
+            values.append((chosen.last_day + timedelta(days=1)).isoformat())
+        if chosen.unassigned and self.is_sealed:
+            tests.append(_UNASSIGNED)
+        if chosen.accession:
+            tests.append(f"id in (select exam_id from ({_LATEST_CASES}) where accession = ?)")
+            values.append(chosen.accession)
+        query = f"select id from exams where {' and '.join(tests)} order by rowid"
+        return [exam_id for (exam_id,) in self.db.execute(query, values)]
 
     def find(self, start_of_id: str) -> str:
-        found = [exam_id for exam_id in self.ids() if exam_id.startswith(start_of_id.lower())]
-        if len(found) != 1:
-            raise UserError(
-                f"{len(found)} exams have an id that starts {start_of_id!r}; see `exams`"
-            )
-        return found[0]
+        start = start_of_id.lower()
+        found = self.db.execute("select id from exams where id >= ? and id < ? || '~'", [start] * 2)
+        if len(ids := [exam_id for (exam_id,) in found]) != 1:
+            raise UserError(f"{len(ids)} exams have an id that starts {start_of_id!r}; see `exams`")
+        return str(ids[0])
 
-    def exam(self, exam_id: str) -> Row:
-        (exam,) = self._db.query("select * from exams where id = ?", [exam_id])
-        sites, findings, photos, gaps, progress, endings = (
-            self._rows(table, exam_id)
-            for table in ("sites", "findings", "photos", "gaps", "progress", "endings")
-        )
-        if endings:
-            ending = endings[-1]
-        else:
-            rows = sites + findings + photos + progress
-            status, reason = ("in_progress", None) if self._writing else ("interrupted", "crash")
-            ending = {"status": status, "reason": reason, "time_s": max(r["time_s"] for r in rows)}
+    def exam(self, exam_id: str, identified: bool = True) -> Row:
+        rows = self.rows(exam_id, without="traces")
+        if pending := self.pending(exam_id):
+            tallies = {name: json.dumps(pending[1][name]) for name in ("dwell_s", "organ_s")}
+            rows["progress"].append(pending[1] | tallies)
+        return document_of(rows, self.private(exam_id) if identified else [], self._recording)
 
-        actions, doubts = self._rows("actions", exam_id), self._rows("doubts", exam_id)
-        blind = ending["status"] == "interrupted" or any(
-            gap["duration_s"] >= LONG_ENOUGH_TO_SEE_A_SITE_S for gap in gaps
+    def rows(self, exam_id: str, without: str = "") -> Rows:
+        return {table: self.table(table, exam_id) for table in EXAM_TABLES if table != without}
+
+    def table(self, table: str, exam_id: str) -> list[Row]:
+        if table not in self._tables:
+            return []
+        found = self.db.conn.execute(
+            f"select * from {table} where {exam_column(table)} = ? order by rowid", [exam_id]
         )
-        exam |= {"grades": json.loads(exam["grades"]), "type": type_of(exam, actions)}
-        completeness = completeness_of(exam, sites, actions, blind)
-        for photo in photos:
-            photo |= {key: photo.get(key) or usual for key, usual in _LATER_PHOTO_COLUMNS.items()}
-        best = {
-            photo["station"] or photo["region"] or photo["finding"]: photo
-            for photo in photos
-            if photo["occasion"] == "automatic"
-        }
-        photos = [photo for photo in photos if photo["occasion"] != "automatic"] + [*best.values()]
-        attached = {(a["subject"], a["task"]): a for a in self._rows("attachments", exam_id)}
-        said = {(c["subject"], c["task"]): c for c in self._rows("characterisations", exam_id)}
-        for key, character in said.items():
-            heat_map = attached.get(key, {})
-            explained = heat_map.get("explains") == character["likeliest"]
-            character["heat_map"] = heat_map["file"] if explained else None
-        sightings = self._rows("sightings", exam_id)
-        for finding in findings:
-            number = finding["number"]
-            finding |= _over_time(finding, [s for s in sightings if s["number"] == number])
-            finding["photo"] = best.get(number, {}).get("file")
-            finding["clip"] = attached.get((finding_subject(number), None), {}).get("file")
-        return exam | {
-            "record_only": bool(exam.get("record_only")),
-            "status": ending["status"],
-            "end_reason": ending["reason"],
-            "duration_s": ending["time_s"],
-            "regions": {n: s for n, s in completeness.outputs.items() if n not in STATIONS},
-            "sites": {n: s for n, s in completeness.outputs.items() if n in STATIONS},
-            "protocol": protocol_report(completeness, sites, actions, progress, photos),
-            "times": times_report(progress, gaps, doubts, ending["status"] == "finished"),
-            "doubts": doubts,
-            "actions": actions,
-            "prompts": [
-                prompt | {"audible": bool(prompt["audible"])}
-                for prompt in self._rows("prompts", exam_id)
-            ],
-            "seen_at_s": {
-                site["name"]: site["time_s"] for site in sites if site["state"] == "seen"
-            },
-            "findings": findings,
-            "photos": photos,
-            "gaps": gaps,
-            "pauses": self._rows("pauses", exam_id),
-            "characterisations": list(said.values()),
-            "attachments": list(attached.values()),
-        }
+        columns = [column[0] for column in found.description]
+        return [dict(zip(columns, row, strict=True)) for row in found]
+
+    def private(self, exam_id: str) -> list[Row]:
+        return self.table("private", exam_id)
+
+    def links(self, exam_id: str) -> list[Row]:
+        """Those since its last tombstone, for an exam that was removed and then restored."""
+        removed = self.db.execute(
+            "select max(json_extract(detail, '$.last_link')) from log"
+            " where kind = 'removed' and subject = ? and json_valid(detail)",
+            [exam_id],
+        ).fetchone()[0]
+        since = removed if isinstance(removed, int) else 0
+        return [link for link in self.table("links", exam_id) if link["id"] > since]
+
+    def pending(self, exam_id: str) -> tuple[float, Row] | None:
+        """The progress that has not yet joined the chain, and since when."""
+        rows = self.table("pending", exam_id)
+        return (rows[0]["since_s"], json.loads(rows[0]["progress"])) if rows else None
+
+    def last_start(self) -> datetime | None:
+        """Of the last exam that was recorded here, not restored or cut from another."""
+        found = self.db.execute(
+            "select started_at from exams where id not in"
+            " (select exam_id from reviews where kind in ('derived', 'restored'))"
+            " order by rowid desc limit 1"
+        ).fetchone()
+        return datetime.fromisoformat(found[0]) if found else None
+
+    def neighbours(self, exam_id: str) -> list[Row]:
+        """The exams just before and after it that have not been replaced."""
+        query = """
+            select other.id, other.started_at from exams as other, exams as this
+            where this.id = ? and other.started_at {0}= this.started_at and other.id != this.id
+                and other.id not in (select exam_id from reviews where kind = 'replaced')
+            order by other.started_at {1} limit 1
+        """
+        ways = ("<", "desc"), (">", "asc")
+        found = (row for way in ways for row in self.db.query(query.format(*way), [exam_id]))
+        return list({row["id"]: row for row in found}.values())
+
+    def endoscopists(self) -> dict[str, str]:
+        return {row["exam_id"]: row["endoscopist"] for row in self.db.query(_LATEST_CASES)}
 
     def traces(self, exam_id: str) -> list[Row]:
-        rows = self._rows("traces", exam_id)
-        return [row | {"points": json.loads(row["points"])} for row in rows]
+        return [
+            {key: row[key] for key in ("name", "threshold")}
+            | {"time_s": round(row["time_s"], 3), "points": json.loads(row["points"])}
+            for row in self.table("traces", exam_id)
+        ]
 
     def appearances_up_to(self, exam_id: str) -> Iterator[tuple[str, int, list[float]]]:
         """Each sighting's exam, finding and look, in this exam and in earlier ones like it.
@@ -127,7 +160,7 @@ class RecordReader:
         """
         if "sightings" not in self._tables:
             return
-        for other, number, appearance in self._db.execute(
+        for other, number, appearance in self.db.execute(
             "select other.id, number, appearance from sightings"
             " join exams as other on other.id = exam_id join exams as this on this.id = ?"
             " where appearance is not null and other.rowid <= this.rowid"
@@ -137,25 +170,12 @@ class RecordReader:
         ):
             yield other, number, json.loads(appearance)
 
-    def _rows(self, table: str, exam_id: str) -> list[Row]:
-        if table not in self._tables:
-            return []
-        rows = list(
-            self._db.query(f"select * from {table} where exam_id = ? order by id", [exam_id])
-        )
-        for row in rows:
-            del row["id"], row["exam_id"]
-            row.update({key: round(row[key], 3) for key in row if isinstance(row[key], float)})
-            if row.get("box"):
-                row["box"] = [round(edge, 4) for edge in json.loads(row["box"])]
-        return rows
-
 
 def stored_file(row: Row, folder: Path) -> bytes | None:
     """A photo's or an attachment's content, unless it is lost or has been changed."""
-    path = folder / row["file"]
+    path = folder / str(row["file"])
     content = path.read_bytes() if path.is_file() else b""
-    return content if hashlib.sha256(content).hexdigest() == row["sha256"] else None
+    return content if digest(content) == row["sha256"] else None
 
 
 def copy_stored(row: Row, folder: Path, out: Path) -> str | None:
@@ -167,20 +187,7 @@ def copy_stored(row: Row, folder: Path, out: Path) -> str | None:
     return name
 
 
-def _over_time(finding: Row, sightings: list[Row]) -> Row:
-    """Its region is the one that it was longest seen in."""
-    seconds: Counter[str] = Counter()
-    for sighting in filter(lambda sighting: sighting["region"], sightings):
-        seconds[sighting["region"]] += sighting["duration_s"]
-    spells = [[s["time_s"], round(s["time_s"] + s["duration_s"], 3)] for s in sightings]
-    return {
-        "region": max(seconds, key=seconds.__getitem__, default=finding["region"]),
-        "best_score": max(row["score"] for row in (finding, *sightings)),
-        "in_view_s": sorted(spells),
-    }
-
-
-def _is_being_written(folder: Path) -> bool:
+def _is_being_recorded(folder: Path) -> bool:
     try:
         with (folder / LOCK).open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -3,17 +3,15 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 from sqlite_utils import Database, Migrations
 
 from appliance.errors import UserError
-
-Row = dict[str, Any]
-
-DATABASE = "records.db"
-LOCK = "records.lock"
+from appliance.records import chain
+from appliance.records.keys import DeviceKey
+from appliance.records.tables import exam_column
 
 migrations = Migrations("records")
 
@@ -78,6 +76,70 @@ def m003_completeness(db: Database) -> None:
     _add_tables(db, tables)
 
 
+@migrations()
+def m004_audit(db: Database) -> None:
+    earlier = [
+        name
+        for name in db.table_names()
+        if name == "exams" or "exam_id" in db.table(name).columns_dict
+    ]
+    for name in ("device", "config"):
+        db.table("exams").add_column(name, str)
+    db.table("exams").create_index(["started_at"])
+    _add_tables(db, {"faults": {"part": str, "message": str}})
+    for statement in _AUDIT_TABLES.split(";"):
+        db.execute(statement)
+    for table in ("reviews", "links", "log"):
+        _forbid_changes(db, table)
+    for table in (*earlier, "faults", "reviews"):  # an exam with a tombstone may be deleted
+        db.execute(f"drop trigger {table}_no_delete")
+        db.execute(
+            f"create trigger {table}_no_delete before delete on {table} when not exists "
+            f"(select 1 from log where kind = 'removed' and subject = old.{exam_column(table)}) "
+            "begin select raise(abort, 'the record is append-only'); end"
+        )
+    _chain_earlier_rows(db, earlier)
+
+
+_AUDIT_TABLES = """
+create table reviews (
+    id integer primary key, exam_id text not null references exams(id), at text, kind text,
+    detail text, commitment text
+);
+create index reviews_of_exam on reviews (exam_id);
+create index reviews_of_kind on reviews (kind, exam_id);
+create table private (commitment text primary key, exam_id text, salt text, value text);
+create index private_of_exam on private (exam_id);
+create table pending (exam_id text primary key, since_s real, progress text);
+create table links (
+    id integer primary key, exam_id text, previous text, entries text, signature text
+);
+create index links_of_exam on links (exam_id);
+create table log (
+    id integer primary key, exam_id text, at text, kind text, subject text, detail text
+);
+create index log_of_subject on log (subject)
+"""
+
+
+def _chain_earlier_rows(db: Database, tables: list[str]) -> None:
+    folder = Path(db.execute("pragma database_list").fetchone()[2]).parent
+    key, seal = DeviceKey(folder), chain.read_seal(folder)
+    # A seal that is already there belongs to a chain that was lost, and the gap must show.
+    head = (seal["link"], seal["hash"]) if seal else (0, "")
+    if not seal:
+        chain.write_seal(folder, key, head)
+    for (exam_id,) in db.execute("select id from exams order by rowid").fetchall():
+        entries = [
+            (exam_id, table, chain.row_digest(table, row))
+            for table in sorted(tables, key=lambda name: name != "exams")
+            for row in db.query(
+                f"select * from {table} where {exam_column(table)} = ? order by rowid", [exam_id]
+            )
+        ]
+        head = chain.extend(db, key, head, entries)
+
+
 def _add_tables(db: Database, tables: dict[str, dict[str, type]]) -> None:
     """Each row belongs to a moment of an exam."""
     for name, columns in tables.items():
@@ -99,18 +161,23 @@ def _forbid_changes(db: Database, table: str) -> None:
         )
 
 
+@cache
+def _known_migrations() -> set[str]:
+    return {migration.name for migration in migrations.pending(Database(memory=True))}
+
+
 def refuse_newer(db: Database, path: Path) -> None:
-    known = {m.name for m in migrations.pending(Database(memory=True))}
     applied = db.query("select name from _sqlite_migrations where migration_set = 'records'")
-    if {row["name"] for row in applied} - known:
+    if {row["name"] for row in applied} - _known_migrations():
         raise UserError(f"{path} was written by a newer gastrowatch; update this one")
 
 
 @contextmanager
-def explaining(path: Path) -> Iterator[None]:
+def explaining(path: Path, *kinds: type[Exception]) -> Iterator[None]:
+    caught = kinds or (sqlite3.Error, OSError)
     try:
         yield
-    except (sqlite3.Error, OSError) as error:
+    except caught as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise UserError(
             f"cannot use the record at {path}: {cause}; check the disk, or give another --data-dir"

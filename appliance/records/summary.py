@@ -2,19 +2,15 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from functools import lru_cache
 
 from appliance.exam.completeness import Completeness, assess
 from appliance.protocol import Protocol, Site, load_protocol
-from appliance.records.schema import Row
+from appliance.records.tables import Row, Rows
 from appliance.wording import SHORTEST_EXAM_S
 
 _TIMED_ORGANS = ("oesophagus", "stomach", "unknown")
-
-
-def type_of(exam: Row, actions: list[Row]) -> str:
-    chosen = [action["value"] for action in actions if action["action"] == "type"]
-    return str([exam.get("type") or "diagnostic", *chosen][-1])
 
 
 def completeness_of(exam: Row, sites: list[Row], actions: list[Row], blind: bool) -> Completeness:
@@ -26,13 +22,12 @@ def completeness_of(exam: Row, sites: list[Row], actions: list[Row], blind: bool
 
 def protocol_report(
     completeness: Completeness,
-    sites: list[Row],
-    actions: list[Row],
-    progress: list[Row],
+    by_pack: Mapping[str, str],
+    rows: Rows,
     photos: list[Row],
 ) -> Row:
-    dwell_s, confirmed = _summed(progress, "dwell_s"), _confirmed(actions)
-    earned = [row for row in sites if row["state"] == "seen"]
+    dwell_s, confirmed = _summed(rows["progress"], "dwell_s"), _confirmed(rows["actions"])
+    earned = [row for row in rows["sites"] if row["state"] == "seen"]
 
     def described(site: Site) -> Row:
         credit = next((row for row in earned if row["name"] in site.shown_by), {})
@@ -51,8 +46,11 @@ def protocol_report(
         dwelt_s = None if dwell_s is None else round(sum(dwell_s[n] for n in site.shown_by), 2)
         state = completeness.sites[site.name]
         return {
-            **site.model_dump(exclude={"shown_by"}),
+            "name": site.name,
+            "title": site.title,
+            "region": site.region,
             "state": state,
+            "pack_state": by_pack[site.name],
             "dwell_s": dwelt_s if credit or state == "not_seen" else None,
             "first_seen_s": credit.get("since_s") if credit else confirmed.get(site.name),
             "evidence": evidence,
@@ -106,7 +104,7 @@ def _confirmed(actions: list[Row]) -> dict[str, float]:
 
 def _summed(progress: list[Row], column: str) -> Counter[str] | None:
     total: Counter[str] = Counter()
-    parts = [json.loads(row[column]) for row in progress if row.get(column)]
+    parts = json.loads(f"[{','.join(row[column] for row in progress if row.get(column))}]")
     for part in parts:
         total.update(part)
     return total if parts else None

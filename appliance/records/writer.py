@@ -1,26 +1,29 @@
-"""Adds to the record. One process at a time may, and every addition is synced."""
+"""Turns the live exam's events into rows. One process at a time may record exams."""
 
 import fcntl
-import hashlib
-import os
-import sqlite3
+import json
 import time
 import uuid
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
-
-from sqlite_utils import Database
 
 from appliance import __version__
 from appliance.errors import UserError
 from appliance.exam import events
 from appliance.exam.photos import Shot
+from appliance.identity import Identity
+from appliance.records.clock import LARGEST_STEP_S, is_plausible
+from appliance.records.journal import Journal
+from appliance.records.keys import device_id, digest
+from appliance.records.listing import filled_in
 from appliance.records.reader import RecordReader
-from appliance.records.schema import DATABASE, LOCK, explaining, migrations, refuse_newer
+from appliance.records.schema import explaining
+from appliance.records.tables import LOCK, Row
 
 _TABLES = {
     events.SiteChanged: "sites",
@@ -30,12 +33,13 @@ _TABLES = {
     events.MarksPaused: "pauses",
     events.Characterised: "characterisations",
     events.AnalysisMissed: "gaps",
-    events.StillRunning: "progress",
     events.Acted: "actions",
     events.Prompted: "prompts",
     events.BoundaryDoubted: "doubts",
+    events.Faulted: "faults",
     events.ExamEnded: "endings",
 }
+_CHAINED_EVERY_S = 10.0
 
 
 @dataclass(frozen=True)
@@ -45,35 +49,37 @@ class Provenance:
     backend: str
     precision: str
     grades: Mapping[str, str]
+    config: Mapping[str, Any] = field(default_factory=dict)
 
 
 class RecordWriter:
     def __init__(self, folder: Path, provenance: Provenance) -> None:
         self.folder, self._provenance = folder, provenance
         self.exam_ids: list[str] = []
+        self._clock_offset_s: float | None = None
         with explaining(folder), ExitStack() as opened:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             _lock(opened.enter_context((folder / LOCK).open("wb")), folder)
-            self.db = Database(sqlite3.connect(folder / DATABASE, check_same_thread=False))
-            opened.callback(self.db.close)
-            self.db.enable_wal()
-            self.db.execute("pragma synchronous = full")
-            self.db.execute("pragma foreign_keys = on")
-            migrations.apply(self.db)
-            refuse_newer(self.db, folder)
+            self._journal = opened.enter_context(closing(Journal(folder)))
+            self.db = self._journal.db
+            self._reader = RecordReader(self.db, recording=False)
             self._close_abandoned()
             self._opened = opened.pop_all()
 
-    def add(self, batch: Sequence[events.Event], wall_time: datetime) -> None:
-        """All of the batch is stored, or none."""
-        exam_ids = self.exam_ids[-1:]
-        with self.db.atomic():
+    def add(self, batch: Sequence[events.Event], wall_time: datetime, steady_s: float = 0) -> None:
+        """All of the batch is stored, or none. `steady_s` is the monotonic clock at `wall_time`."""
+        exam_ids, offset_s = self.exam_ids[-1:], wall_time.timestamp() - steady_s
+        with self._journal.transaction():
+            known_s = self._clock_offset_s
+            if exam_ids and known_s is not None and abs(offset_s - known_s) > LARGEST_STEP_S:
+                self._doubt_date(exam_ids[-1])
             for event in batch:
                 if isinstance(event, events.ExamStarted):
                     exam_ids.append(self._start(event, wall_time))
                 else:
-                    self._insert(_TABLES[type(event)], exam_ids[-1], asdict(event))
+                    self._add(exam_ids[-1], event)
         self.exam_ids[-1:] = exam_ids
+        self._clock_offset_s = None if isinstance(batch[-1], events.ExamEnded) else offset_s
 
     def add_photo(self, shot: Shot, jpeg: bytes) -> None:
         row = asdict(shot)
@@ -92,49 +98,74 @@ class RecordWriter:
 
     def _start(self, started: events.ExamStarted, wall_time: datetime) -> str:
         exam_id, started_at = str(uuid.uuid4()), wall_time - timedelta(seconds=started.time_s)
+        plausible = is_plausible(wall_time, self._reader.last_start())
         row = {
             "id": exam_id,
             "started_at": started_at.isoformat(timespec="seconds"),
             "software": __version__,
+            "device": device_id(self._journal.key.public),
             "protocol": started.protocol.model_dump_json(),
             "type": started.type,
             "record_only": started.record_only,
         }
-        self.db.table("exams").insert(row | asdict(self._provenance))
+        self._journal.add("exams", row | asdict(self._provenance))
+        if not plausible:
+            self._doubt_date(exam_id)
         return exam_id
 
-    def _add_file(
-        self, table: str, row: dict[str, Any], stem: str, suffix: str, content: bytes
-    ) -> None:
-        digest = hashlib.sha256(content).hexdigest()
-        file = Path("photos", self.exam_ids[-1], f"{stem}-{digest[:8]}{suffix}")
-        self._write_synced(file, content)  # first, so that no row ever names a missing file
-        self._insert(table, self.exam_ids[-1], row | {"file": file.as_posix(), "sha256": digest})
+    def _add(self, exam_id: str, event: events.Event) -> None:
+        if isinstance(event, events.StillRunning):
+            self._add_progress(exam_id, asdict(event))
+        elif isinstance(event, events.CaseGiven):
+            identity = Identity(accession=event.accession, endoscopist=event.endoscopist)
+            with suppress(UserError):  # a damaged list must not cost the exam its number
+                identity = filled_in(self.folder, identity)
+            private = {"identity": identity.model_dump(mode="json")}
+            self._journal.add_review(exam_id, "case", {"confirmed": False}, private)
+        else:
+            if isinstance(event, events.ExamEnded):
+                self._chain_progress(exam_id)
+            self._journal.add(_TABLES[type(event)], {"exam_id": exam_id, **asdict(event)})
 
-    def _insert(self, table: str, exam_id: str, row: dict[str, Any]) -> None:
-        self.db.table(table).insert({"exam_id": exam_id, **row})
+    def _add_progress(self, exam_id: str, row: Row) -> None:
+        """It comes twice a second, so it gathers in one row that joins the chain now and then."""
+        since_s, gathered = self._reader.pending(exam_id) or (row["time_s"], None)
+        if gathered and row["time_s"] - since_s >= _CHAINED_EVERY_S:
+            self._chain_progress(exam_id)
+            since_s = row["time_s"]
+        elif gathered:
+            row["clear_s"] += gathered["clear_s"]
+            for tally in ("dwell_s", "organ_s"):
+                summed = Counter[str](row[tally]) + Counter[str](gathered[tally])
+                row[tally] = {name: round(seconds, 3) for name, seconds in summed.items()}
+        self.db.execute(
+            "replace into pending values (?, ?, ?)", [exam_id, since_s, json.dumps(row)]
+        )
+
+    def _chain_progress(self, exam_id: str) -> None:
+        if pending := self._reader.pending(exam_id):
+            self._journal.add("progress", {"exam_id": exam_id, **pending[1]})
+            self.db.execute("delete from pending where exam_id = ?", [exam_id])
+
+    def _doubt_date(self, exam_id: str) -> None:
+        self._add(exam_id, events.BoundaryDoubted(0.0, "date_unreliable"))
+
+    def _add_file(self, table: str, row: Row, stem: str, suffix: str, content: bytes) -> None:
+        exam_id, sha256 = self.exam_ids[-1], digest(content)
+        file = f"photos/{exam_id}/{stem}-{sha256[:8]}{suffix}"
+        self._journal.store_file(file, content)
+        with self._journal.transaction():
+            self._journal.add(table, {"exam_id": exam_id, **row, "file": file, "sha256": sha256})
 
     def _close_abandoned(self) -> None:
-        reader = RecordReader(self.db, writing=False)
         for row in list(self.db.query("select id from exams except select exam_id from endings")):
-            ending = events.ExamEnded(reader.exam(row["id"])["duration_s"], "interrupted", "crash")
-            self._insert("endings", row["id"], asdict(ending))
-
-    def _write_synced(self, file: Path, content: bytes) -> None:
-        path = self.folder / file
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not path.exists() or path.read_bytes() != content:  # two presses may keep one picture
-            path.write_bytes(content)
-        for part in (file, *file.parents):
-            descriptor = os.open(self.folder / part, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            duration_s = self._reader.exam(row["id"])["duration_s"]
+            with self._journal.transaction():
+                self._add(row["id"], events.ExamEnded(duration_s, "interrupted", "crash"))
 
 
 def _lock(file: BinaryIO, folder: Path) -> None:
-    for _ in range(10):  # a reader takes the lock for an instant, to learn if anyone is writing
+    for _ in range(10):  # a reader takes the lock for an instant, to learn if anyone is recording
         try:
             return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

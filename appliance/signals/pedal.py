@@ -1,22 +1,17 @@
 """A foot pedal, on a serial port's modem lines or as an input device."""
 
-import fcntl
-import os
-import struct
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 
 import serial
 
 from appliance.settings import Action, PedalSettings
 from appliance.signals.device import DeviceThread
 from appliance.signals.gestures import Gestures
+from appliance.signals.keyboard import Keyboard
 
 POLL_S = 0.01
-_INPUT_EVENT = struct.Struct("llHHi")  # seconds, microseconds, type, code, value
-_EV_KEY = 1
-_EVIOCGRAB = 0x40044590
 
 
 class ModemLines:
@@ -34,25 +29,13 @@ class ModemLines:
 
 class InputKeys:
     def __init__(self, device: str) -> None:
-        self._descriptor = os.open(device, os.O_RDONLY | os.O_NONBLOCK)
-        self._down: set[str | int] = set()
-        try:
-            fcntl.ioctl(self._descriptor, _EVIOCGRAB, 1)  # or the monitor would get its keys too
-        except OSError:
-            self.close()
-            raise
+        self._keyboard, self._down = Keyboard(device), set[str | int]()
+        self.close = self._keyboard.close
 
     def down(self) -> set[str | int]:
-        with suppress(BlockingIOError):
-            if not (events := os.read(self._descriptor, 64 * _INPUT_EVENT.size)):
-                raise OSError("the device has gone")
-            for _, _, kind, code, value in _INPUT_EVENT.iter_unpack(events):
-                if kind == _EV_KEY:
-                    (self._down.add if value else self._down.discard)(code)
+        for code, value in self._keyboard.events():
+            (self._down.add if value else self._down.discard)(code)
         return set(self._down)
-
-    def close(self) -> None:
-        os.close(self._descriptor)
 
 
 def open_switches(settings: PedalSettings) -> ModemLines | InputKeys:

@@ -13,9 +13,9 @@ import yaml
 from appliance.capture.stills import read_still
 from appliance.errors import UserError
 from appliance.geometry import Box, place, size_of
+from appliance.spreadsheet import read_text
 from engines.data.classified import images_under
 from engines.data.example import Annotation, Entry
-from engines.data.tables import read_text
 
 EDD2020_NAMES = {"BE": "barretts", **dict.fromkeys(("suspicious", "HGD", "cancer"), "neoplasia")}
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from appliance.errors import UserError
+from appliance.spreadsheet import read_table
 from engines.data import boxed, classified
 from engines.data.example import FOLDS, Entry, Example
-from engines.data.tables import read_table
 from engines.recipe import DataSet, DataSource, Recipe
 from engines.vocabulary import TAGS
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from appliance.capture.stills import is_image
+from appliance.spreadsheet import read_table
 from engines.data.example import REPORTING_FOLD, Entry
-from engines.data.tables import read_table
 
 _RATERS = ("fg1 (team a)", "fg2 (team a)", "g1 (team b)", "g2 (team b)")
 

@@ -11,9 +11,9 @@ from torch.nn import functional as F
 from appliance.capture.redaction import FINDER_SIDE
 from appliance.capture.stills import read_still
 from appliance.geometry import Image
+from appliance.spreadsheet import read_table
 from appliance.terminal import track
 from engines.data.example import REPORTING_FOLD
-from engines.data.tables import read_table
 from engines.export import one_picture, to_onnx
 from engines.network import normalised
 from engines.text_finder.lettering import line_of_text, overprint, typefaces

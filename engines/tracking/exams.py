@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 from appliance.anatomy import STATION_REGIONS, STATIONS
 from appliance.geometry import Array
-from engines.data.tables import read_table
+from appliance.spreadsheet import read_table
 
 Part = Literal["train", "tune", "test"]
 

@@ -88,12 +88,12 @@ def test_replay_then_exams_then_export(clip, tmp_path):
 
 def test_replay_takes_a_protocol_a_type_presses_and_cases(clip, tmp_path):
     options = ["--protocol", "bsg", "--type", "therapeutic", "--press", 2, "mute"]
-    options += ["--case", 2, "PLANTED-1", "--case", 5, "PLANTED-2", "--data-dir", tmp_path]
+    options += ["--case", 2, "A-1", "--case", 5, "A-2", "--data-dir", tmp_path]
     first, second = json_of("replay", clip, *options)["exams"]
     assert (first["end_reason"], seen(first), seen(second)) == ("new_case", {"body"}, {"antrum"})
     assert [len(exam["actions"]) for exam in (first, second)] == [1, 0]
     assert second["protocol"]["summary"] == "1 of 1 assessable; 7 not applicable"
-    assert b"PLANTED" not in b"".join(file.read_bytes() for file in tmp_path.glob("records.db*"))
+    assert [exam["case"]["accession"] for exam in (first, second)] == ["A-1", "A-2"]
 
 
 def test_a_folder_is_stills_unless_given_a_rate(tmp_path):
@@ -188,6 +188,7 @@ def test_a_stopped_exam_is_kept(tmp_path, stop):
         assert process.stderr.read() == b""
     (exam,) = json_of("exams", "--data-dir", tmp_path)
     assert (exam["status"], exam["regions"]["oesophagus"]) == ("interrupted", "seen")
+    assert json_of("verify", "--data-dir", tmp_path)["intact"]
 
 
 def test_the_demo_opens_a_window_where_there_is_a_display(xvfb, tmp_path):
@@ -200,7 +201,9 @@ def test_the_demo_opens_a_window_where_there_is_a_display(xvfb, tmp_path):
 
 
 def test_run_shows_a_dead_device_as_a_fault_until_stopped(xvfb, tmp_path):
-    (tmp_path / "box.toml").write_text(f"data_dir = 'r'\n[capture]\ndevice = '{tmp_path}/box.toml'")
+    (tmp_path / "box.toml").write_text(
+        f"data_dir = 'r'\n[capture]\ndevice = '{tmp_path}/box.toml'\n[console]\nenabled = false"
+    )
     with subprocess.Popen([*COMMAND, "run", "--config", tmp_path / "box.toml"]) as process:
         try:
             until(lambda: share_of(x_screen(xvfb)[::4, ::4], ink.FAULT) > 0.003)
@@ -211,7 +214,11 @@ def test_run_shows_a_dead_device_as_a_fault_until_stopped(xvfb, tmp_path):
 
 def test_every_command_is_in_the_manual():
     manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
-    names = [*group.commands, *(f"engines {name}" for name in group.commands["engines"].commands)]
+    names = [
+        f"{name} {inner}".strip()
+        for name, command in group.commands.items()
+        for inner in getattr(command, "commands", [""])
+    ]
     assert [name for name in names if f"`{name}" not in manual] == []
 
 

@@ -147,3 +147,8 @@ def test_a_ring_sums_what_a_list_would(rows):
         ticks += [value] * span
         ring.push(len(ticks) / 100, span / 100, value)
     assert ring.seconds(len(ticks) / 100)[0] == pytest.approx(sum(ticks[-100:]) / 100, abs=1e-4)
+
+
+def test_progress_is_reported_more_often_than_a_crash_may_lose():
+    times_s = [report.time_s for report in of(StillRunning, play([("body", 5), ("frozen", 5)])[1])]
+    assert np.diff([*times_s, 10]).max() < 0.6

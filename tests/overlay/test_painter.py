@@ -6,6 +6,7 @@ import numpy as np
 import pygame
 import pytest
 
+from appliance import stomach
 from appliance.anatomy import REGIONS, STATIONS
 from appliance.capture.stillness import Watch
 from appliance.errors import UserError
@@ -15,7 +16,6 @@ from appliance.exam.observation import Lesion, Observation, Signal
 from appliance.exam.prompts import Prompt
 from appliance.exam.view import Phase, View
 from appliance.overlay import canvas as ink
-from appliance.overlay import stomach_map
 from appliance.overlay.checklist import draw_checklist
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter, Setup
@@ -116,10 +116,10 @@ def test_each_site_lights_its_own_part_of_the_map(name, outputs, least):
 
 
 def test_the_map_has_room_for_the_largest_protocol_allowed():
-    centres = np.array([at for r in REGIONS for at in stomach_map.discs(r, MOST_IN_A_REGION)])
+    centres = np.array([at for r in REGIONS for at in stomach.discs(r, MOST_IN_A_REGION)])
     assert min(np.hypot(*(a - b)) for a, b in combinations(centres, 2)) >= 28
     assert (centres > 14).all()
-    assert (centres < np.subtract(stomach_map.SIZE, 14)).all()
+    assert (centres < np.subtract(stomach.SIZE, 14)).all()
 
 
 def test_no_two_missing_regions_are_written_over_each_other(monkeypatch):

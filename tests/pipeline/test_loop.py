@@ -63,6 +63,11 @@ def test_bars_and_a_freeze_earn_nothing_and_do_not_end_the_exam(settings):
     assert [name for name, state in exam["regions"].items() if state == "seen"] == ["body"]
     assert exam["findings"] == []
     assert [gap["cause"] for gap in exam["gaps"]] == ["colour_bars"]
+    assert [(f["part"], f["message"]) for f in exam["faults"]] == [
+        ("video", "Colour bars"),
+        ("video", None),
+    ]
+    assert exam["config"]["exam"]["dwell_s"] == settings.exam.dwell_s
 
 
 def test_video_does_not_wait_for_the_disk(settings, monkeypatch):

@@ -1,8 +1,10 @@
 import json
+import shutil
 import sqlite3
 from contextlib import closing
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +12,7 @@ from appliance.errors import UserError
 from appliance.exam.events import (
     Acted,
     AnalysisMissed,
+    Attachment,
     BoundaryDoubted,
     ExamEnded,
     ExamStarted,
@@ -19,12 +22,14 @@ from appliance.exam.events import (
     StillRunning,
 )
 from appliance.exam.photos import Shot
-from appliance.export.json_folder import export_exam
+from appliance.export.exporter import Exporter
 from appliance.records.reader import read_record
 from appliance.records.recorder import Recorder
 from appliance.records.writer import RecordWriter
+from appliance.settings import load_settings
 from tests.fakes import PROTOCOL, PROVENANCE, until
 
+LIMITS = load_settings().storage
 NOW = datetime(2030, 5, 6, 9, 0, 1, tzinfo=timezone.utc)
 BEGUN = [
     ExamStarted(1.0, PROTOCOL),
@@ -113,7 +118,7 @@ def test_a_second_writer_a_newer_record_and_a_damaged_one_are_refused(writer, fo
 
 def test_events_wait_out_a_disk_that_refuses_them(writer, folder):
     writer.db.execute("pragma query_only = on")
-    with closing(Recorder(writer)) as recorder:
+    with closing(Recorder(writer, LIMITS)) as recorder:
         recorder.add(BEGUN)
         recorder.add(END)
         assert "not being saved" in until(lambda: recorder.fault)
@@ -124,7 +129,7 @@ def test_events_wait_out_a_disk_that_refuses_them(writer, folder):
 
 def test_a_photo_that_cannot_be_written_costs_no_row(writer, folder):
     (folder / "photos").write_text("in the way")
-    recorder = Recorder(writer)
+    recorder = Recorder(writer, LIMITS)
     recorder.add(BEGUN)
     recorder.add_photo(Shot(4, 1.0, "body"), lambda: b"jpeg")
     recorder.add(END)
@@ -133,18 +138,34 @@ def test_a_photo_that_cannot_be_written_costs_no_row(writer, folder):
     assert exams(folder)[0]["status"] == "finished"
 
 
-def test_an_export_stands_alone_and_leaves_out_a_changed_photo(writer, folder, tmp_path):
-    writer.add(BEGUN, NOW)
-    writer.add_photo(Shot(4, 1.0, finding=1), b"polyp")
-    writer.add_photo(Shot(4, 1.0, "body"), b"body")
+@pytest.mark.parametrize(
+    ("free_gb", "stored", "fault"),
+    [(3, [1, 1], None), (0.5, [1, 0], "no clips"), (0.1, [0, 0], "no photos or clips")],
+)
+def test_a_filling_disk_warns_and_then_stops_clips_and_photos_before_rows(
+    writer, folder, monkeypatch, free_gb, stored, fault
+):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free_gb * 1e9))
+    with closing(Recorder(writer, LIMITS)) as recorder:
+        recorder.add(BEGUN)
+        recorder.add_photo(Shot(4, 1.0, "body"), lambda: b"jpeg")
+        recorder.add_attachment(Attachment(4, "clip", "finding-1"), lambda: b"clip")
+        recorder.add(END)
     (exam,) = exams(folder)
-    (folder / exam["photos"][1]["file"]).write_bytes(b"retouched")
-    path, lost = export_exam(exam, folder, tmp_path / "out")
-    document = json.loads(path.read_text())
-    assert (path.parent / document["findings"][0]["photo"]).read_bytes() == b"polyp"
-    assert (lost, document["photos"][1]["file"]) == ([exam["photos"][1]["file"]], None)
-    assert "EXPERIMENTAL: regions, polyp." in document["notices"]
-    assert any("Does not look for: Neoplasia" in notice for notice in document["notices"])
+    assert ([len(exam["photos"]), len(exam["attachments"])], exam["status"]) == (stored, "finished")
+    assert "is filling" in recorder.warning
+    assert recorder.fault == (fault and f"The disk is nearly full: {fault} are being saved")
+
+
+@pytest.mark.parametrize("years", [-57, 1, 30])
+def test_a_clock_that_jumps_flags_the_date_and_changes_no_duration(writer, folder, years):
+    jumped = NOW + timedelta(days=367 * years)
+    writer.add(BEGUN + END, NOW, 0)
+    writer.add(BEGUN, NOW + timedelta(seconds=600), 600)
+    writer.add(END, jumped, 609)
+    writer.add(BEGUN + END, jumped, 900)
+    found = [(exam["date_reliable"], exam["duration_s"], exam["doubts"]) for exam in exams(folder)]
+    assert found == [(True, 9, []), (False, 9, []), (False, 9, [])]
 
 
 def test_a_record_from_the_first_schema_reads_the_same_before_and_after_migrating(folder):
@@ -183,7 +204,7 @@ def test_what_a_person_confirmed_or_froze_is_stored_as_theirs(writer, folder, tm
     writer.add_photo(Shot(6, 1.0, occasion="confirm", site="fundus"), b"fundus")
     writer.add_photo(Shot(4, 1.0, "body"), b"body")
     writer.add_photo(Shot(7, 9.0, "body", occasion="freeze"), b"frozen")
-    path, _ = export_exam(exams(folder)[0], folder, tmp_path / "out")
+    (path,) = Exporter(folder, formats=()).export(writer.exam_ids, tmp_path / "out").written
     exam = json.loads(path.read_text())
     fundus, body = exam["protocol"]["sites"][1:3]
     assert (exam["regions"]["fundus"], fundus["state"]) == ("not_seen", "seen")

@@ -1,0 +1,1 @@
+"""A unit's figures, over one box or several."""

@@ -1,0 +1,118 @@
+"""The little that an audit needs of each exam, from a box's record or from bundles."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from appliance import __version__
+from appliance.errors import UserError
+from appliance.export import bundle
+from appliance.records import chain
+from appliance.records.desk import open_desk
+from appliance.records.keys import Pseudonyms
+from appliance.records.reader import RecordReader, read_record
+from appliance.records.review_state import final_sites
+from appliance.records.tables import WHOLE_RECORD, Row
+from appliance.terminal import track
+
+SEEN, MISSED, UNKNOWN = "1", "0", "-"
+"""A tally has a letter for each of the protocol's sites."""
+_LETTERS = {"seen": SEEN, "not_seen": MISSED}
+
+
+def tally_of(exam: Row) -> Row:
+    sites, review, times = final_sites(exam), exam["review"], exam["times"] or {}
+    by_pack = [_LETTERS.get(site["pack_state"], UNKNOWN) for site in sites]
+
+    def photographed(key: str) -> str:
+        had = (SEEN if site[key] else MISSED for site in sites)
+        return "".join(UNKNOWN if p == UNKNOWN else h for p, h in zip(by_pack, had, strict=True))
+
+    for site in sites:  # a photo taken with the pedal is the doctor's
+        site["automatic"] = site["photo"] and site["pack_state"] == "seen"
+    return {
+        "id": exam["id"],
+        "version": len(review["history"]) + (exam["status"] != "in_progress"),
+        "derived_from": review["derived_from"],
+        "day": exam["started_at"][:10],
+        "month": exam["started_at"][:7] if exam["date_reliable"] else "date in doubt",
+        "excluded": _why_excluded(exam),
+        "pack": exam["pack"],
+        "protocol": exam["protocol"]["title"],
+        "mode": "record only" if exam["record_only"] else "guided",
+        "titles": "\t".join(site["title"] for site in sites),
+        "inside_s": None if times.get("meets_7_minutes") is None else times["inside_s"],
+        "machine": "".join(by_pack),
+        "reviewed": "".join(_LETTERS.get(s["state"], UNKNOWN) for s in sites)
+        if review["signed_at"]
+        else None,
+        "automatic": photographed("automatic"),
+        "frozen": photographed("frozen"),
+        "freezes": sum(acted["action"] == "freeze" for acted in exam["actions"]),
+    }
+
+
+def _why_excluded(exam: Row) -> str | None:
+    reasons = {
+        exam["origin"]: exam["origin"] != "live",
+        "replaced": exam["review"]["replaced_by"],
+        "void": exam["review"]["void"],
+        exam["status"].replace("_", " "): exam["status"] != "finished",
+        exam["type"]: exam["type"] != "diagnostic",
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def tallies_of_record(data_dir: Path, identified: bool) -> list[Row]:
+    with read_record(data_dir) as record:
+        if not record.is_sealed:
+            return [tally_of(record.exam(name)) | {"endoscopist": ""} for name in record.ids()]
+        tallies, names = _cached(record, data_dir), record.endoscopists()
+    pseudonyms = Pseudonyms(data_dir)
+    shown = {n: n if identified else pseudonyms.of("endoscopist", n) for n in set(names.values())}
+    for tally in tallies:
+        tally["endoscopist"] = shown.get(names.get(tally["id"], ""), "")
+    return tallies
+
+
+def _cached(record: RecordReader, data_dir: Path) -> list[Row]:
+    """Only exams with a link after the last one counted are read again."""
+    with open_desk(data_dir) as desk:
+        mark = desk.execute("select value from marks where name = 'tallied'").fetchone()
+        version, number, known = json.loads(mark[0]) if mark else (None, 0, "")
+        link = next(record.db.query("select * from links where id = ?", [number]), None)
+        since = number if link and (version, known) == (__version__, chain.link_hash(link)) else 0
+        rows = desk.execute("select tally from tallies where ?", [since]).fetchall()
+        cached = {t["id"]: t for t in json.loads(f"[{','.join(tally for (tally,) in rows)}]")}
+        changed = record.db.execute("select distinct exam_id from links where id > ?", [since])
+        stale, exam_ids = {exam_id for (exam_id,) in changed} - {WHOLE_RECORD}, record.ids()
+        due = [
+            name
+            for name in exam_ids
+            if name in stale or name not in cached or cached[name]["excluded"] == "in progress"
+        ]
+        fresh = {
+            name: tally_of(record.exam(name, identified=False)) for name in track(due, "Counting")
+        }
+        with desk.atomic():
+            desk.conn.executemany(
+                "replace into tallies values (?, ?)", [(n, json.dumps(t)) for n, t in fresh.items()]
+            )
+            desk.conn.executemany(
+                "delete from tallies where exam_id = ?", [(n,) for n in cached.keys() - exam_ids]
+            )
+            head = json.dumps([__version__, *chain.last_link(record.db)])
+            desk.execute("replace into marks values ('tallied', ?)", [head])
+    return [fresh.get(name) or cached[name] for name in exam_ids]
+
+
+def tallies_of_bundles(places: Iterable[Path], identified: bool) -> list[Row]:
+    tallies = []
+    for source in (source for place in places for source in bundle.bundles_in(place)):
+        if problems := bundle.verify_bundle(source).problems:
+            raise UserError(f"{problems[0]}; export that bundle again")
+        for folder in bundle.exam_folders(source):
+            exam = json.loads((folder / bundle.EXAM).read_bytes())
+            case = (identified and exam["case"]) or exam["pseudonyms"]
+            tallies.append(tally_of(exam) | {"endoscopist": case["endoscopist"]})
+    return tallies

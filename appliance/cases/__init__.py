@@ -1,0 +1,1 @@
+"""Where expected cases come from: a CSV list, or a DICOM worklist."""

@@ -1,0 +1,117 @@
+"""Reviewed photos as data sets that `engines train` reads, with a recipe that names them."""
+
+import io
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from PIL import Image
+
+from appliance.errors import UserError
+from appliance.records.keys import Pseudonyms
+from appliance.records.reader import read_record, stored_file
+from appliance.records.review_state import is_withdrawn
+from appliance.records.tables import Row
+from appliance.spreadsheet import as_csv
+from appliance.terminal import track
+
+_FOLDS = 5
+_RECIPE = """# gastrowatch engines build recipe.toml --data FOLDER_OF_THE_STARTER_DATA
+extends = "starter"
+name = "unit"
+"""
+_SET = """
+[[data]]
+name = "unit-{name}"
+path = "./{name}"
+layout = "{layout}"
+makers = "this unit's reviewers"
+licence = "this unit's own"
+share = 20
+groups_are_patients = {patients}
+"""
+
+
+def export_data_set(data_dir: Path, exam_ids: Sequence[str], out: Path) -> dict[str, int]:
+    """Returns how many photos each set has."""
+    if out.exists() and any(out.iterdir()):
+        raise UserError(
+            f"{out} is not empty, and old labels may since have changed; give a new folder"
+        )
+    index: dict[str, list[Row]] = {"sites": [], "lesions": []}
+    pseudonyms, patients = Pseudonyms(data_dir), True
+    with read_record(data_dir) as record:
+        for exam in map(record.exam, track(exam_ids, "Collecting")):
+            if exam["origin"] == "simulated" or is_withdrawn(exam):
+                continue
+            patient = pseudonyms.of("patient_id", (exam["case"] or {}).get("patient_id", ""))
+            group = patient or exam["id"]
+            for name, folder, photo, label in _labelled(exam):
+                if not (jpeg := stored_file(photo, data_dir)):
+                    raise UserError(f"{photo['file']} was changed or removed; restore a backup")
+                file = f"{folder}/{exam['id']}-{Path(photo['file']).name}"
+                (out / name / folder).mkdir(parents=True, exist_ok=True)
+                (out / name / file).write_bytes(jpeg)
+                row = {"file": file, "group": group, "fold": zlib.crc32(group.encode()) % _FOLDS}
+                size = Image.open(io.BytesIO(jpeg)).size
+                index[name].append(row | {"label": label, "box": photo["box"], "size": size})
+                patients &= bool(patient)
+    if not any(index.values()):
+        raise UserError("no photo has been reviewed; label photos or judge findings in the console")
+    _describe(index, out, patients)
+    return {name: len(rows) for name, rows in index.items()}
+
+
+def _labelled(exam: Row) -> Iterator[tuple[str, str, Row, str | None]]:
+    """Each photo's set, folder and lesion label. The pack's own opinion labels nothing."""
+    for photo in exam["photos"]:
+        if shows := exam["review"]["photos"].get(Path(photo["file"]).name):
+            yield "sites", shows, photo, None
+        own = [found for found in exam["findings"] if found["photo"] == photo["file"]]
+        others = [
+            found
+            for found in exam["findings"]
+            if found not in own
+            and (found["review"] or {}).get("verdict") != "rejected"
+            and any(start - 1 <= photo["time_s"] <= end + 1 for start, end in found["in_view_s"])
+        ]
+        # A second lesion in the picture would have no box, and be taught as none.
+        if own and (judged := own[0]["review"]) and not others:
+            yield (
+                "lesions",
+                "images",
+                photo,
+                judged["label"] if judged["verdict"] == "accepted" else None,
+            )
+
+
+def _describe(index: dict[str, list[Row]], out: Path, patients: bool) -> None:
+    recipe, flag = _RECIPE, json.dumps(patients)
+    for name in filter(index.get, index):
+        (out / name / "index.csv").write_bytes(as_csv(("file", "group", "fold"), index[name]))
+    if index["sites"]:
+        recipe += _SET.format(name="sites", layout="folders", patients=flag)
+        recipe += 'grades = ["regions", "stations"]\n'
+    if rows := index["lesions"]:
+        labels = sorted({row["label"] for row in rows} - {None} | {"polyp"})
+        boxes = []
+        for number, row in enumerate(rows):
+            if row["label"]:
+                left, top, right, bottom = (
+                    edge * side for edge, side in zip(row["box"], row["size"] * 2, strict=True)
+                )
+                box = [left, top, right - left, bottom - top]
+                boxes.append(
+                    {"image_id": number, "category_id": labels.index(row["label"]), "bbox": box}
+                )
+        coco = {
+            "categories": [{"id": number, "name": label} for number, label in enumerate(labels)],
+            "images": [{"id": number, "file_name": row["file"]} for number, row in enumerate(rows)],
+            "annotations": boxes,
+        }
+        (out / "lesions" / "boxes.json").write_text(json.dumps(coco, indent=1), encoding="utf-8")
+        recipe += _SET.format(name="lesions", layout="coco", patients=flag)
+        recipe += f'tags = ["upper-gi"]\nsearched = {json.dumps(labels)}\n'
+        recipe += "# It grades nothing: these are only lesions that the pack itself found.\n"
+    (out / "recipe.toml").write_text(recipe, encoding="utf-8")

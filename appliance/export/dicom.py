@@ -1,0 +1,126 @@
+"""An exam as DICOM: its photos as VL Endoscopic images, and its report as an Encapsulated PDF."""
+
+import io
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from PIL import Image
+from pydicom import Dataset, FileMetaDataset, encaps, uid
+
+from appliance.errors import UserError
+from appliance.records.keys import canonical, digest
+from appliance.records.tables import Row
+from appliance.wording import title
+
+_LONGEST_ACCESSION = 16
+_UPPER_GI = ("110861005", "SCT", "Esophagus, stomach and duodenum")
+_REPORT = ("18751-8", "LN", "Endoscopy study")
+
+
+def dicom_files(exam: Row, media: Mapping[str, bytes], pdf: bytes) -> dict[str, bytes]:
+    files = {}
+    for name, dataset in datasets(exam, media, pdf).items():
+        dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
+        files[name] = file.getvalue()
+    return files
+
+
+def datasets(exam: Row, media: Mapping[str, bytes], pdf: bytes) -> dict[str, Dataset]:
+    """A PACS files by what these say, so an identity that nobody confirmed is left out."""
+    case = exam["case"]
+    if not (case and case["confirmed"]):
+        case = {"patient_name": "Pseudonymous", **exam["pseudonyms"]}
+        case["patient_id"] = case["patient_id"] or f"GW-{exam['id'][:13]}"
+    if len(case["accession"].encode()) > _LONGEST_ACCESSION:
+        raise UserError(
+            f"DICOM takes an accession number of {_LONGEST_ACCESSION} characters at most"
+        )
+    photos = [photo for photo in exam["photos"] if photo["file"] in media]
+    found = {
+        f"{number:03}-{Path(photo['file']).stem}.dcm": _image(
+            exam, case, photo, media[photo["file"]], number
+        )
+        for number, photo in enumerate(sorted(photos, key=lambda photo: photo["time_s"]), 1)
+    }
+    return found | {"report.dcm": _document(exam, case, pdf, named=bool(exam["case"]))}
+
+
+def _image(exam: Row, case: Row, photo: Row, jpeg: bytes, number: int) -> Dataset:
+    image = _instance(
+        exam, case, uid.VLEndoscopicImageStorage, 1, (photo["sha256"], number), photo["time_s"]
+    )
+    image.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
+    image.Modality, image.InstanceNumber = "ES", number
+    subject = photo["site"] or photo["station"] or photo["region"] or "region unsure"
+    subject = f"Finding {photo['finding']}" if photo["finding"] else title(subject)
+    image.ImageComments = f"{subject}; {photo['occasion']} photo; named by research software"
+    image.ImageType, image.PatientOrientation = ["DERIVED", "PRIMARY"], ""
+    image.AnatomicRegionSequence, image.AcquisitionContextSequence = [_code(*_UPPER_GI)], []
+    image.BurnedInAnnotation = "NO"
+    image.LossyImageCompression, image.LossyImageCompressionMethod = "01", "ISO_10918_1"
+    image.Columns, image.Rows = Image.open(io.BytesIO(jpeg)).size
+    image.SamplesPerPixel, image.PhotometricInterpretation = 3, "YBR_FULL_422"
+    image.BitsAllocated, image.BitsStored, image.HighBit = 8, 8, 7
+    image.PixelRepresentation = image.PlanarConfiguration = 0
+    image.add_new("PixelData", "OB", encaps.encapsulate([jpeg]))
+    image["PixelData"].is_undefined_length = True
+    return image
+
+
+def _document(exam: Row, case: Row, pdf: bytes, named: bool) -> Dataset:
+    version = [review for review in exam["review"]["history"] if review["kind"] != "sent"]
+    document = _instance(
+        exam, case, uid.EncapsulatedPDFStorage, 2, (len(version), named), exam["duration_s"]
+    )
+    document.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    document.Modality, document.InstanceNumber, document.ConversionType = "DOC", 1, "WSD"
+    document.BurnedInAnnotation, document.AcquisitionDateTime = "YES" if named else "NO", ""
+    document.DocumentTitle, document.ConceptNameCodeSequence = (
+        "Gastroscopy record",
+        [_code(*_REPORT)],
+    )
+    document.MIMETypeOfEncapsulatedDocument = "application/pdf"
+    document.EncapsulatedDocument, document.EncapsulatedDocumentLength = (
+        pdf + b"\0" * (len(pdf) % 2),
+        len(pdf),
+    )
+    return document
+
+
+def _instance(
+    exam: Row, case: Row, sop_class: uid.UID, series: int, content: object, time_s: float
+) -> Dataset:
+    def own_uid(*parts: object) -> str:
+        """The same when it is sent again, and another once the identity has been corrected."""
+        return f"2.25.{int(digest(canonical([exam['id'], case, parts]))[:32], 16)}"
+
+    started_at, instance = datetime.fromisoformat(exam["started_at"]), Dataset()
+    instance.file_meta = FileMetaDataset()
+    instance.SpecificCharacterSet = "ISO_IR 192"
+    instance.SOPClassUID, instance.SOPInstanceUID = sop_class, own_uid(series, content)
+    instance.StudyInstanceUID = case.get("study_uid") or own_uid()
+    instance.SeriesInstanceUID, instance.SeriesNumber = own_uid(series), series
+    instance.SeriesDescription = f"gastrowatch, {exam['origin'].upper()}"
+    instance.PatientName, instance.PatientID = _person(case["patient_name"]), case["patient_id"]
+    instance.PatientBirthDate = (case.get("birth_date") or "").replace("-", "")
+    instance.PatientSex, instance.AccessionNumber = case.get("sex", ""), case["accession"]
+    instance.ReferringPhysicianName, instance.StudyID = "", exam["id"][:8]
+    instance.PerformingPhysicianName = _person(case["endoscopist"])
+    taken_at = started_at + timedelta(seconds=time_s)
+    instance.StudyDate, instance.StudyTime = f"{started_at:%Y%m%d}", f"{started_at:%H%M%S}"
+    instance.ContentDate, instance.ContentTime = f"{taken_at:%Y%m%d}", f"{taken_at:%H%M%S}"
+    instance.TimezoneOffsetFromUTC = f"{started_at:%z}"
+    instance.Manufacturer, instance.SoftwareVersions = "gastrowatch", exam["software"]
+    return instance
+
+
+def _person(name: str) -> str:
+    """A name whose parts are not known is all family name."""
+    return name if "^" in name or not name else f"{name}^"
+
+
+def _code(value: str, scheme: str, meaning: str) -> Dataset:
+    code = Dataset()
+    code.CodeValue, code.CodingSchemeDesignator, code.CodeMeaning = value, scheme, meaning
+    return code

@@ -1,0 +1,162 @@
+"""Writes exams to a bundle, in each of the formats asked for."""
+
+import fcntl
+import json
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from appliance import bundled
+from appliance.errors import UserError
+from appliance.export import bundle
+from appliance.export.document import outward, with_file_names
+from appliance.export.tables import csv_files
+from appliance.files import read_from_disk, write_synced
+from appliance.records import chain
+from appliance.records.journal import now, open_journal
+from appliance.records.keys import PSEUDONYM_KEY, Pseudonyms, digest
+from appliance.records.reader import RecordReader, read_record, stored_file
+from appliance.records.tables import MEDIA_TABLES, Row
+from appliance.records.verify import exam_problems
+from appliance.terminal import track
+
+FORMATS = ("pdf", "csv", "dicom")
+"""Besides JSON, the media and the signed record, which every bundle has."""
+
+
+@dataclass
+class Outcome:
+    written: list[Path] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            more = f", and {len(self.problems) - 1} more problems" * (len(self.problems) > 1)
+            raise UserError(f"the export is not whole: {self.problems[0]}{more}; see `verify`")
+
+
+class Exporter:
+    def __init__(
+        self, data_dir: Path, identified: bool = False, formats: Collection[str] = FORMATS
+    ) -> None:
+        self._data_dir, self._identified, self._formats = data_dir, identified, sorted(formats)
+        with open_journal(data_dir) as journal:  # which seals a record from an earlier version
+            self.key = journal.key
+        self._pseudonyms = Pseudonyms(data_dir)
+
+    def export(self, exam_ids: Sequence[str], out: Path, recheck: bool = True) -> Outcome:
+        """Exams that are already there as they stand are left; with `recheck`, only if sound."""
+        outcome = Outcome()
+        try:
+            out.mkdir(mode=0o700 if self._identified else 0o777, parents=True, exist_ok=True)
+            descriptor = os.open(out, os.O_RDONLY)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                self._claim(out)
+                for exam_id in track(exam_ids, "Exporting"):
+                    with read_record(
+                        self._data_dir
+                    ) as record:  # a long reading would swell the WAL
+                        outcome.problems += self._export_exam(
+                            record, exam_id, out / exam_id, recheck
+                        )
+                    outcome.written.append(out / exam_id / bundle.EXAM)
+                self._write_top(out)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise UserError(f"cannot export to {out}: {error.strerror}; check that disk") from error
+        return outcome
+
+    def _claim(self, out: Path) -> None:
+        if not (out / bundle.MANIFEST).exists():
+            self._write_top(out)
+        manifest = bundle.read_manifest(out)
+        if not manifest or manifest["signer"] != self.key.public or "exam" in manifest:
+            raise UserError(
+                f"{out} holds something other than this box's bundle; choose another folder"
+            )
+        if manifest["identified"] != self._identified:
+            kind = "with" if manifest["identified"] else "without"
+            raise UserError(f"{out} holds an export {kind} identities; choose another folder")
+
+    def _export_exam(
+        self, record: RecordReader, exam_id: str, folder: Path, recheck: bool
+    ) -> list[str]:
+        links = record.links(exam_id)
+        about = {"exam": exam_id, "identified": self._identified, "formats": self._formats}
+        about["head"] = chain.link_hash(links[-1]) if links else None
+        there = bundle.read_manifest(folder) or {}
+        sound = bool(there) and not (recheck and bundle.folder_problems(folder, self.key.public))
+        if sound and there["whole"] and about.items() <= there.items():
+            return []
+        problems = exam_problems(record, exam_id, self.key.public, self._data_dir)
+        if problems and sound and there["whole"]:
+            return problems  # a damaged exam must not replace its good copy
+        exam = outward(record, exam_id, self._pseudonyms, self._identified)
+        rows = record.rows(exam_id)
+        media = {
+            row["file"]: content
+            for table in MEDIA_TABLES
+            for row in rows[table]
+            if (content := stored_file(row, self._data_dir))
+        }
+        current = {row["file"] for table in MEDIA_TABLES for row in exam[table]}
+        files = {
+            ("" if file in current else "earlier/") + Path(file).name: content
+            for file, content in media.items()
+        }
+        private = record.private(exam_id) if self._identified else None
+        files[bundle.RECORD] = _json({"rows": rows, "links": links, "private": private})
+        files[bundle.EXAM] = _json(with_file_names(exam, set(media)), indent=2)
+        try:
+            files |= self._rendered(exam, media)
+        except UserError as error:
+            problems.append(f"exam {exam_id}: {error}")
+        whole = not problems and exam["status"] != "in_progress"
+        bundle.write_exam_folder(folder, self.key, about | {"whole": whole, "at": now()}, files)
+        return problems
+
+    def _rendered(self, exam: Row, media: dict[str, bytes]) -> dict[str, bytes]:
+        if not {"pdf", "dicom"} & set(self._formats):
+            return {}
+        from appliance.export.dicom import dicom_files  # these are slow to import
+        from appliance.export.report import report_pdf
+
+        pdf = report_pdf(exam, media)
+        files = {"report.pdf": pdf} if "pdf" in self._formats else {}
+        if "dicom" in self._formats:
+            files |= {f"dicom/{name}": data for name, data in dicom_files(exam, media, pdf).items()}
+        return files
+
+    def _write_top(self, out: Path) -> None:
+        """It covers every exam of ours that is there, from this export or an earlier one."""
+        hashes, folders = {}, []
+        for path in sorted(out.glob(f"[!.]*/{bundle.MANIFEST}")):
+            found = bundle.read_manifest(path.parent) or {}
+            if "exam" in found and (found["signer"], found["identified"]) == (
+                self.key.public,
+                self._identified,
+            ):
+                hashes[f"{path.parent.name}/{path.name}"] = digest(path.read_bytes())
+                folders.append(path.parent)
+        files = {"exam.schema.json": bundled.EXAM_SCHEMA.read_bytes()}
+        if folders and ("csv" in self._formats or (out / "exams.csv").exists()):
+            files |= csv_files(
+                json.loads((folder / bundle.EXAM).read_bytes()) for folder in folders
+            )
+        if self._identified:  # so that a restored record gives the same pseudonyms
+            files[PSEUDONYM_KEY] = (self._data_dir / PSEUDONYM_KEY).read_bytes()
+        hashes |= {name: digest(content) for name, content in files.items()}
+        about = {"identified": self._identified, "at": now()}
+        for name, content in (
+            files | {bundle.MANIFEST: bundle.signed_manifest(self.key, about, hashes)}
+        ).items():
+            write_synced(out / name, content)
+            if read_from_disk(out / name) != content:
+                raise UserError(f"{out / name} did not read back as written; replace that disk")
+
+
+def _json(document: Row, indent: int | None = None) -> bytes:
+    return json.dumps(document, indent=indent, ensure_ascii=False, default=repr).encode() + b"\n"

@@ -1,0 +1,266 @@
+"""One exam as a PDF for the patient's file."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+import cv2
+import numpy as np
+from fpdf import FPDF
+
+from appliance import stomach
+from appliance.anatomy import REGIONS
+from appliance.export import fonts
+from appliance.geometry import Box, shrink
+from appliance.records import narrative
+from appliance.records.review_state import final_sites
+from appliance.records.tables import Row
+from appliance.wording import NOT_A_DEVICE, clock, title
+
+Colour = tuple[int, int, int]
+_INK, _GREY, _RULE, _WARN = (20, 28, 40), (96, 108, 124), (205, 212, 221), (170, 70, 0)
+_LOOKS: dict[str, tuple[Colour, Colour]] = {  # fill and edge, which differ in a photocopy too
+    "seen": ((94, 200, 170), (20, 120, 95)),
+    "not_seen": ((255, 255, 255), (210, 110, 0)),
+    "not_assessed": ((226, 230, 236), (226, 230, 236)),
+    "not_applicable": ((255, 255, 255), (226, 230, 236)),
+}
+_MAP_MM = 78
+_ACROSS, _GAP_MM, _PHOTO_MM = 4, 3, 35
+_PHOTO_PIXELS = 480
+
+Tile = tuple[str | None, str, str, Box | None]
+"""A photo's file, its heading, its caption, and a box to draw on it."""
+
+
+def report_pdf(exam: Row, media: Mapping[str, bytes]) -> bytes:
+    page, sites = _Report(exam, media), final_sites(exam)
+    page.opening(sites)
+    page.heading("Findings")
+    page.lines([] if exam["findings"] else ["None was marked. No findings does not mean normal."])
+    boxes = {photo["file"]: photo["box"] for photo in exam["photos"]}
+    said = [(f["photo"], *narrative.finding(f).partition(". ")) for f in exam["findings"]]
+    page.tiles([(file, heading, caption, boxes.get(file)) for file, heading, _, caption in said])
+    if entered := list(narrative.entered(exam)):
+        page.heading("Entered at review")
+        page.lines(entered)
+    page.heading("Sites")
+    page.tiles(
+        [(s["photo"], s["title"], _site_caption(s), None) for s in sites if s["state"] == "seen"]
+    )
+    for state in ("not_seen", "not_assessed", "not_applicable"):
+        if named := [
+            site["title"] + " (by review)" * (site["by"] == "reviewer")
+            for site in sites
+            if site["state"] == state
+        ]:
+            page.lines(
+                [f"{title(state.replace('_', ' '))}: {'; '.join(named)}."],
+                "B" * (state == "not_seen"),
+            )
+    if own := [photo for photo in exam["photos"] if photo["occasion"] in ("freeze", "bookmark")]:
+        page.heading("The endoscopist's own pictures")
+        page.tiles(
+            [
+                (
+                    p["file"],
+                    f"{title(p['occasion'])} at {clock(p['time_s'])}",
+                    title(p["region"] or ""),
+                    None,
+                )
+                for p in own
+            ]
+        )
+    page.heading("Timeline")
+    page.lines(f"{clock(time_s)}    {words}" for time_s, words in narrative.timeline(exam))
+    page.heading("What this report does not say")
+    page.lines(
+        [
+            *exam["notices"],
+            f"Pack {exam['pack']}, gastrowatch {exam['software']}.",
+        ]
+    )
+    return bytes(page.output())
+
+
+def _site_caption(site: Row) -> str:
+    timed = (
+        site["by"] == "pack" and site["dwell_s"] is not None and site["first_seen_s"] is not None
+    )
+    return (
+        f"seen at {clock(site['first_seen_s'])}, for {site['dwell_s']:.0f} s"
+        if timed
+        else narrative.site_state(site)
+    )
+
+
+class _Report(FPDF):
+    def __init__(self, exam: Row, media: Mapping[str, bytes]) -> None:
+        super().__init__()
+        self._exam, self._media = exam, media
+        faces, self._lacking = fonts.fallbacks(json.dumps(exam, ensure_ascii=False))
+        for style, file in fonts.OURS.items():
+            self.add_font("ours", style, file)
+        for number, (path, index) in enumerate(faces):
+            self.add_font(f"other{number}", fname=path, collection_font_number=index)
+        self.set_fallback_fonts(
+            [f"other{number}" for number in range(len(faces))], exact_match=False
+        )
+        self.set_text_shaping(bool(faces))  # Arabic and Devanagari need it, and it is slow
+        self.set_creation_date(datetime.fromisoformat(exam["started_at"]))
+        self.set_title("Gastroscopy record")
+        self.set_margins(14, 14)
+        self.set_auto_page_break(True, 18)
+        self.c_margin = 0
+        self.add_page()
+
+    def footer(self) -> None:
+        self.set_y(-13)
+        accession = narrative.particulars(self._exam)["Accession"]
+        words = "  ·  ".join(
+            [accession, f"exam {self._exam['id'][:8]}", f"page {self.page_no()}", NOT_A_DEVICE]
+        )
+        self._write(words, 7.5, colour=_GREY)
+
+    def opening(self, sites: list[Row]) -> None:
+        exam, review = self._exam, self._exam["review"]
+        self._write("Gastroscopy record", 19, "B")
+        signed = (
+            f"reviewed on {review['signed_at'][:10]}" if review["signed_at"] else "not reviewed"
+        )
+        signed += f" by {review['signed_by']}" if review["signed_by"] else ""
+        self._write(
+            f"{narrative.when(exam)}  ·  {title(exam['type'])}  ·  {signed}", 10, colour=_GREY
+        )
+        flags = [
+            notice for notice in exam["notices"] if notice.startswith(("SIMULATED", "EXPERIMENTAL"))
+        ]
+        flags += ["Made from a recording, and dated by its replay."] * (exam["origin"] == "replay")
+        flags += [f"Some letters are given as code points: install {fonts.PACKAGES}."] * bool(
+            self._lacking
+        )
+        for flag in (*flags, *narrative.cautions(exam)):
+            self._write(flag, 9.5, "B", _WARN)
+        self.heading("Patient" if exam["case"] else "Case, by pseudonym")
+        top, width = self.y, self.epw - _MAP_MM - 6
+        for name, value in narrative.particulars(exam).items():
+            y = self.y
+            self._write(name, 9.5, colour=_GREY)
+            self.set_xy(self.l_margin + 24, y)
+            self._write(value, 9.5, "B", width=width - 24)
+        self.ln(3)
+        for line in narrative.figures(exam):
+            self._write(line, 9.5, width=width)
+            self.ln(0.8)
+        self.set_y(max(self.y, self._map(sites, self.w - self.r_margin - _MAP_MM, top)))
+
+    def heading(self, words: str) -> None:
+        if self.will_page_break(_PHOTO_MM + 24):
+            self.add_page()
+        self.ln(3.5)
+        self._write(words, 11.5, "B")
+        self.set_draw_color(_RULE)
+        self.set_line_width(0.2)
+        self.line(self.l_margin, self.y, self.w - self.r_margin, self.y)
+        self.ln(2)
+
+    def lines(self, lines: Iterable[str], style: str = "") -> None:
+        for line in lines:
+            self._write(line, 9.5, style)
+
+    def tiles(self, tiles: Sequence[Tile]) -> None:
+        width = (self.epw - _GAP_MM * (_ACROSS - 1)) / _ACROSS
+        for start in range(0, len(tiles), _ACROSS):
+            if self.will_page_break(_PHOTO_MM + 20):
+                self.add_page()
+            top, bottoms = self.y, []
+            for place, (file, heading, caption, box) in enumerate(tiles[start : start + _ACROSS]):
+                left = self.l_margin + place * (width + _GAP_MM)
+                self._photo(file, box, left, top, width)
+                self.set_y(top + _PHOTO_MM + 1)
+                for words, style, colour in ((heading, "B", _INK), (caption, "", _GREY)):
+                    self.set_x(left)
+                    self._write(words, 8.5, style, colour, width)
+                bottoms.append(self.y)
+            self.set_y(max(bottoms) + 2)
+
+    def _photo(
+        self, file: str | None, box: Box | None, left: float, top: float, width: float
+    ) -> None:
+        self.set_fill_color(_LOOKS["not_assessed"][0])
+        photo = (
+            cv2.imdecode(np.frombuffer(self._media[file], np.uint8), 1)
+            if file and file in self._media
+            else None
+        )
+        if photo is None:
+            self.rect(left, top, width, _PHOTO_MM, "F")
+            self._centred("No photo", left + width / 2, top + _PHOTO_MM / 2, 8.5, _GREY)
+            return
+        scale = min(width / photo.shape[1], _PHOTO_MM / photo.shape[0])
+        across, down = scale * photo.shape[1], scale * photo.shape[0]
+        small = shrink(photo, (round(_PHOTO_PIXELS * across / down), _PHOTO_PIXELS))
+        self.image(cv2.imencode(".jpg", small)[1].tobytes(), left, top, across, down)
+        if box:
+            self.set_draw_color(64, 224, 255)
+            self.set_line_width(0.4)
+            self.rect(
+                left + box[0] * across,
+                top + box[1] * down,
+                (box[2] - box[0]) * across,
+                (box[3] - box[1]) * down,
+            )
+
+    def _map(self, sites: list[Row], left: float, top: float) -> float:
+        """Returns where it ends."""
+        scale = _MAP_MM / stomach.SIZE[0]
+
+        def at(point: tuple[int, int]) -> tuple[float, float]:
+            return left + point[0] * scale, top + point[1] * scale
+
+        within = {
+            region: [site for site in sites if site["region"] == region] for region in REGIONS
+        }
+        for region, corners in stomach.outlines().items():
+            self._use_look(stomach.look_of([site["state"] for site in within[region]]))
+            self.polygon(list(map(at, corners)), style="DF")
+        for region, own in within.items():
+            self._centred(
+                stomach.label(region), *at(stomach.LABELS[region]), 8, _INK if own else _RULE
+            )
+            for site, centre in zip(own, stomach.discs(region, len(own)), strict=False):
+                self._use_look(site["state"], 0.3)
+                self.circle(*at(centre), 15 * scale, "DF")
+                self._centred(site["name"][:2], *at(centre), 5.5, _INK)
+        for row, state in enumerate(list(_LOOKS)[:3]):
+            x, y = at((8, 160 + 34 * row))
+            self._use_look(state)
+            self.rect(x, y, 2.8, 2.8, "DF")
+            self.set_xy(x + 4, y - 0.3)
+            self._write(title(state.replace("_", " ")), 7, colour=_GREY, width=22)
+        return at(stomach.SIZE)[1]
+
+    def _use_look(self, state: str, line_mm: float = 0.55) -> None:
+        self.set_fill_color(_LOOKS[state][0])
+        self.set_draw_color(_LOOKS[state][1])
+        self.set_line_width(line_mm)
+
+    def _centred(self, words: str, x: float, y: float, size: float, colour: Colour) -> None:
+        self.set_font("ours", "", size)
+        self.set_text_color(colour)
+        self.set_xy(x - 15, y - 2)
+        self.cell(30, 4, self._spelt(words), align="C")
+
+    def _write(
+        self, words: str, size: float, style: str = "", colour: Colour = _INK, width: float = 0
+    ) -> None:
+        self.set_font("ours", style, size)
+        self.set_text_color(colour)
+        self.multi_cell(
+            width, size * 0.49, self._spelt(words), align="L", new_x="LMARGIN", new_y="NEXT"
+        )
+
+    def _spelt(self, words: str) -> str:
+        return "".join(
+            f"[U+{ord(c):04X}]" if c in self._lacking else c for c in words.replace("\r", "")
+        )

@@ -1,0 +1,60 @@
+"""Exams, their sites and their findings as three CSV files."""
+
+from collections.abc import Iterable
+
+from appliance.records.review_state import GRADES, final_sites, is_withdrawn
+from appliance.records.tables import Row
+from appliance.spreadsheet import as_csv, as_text
+
+_CASE = ("accession", "endoscopist", "patient_id")
+_OWN = ("started_at", "date_reliable", "origin", "status", "type", "record_only", "pack", "device")
+_PROTOCOL = ("seen", "assessable", "blind_spots", "complete")
+_TIMES = ("inside_s", "meets_7_minutes", "clear_view_s", "gaps_s")
+_GRADES = {name: f"visibility_{name}" if place > 2 else name for place, name in enumerate(GRADES)}
+_SITE = ("pack_state", "state", "by", "first_seen_s", "dwell_s", "frozen")
+_COLUMNS = {
+    "exams.csv": (
+        "exam", *_CASE, *_OWN, "withdrawn", "signed_at", "protocol", *_PROTOCOL, "duration_s",
+        *_TIMES, "findings", *_GRADES.values(), "jars",
+    ),
+    "sites.csv": ("exam", "site", "title", *_SITE, "photo"),
+    "findings.csv": (
+        "exam", "number", "label", "region", "time_s", "best_score", "verdict", "reviewed_label",
+        "paris", "photo",
+    ),
+}  # fmt: skip
+
+
+def csv_files(exams: Iterable[Row]) -> dict[str, bytes]:
+    rows: dict[str, list[Row]] = {name: [] for name in _COLUMNS}
+    for exam in exams:
+        key = {"exam": exam["id"]}
+        rows["exams.csv"].append(key | _exam(exam))
+        rows["sites.csv"] += [
+            site | key | {"site": as_text(site["name"]), "title": as_text(site["title"])}
+            for site in final_sites(exam)
+        ]
+        for found in exam["findings"]:
+            judged = found["review"] or {}
+            said = {name: judged.get(name) for name in ("verdict", "paris")}
+            rows["findings.csv"].append(
+                found | key | said | {"reviewed_label": judged.get("label")}
+            )
+    rows["exams.csv"].sort(key=lambda row: row["started_at"])
+    return {name: as_csv(columns, rows[name]) for name, columns in _COLUMNS.items()}
+
+
+def _exam(exam: Row) -> Row:
+    case, review = exam["case"] or exam["pseudonyms"], exam["review"]
+    return {
+        **{name: as_text(case[name]) for name in _CASE},
+        **{name: exam[name] for name in (*_OWN, "duration_s")},
+        **{name: exam["protocol"][name] for name in _PROTOCOL},
+        **{name: (exam["times"] or {}).get(name) for name in _TIMES},
+        **{column: review["grades"][name] for name, column in _GRADES.items()},
+        "withdrawn": is_withdrawn(exam),
+        "signed_at": review["signed_at"],
+        "protocol": as_text(exam["protocol"]["title"]),
+        "findings": len(exam["findings"]),
+        "jars": len(review["jars"]),
+    }

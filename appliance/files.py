@@ -1,0 +1,44 @@
+"""Writing files so that a kill or a power cut leaves the old content or the new, never half."""
+
+import os
+from pathlib import Path
+
+
+def write_synced(path: Path, content: bytes, mode: int = 0o666) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def read_from_disk(path: Path) -> bytes:
+    """Past the kernel's cache, so that reading back tests the medium."""
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return file.read()
+
+
+def secret(path: Path) -> bytes:
+    """32 random bytes, made at first use. Of two processes that race to make it, one wins."""
+    if not path.exists():
+        draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+        write_synced(draft, os.urandom(32), 0o600)
+        try:
+            os.link(draft, path)
+        except FileExistsError:
+            pass
+        finally:
+            draft.unlink()
+        sync_folder(path.parent)
+    return path.read_bytes()

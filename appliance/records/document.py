@@ -1,0 +1,121 @@
+"""Folds an exam's rows into its present state, as a plain document."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from appliance.anatomy import STATIONS
+from appliance.exam.completeness import LONG_ENOUGH_TO_SEE_A_SITE_S
+from appliance.exam.events import finding_subject
+from appliance.records.review_state import case_of, latest, opened, review_of
+from appliance.records.summary import completeness_of, protocol_report, times_report
+from appliance.records.tables import TIMED_TABLES, Row, Rows
+
+_LATER_PHOTO_COLUMNS = {"station": None, "occasion": "automatic", "site": None}
+
+
+def document_of(stored: Rows, private: Sequence[Row] = (), recording: bool = False) -> Row:
+    rows = {table: list(map(_tidied, stored.get(table, ()))) for table in TIMED_TABLES}
+    (exam,), reviews = stored["exams"], opened(stored.get("reviews", ()), private)
+    sites, gaps, actions = rows["sites"], rows["gaps"], rows["actions"]
+    ending = _ending(rows, recording)
+    blind = ending["status"] == "interrupted" or any(
+        gap["duration_s"] >= LONG_ENOUGH_TO_SEE_A_SITE_S for gap in gaps
+    )
+    types = [exam.get("type") or "diagnostic"]
+    types += [action["value"] for action in actions if action["action"] == "type"]
+    exam = exam | {"type": latest(reviews, "type").get("type", types[-1])}
+    completeness = completeness_of(exam, sites, actions, blind)
+    by_pack = completeness_of(exam, sites, [], blind).sites
+    photos = _photos(rows["photos"])
+    attached = {(a["subject"], a["task"]): a for a in rows["attachments"]}
+    doubts = [doubt for doubt in rows["doubts"] if doubt["cause"] != "date_unreliable"]
+    return exam | {
+        "device": exam.get("device"),
+        "grades": json.loads(exam["grades"]),
+        "config": json.loads(exam.get("config") or "null"),
+        "record_only": bool(exam.get("record_only")),
+        "date_reliable": len(doubts) == len(rows["doubts"]),
+        "status": ending["status"],
+        "end_reason": ending["reason"],
+        "duration_s": ending["time_s"],
+        "case": case_of(reviews),
+        "regions": {n: s for n, s in completeness.outputs.items() if n not in STATIONS},
+        "sites": {n: s for n, s in completeness.outputs.items() if n in STATIONS},
+        "seen_at_s": {site["name"]: site["time_s"] for site in sites if site["state"] == "seen"},
+        "protocol": protocol_report(completeness, by_pack, rows, photos),
+        "times": times_report(rows["progress"], gaps, doubts, ending["status"] == "finished"),
+        "findings": [_finding(row, rows, photos, attached, reviews) for row in rows["findings"]],
+        "photos": photos,
+        "characterisations": _characterisations(rows["characterisations"], attached),
+        "attachments": list(attached.values()),
+        "prompts": [prompt | {"audible": bool(prompt["audible"])} for prompt in rows["prompts"]],
+        "doubts": doubts,
+        **{table: rows[table] for table in ("actions", "gaps", "pauses", "faults")},
+        "review": review_of(reviews, completeness),
+    }
+
+
+def _tidied(row: Row) -> Row:
+    row = {
+        key: round(value, 3) if type(value) is float else value
+        for key, value in row.items()
+        if key != "id" and key != "exam_id"
+    }
+    if row.get("box"):
+        row["box"] = [round(edge, 4) for edge in json.loads(row["box"])]
+    return row
+
+
+def _ending(rows: Rows, recording: bool) -> Row:
+    if rows["endings"]:
+        return rows["endings"][-1]
+    status, reason = ("in_progress", None) if recording else ("interrupted", "crash")
+    tables = "sites", "findings", "photos", "progress"
+    times_s = [row["time_s"] for table in tables for row in rows[table]]
+    return {"status": status, "reason": reason, "time_s": max(times_s, default=0.0)}
+
+
+def _photos(photos: list[Row]) -> list[Row]:
+    """All that a person took, and then the box's best of each subject."""
+    for photo in photos:
+        photo |= {key: photo.get(key) or usual for key, usual in _LATER_PHOTO_COLUMNS.items()}
+    best = {
+        photo["station"] or photo["region"] or photo["finding"]: photo
+        for photo in photos
+        if photo["occasion"] == "automatic"
+    }
+    return [photo for photo in photos if photo["occasion"] != "automatic"] + [*best.values()]
+
+
+def _characterisations(rows: list[Row], attached: dict[tuple[str, str | None], Row]) -> list[Row]:
+    said = {(row["subject"], row["task"]): row for row in rows}
+    for key, character in said.items():
+        heat_map = attached.get(key, {})
+        explained = heat_map.get("explains") == character["likeliest"]
+        character["heat_map"] = heat_map["file"] if explained else None
+    return list(said.values())
+
+
+def _finding(
+    finding: Row,
+    rows: Rows,
+    photos: list[Row],
+    attached: dict[tuple[str, str | None], Row],
+    reviews: list[Row],
+) -> Row:
+    """Its region is the one that it was longest seen in."""
+    number, seconds = finding["number"], Counter[str]()
+    sightings = [sighting for sighting in rows["sightings"] if sighting["number"] == number]
+    for sighting in filter(lambda sighting: sighting["region"], sightings):
+        seconds[sighting["region"]] += sighting["duration_s"]
+    spells = [[s["time_s"], round(s["time_s"] + s["duration_s"], 3)] for s in sightings]
+    judged = latest([review for review in reviews if review.get("number") == number], "finding")
+    return finding | {
+        "region": max(seconds, key=seconds.__getitem__, default=finding["region"]),
+        "best_score": max(row["score"] for row in (finding, *sightings)),
+        "in_view_s": sorted(spells),
+        "photo": next((photo["file"] for photo in photos if photo["finding"] == number), None),
+        "clip": attached.get((finding_subject(number), None), {}).get("file"),
+        "review": {key: judged[key] for key in ("verdict", "label", "paris")} if judged else None,
+    }

@@ -1,0 +1,135 @@
+"""An exam in sentences, for the terminal, the report and the console."""
+
+from collections.abc import Iterator
+
+from appliance.identity import readable_name
+from appliance.records.tables import Row
+from appliance.wording import DOUBTS, character, clock, title
+
+_SEVEN_MINUTES = {True: "at least", False: "under", None: "not comparable with"}
+_ACTIONS = {
+    "start": "Started by pedal", "end": "Ended by pedal", "mute": "Muted", "unmute": "Unmuted",
+    "bookmark": "Bookmark", "freeze": "Picture frozen",
+}  # fmt: skip
+_PAUSES = {"suspended": "suspended", "light": "paused for the light"}
+_WHOSE = {"reviewer": ", by review", "endoscopist": ", confirmed by pedal"}
+
+
+def when(exam: Row) -> str:
+    return f"{exam['started_at'][:10]} {exam['started_at'][11:16]}" + "?" * (
+        not exam["date_reliable"]
+    )
+
+
+def particulars(exam: Row) -> dict[str, str]:
+    """Who it was of, by name if the exam has its case and otherwise by pseudonym."""
+    case = exam["case"] or exam.get("pseudonyms") or {}
+    found = {
+        "Patient": readable_name(case.get("patient_name", "")),
+        "Patient id": case.get("patient_id"),
+        "Born": case.get("birth_date"),
+        "Sex": case.get("sex"),
+        "Accession": case.get("accession") or "unassigned",
+        "Endoscopist": readable_name(case.get("endoscopist", "")),
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def site_state(site: Row) -> str:
+    return f"{site['state'].replace('_', ' ')}{_WHOSE.get(site['by'], '')}"
+
+
+def figures(exam: Row) -> Iterator[str]:
+    protocol, times, review = exam["protocol"], exam["times"], exam["review"]
+    yield f"{protocol['title']}: seen {protocol['summary']}."
+    if protocol["assessable"]:
+        share = f"{protocol['blind_spots']} of {protocol['assessable']} assessable"
+        yield f"Blind spots: {share} ({protocol['blind_spot_rate']:.0%})."
+    if review["sites"]:
+        yield f"After review: seen {review['summary']}."
+    if times:
+        verdict = _SEVEN_MINUTES[times["meets_7_minutes"]]
+        organs = ", ".join(f"{name} {clock(s)}" for name, s in times["organs_s"].items())
+        yield f"Time inside {clock(times['inside_s'])}, {verdict} ESGE's 7 minutes: {organs}."
+        yield f"Clear view {clock(times['clear_view_s'])}, gaps {clock(times['gaps_s'])}."
+
+
+def cautions(exam: Row) -> Iterator[str]:
+    review = exam["review"]
+    if review["void"]:
+        yield "VOID: a reviewer withdrew this exam."
+    if review["replaced_by"]:
+        yield f"REPLACED by {' and '.join(name[:8] for name in review['replaced_by'])}."
+    if exam["status"] != "finished":
+        yield f"This exam is {exam['status'].replace('_', ' ')}."
+    if not exam["date_reliable"]:
+        yield "The box's clock was in doubt, so the date may be wrong. Durations hold."
+    if exam["case"] and not exam["case"]["confirmed"]:
+        yield "Nobody has confirmed the identity."
+    for doubt in exam["doubts"]:
+        yield f"Review {clock(doubt['time_s'])}: {DOUBTS[doubt['cause']]}."
+
+
+def finding(found: Row) -> str:
+    judged = found["review"] or {}
+    parts = [title(found["region"] or "region unsure"), judged.get("verdict", "not reviewed")]
+    parts += [f"Paris {judged['paris']}"] if judged.get("paris") else []
+    label = title(judged.get("label") or found["label"])
+    return f"{label} {found['number']} at {clock(found['time_s'])}. {'; '.join(parts)}."
+
+
+def entered(exam: Row) -> Iterator[str]:
+    """What only a person can say."""
+    grades, review = exam["review"]["grades"], exam["review"]
+    if grades["la"]:
+        yield f"Los Angeles grade: {grades['la']}."
+    if grades["prague_m"] is not None:
+        yield f"Prague C{grades['prague_c']} M{grades['prague_m']}."
+    organs = [organ for organ in ("oesophagus", "stomach", "duodenum") if grades[organ] is not None]
+    if organs:
+        yield f"Visibility ({grades['scale']}): {', '.join(f'{o} {grades[o]}' for o in organs)}."
+    for jar in review["jars"]:
+        parts = [title(jar["region"]), f"{jar['pieces']} piece{'s' * (jar['pieces'] != 1)}"]
+        parts += filter(None, [jar["finding"] and f"finding {jar['finding']}", jar["text"]])
+        yield f"Jar {jar['number']}: {'; '.join(parts)}."
+    for note in review["notes"]:
+        yield f"Note by {note['by']}: {note['text']}"
+
+
+def timeline(exam: Row) -> list[tuple[float, str]]:
+    titles = {site["name"]: site["title"] for site in exam["protocol"]["sites"]}
+    moments = [
+        (site["first_seen_s"], f"{site['title']} seen")
+        for site in exam["protocol"]["sites"]
+        if site["pack_state"] == "seen" and site["first_seen_s"] is not None
+    ]
+    for acted in exam["actions"]:
+        named = {
+            "confirm": f"{titles.get(acted['value'])} confirmed by pedal",
+            "type": f"Type set to {acted['value']}",
+        }
+        moments.append((acted["time_s"], (_ACTIONS | named)[acted["action"]]))
+    moments += [
+        (p["time_s"], f"Prompt. {p['words']}")
+        for p in exam["prompts"]
+        if p["kind"] not in ("lesion", "fault")
+    ]
+    moments += [
+        (f["time_s"], f"{title(f['label'])} {f['number']} marked") for f in exam["findings"]
+    ]
+    moments += [(c["time_s"], f"{character(c)}, {c['grade']}") for c in exam["characterisations"]]
+    moments += [(f["time_s"], f"Fault. {f['message']}") for f in exam["faults"] if f["message"]]
+    moments += [(g["time_s"], f"No analysis for {g['duration_s']:.0f} s") for g in exam["gaps"]]
+    moments += [
+        (
+            pause["time_s"],
+            f"Lesion marks were {_PAUSES[pause['cause']]} for {pause['duration_s']:.0f} s",
+        )
+        for pause in exam["pauses"]
+    ]
+    ended = (
+        [(exam["duration_s"], f"End: {exam['end_reason'].replace('_', ' ')}")]
+        if exam["end_reason"]
+        else []
+    )
+    return [*sorted(moments, key=lambda moment: moment[0]), *ended]

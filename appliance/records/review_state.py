@@ -1,0 +1,88 @@
+"""What people have since said of an exam. A later review of the same thing supersedes."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from appliance.exam.completeness import Completeness
+from appliance.records.tables import Row
+
+GRADES = ("la", "prague_c", "prague_m", "scale", "oesophagus", "stomach", "duodenum")
+
+
+def opened(reviews: Sequence[Row], private: Sequence[Row]) -> list[Row]:
+    """Each with its detail, and its private part where that is at hand."""
+    values = {row["commitment"]: json.loads(row["value"]) for row in private}
+    return [
+        {"by": None, "text": None, "identity": None, **values.get(row["commitment"], {})}
+        | json.loads(row["detail"])
+        | {"kind": row["kind"], "at": row["at"]}
+        for row in reviews
+    ]
+
+
+def latest(reviews: Sequence[Row], kind: str) -> Row:
+    return next((review for review in reversed(reviews) if review["kind"] == kind), {})
+
+
+def case_of(reviews: Sequence[Row]) -> Row | None:
+    case = latest(reviews, "case")
+    if not any((case.get("identity") or {}).values()):
+        return None
+    return {**case["identity"], "confirmed": case["confirmed"]}
+
+
+def review_of(reviews: Sequence[Row], completeness: Completeness) -> Row:
+    def each(kind: str) -> list[Row]:
+        return [review for review in reviews if review["kind"] == kind]
+
+    sites = {review["name"]: review["state"] for review in each("site")}
+    corrected = replace(
+        completeness,
+        sites={**completeness.sites, **sites},
+        confirmed=completeness.confirmed.difference(sites),
+    )
+    jars = {review["number"]: review for review in each("jar")}
+    grades = latest(reviews, "grades")
+    return {
+        "signed_at": latest(reviews, "sign").get("at"),
+        "signed_by": latest(reviews, "sign").get("by"),
+        "summary": corrected.summary,
+        "sites": sites,
+        "photos": {review["photo"]: review["shows"] for review in each("photo")},
+        "grades": {name: grades.get(name) for name in GRADES},
+        "jars": [
+            {key: jar[key] for key in ("number", "region", "finding", "pieces", "text")}
+            for _, jar in sorted(jars.items())
+            if jar["pieces"]
+        ],
+        "notes": [
+            {key: note[key] for key in ("at", "by", "text")}
+            for note in each("note")
+            if note["text"]
+        ],
+        "void": latest(reviews, "void").get("void", False),
+        "replaced_by": latest(reviews, "replaced").get("exams", []),
+        "derived_from": latest(reviews, "derived").get("exams", []),
+        "erased": bool(each("erase")),
+        "sent_at": latest(reviews, "sent").get("at"),
+        "history": [
+            {key: review[key] for key in ("at", "by", "kind", "text")} for review in reviews
+        ],
+    }
+
+
+def final_sites(exam: Row) -> list[Row]:
+    """The protocol's sites with a reviewer's corrections, and whose word each state is."""
+    corrections = exam["review"]["sites"]
+    return [
+        site | {"state": corrections[site["name"]], "by": "reviewer"}
+        if site["name"] in corrections
+        else site | {"by": (site["evidence"] or {"by": "pack"})["by"]}
+        for site in exam["protocol"]["sites"]
+    ]
+
+
+def is_withdrawn(exam: Row) -> bool:
+    """Voided, or replaced by a split or a merge."""
+    return bool(exam["review"]["void"] or exam["review"]["replaced_by"])

@@ -1,0 +1,175 @@
+"""What a reviewer may add to a finished exam. Each addition is checked, and is a new row."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field, ValidationError, model_validator
+
+from appliance.anatomy import LESION_LABELS, REGIONS, STATIONS
+from appliance.documents import Document
+from appliance.errors import UserError, first_problem
+from appliance.exam.events import SiteState
+from appliance.identity import Identity
+from appliance.records.journal import Journal, open_journal
+from appliance.records.listing import unlist
+from appliance.records.reader import RecordReader
+from appliance.records.review_state import opened
+from appliance.records.tables import Row
+from appliance.settings import ExamType
+
+LONGEST_TEXT = 2000
+Paris = Literal[
+    "0-Ip", "0-Isp", "0-Is", "0-IIa", "0-IIb", "0-IIc", "0-IIa+IIc", "0-IIc+IIa", "0-III"
+]
+PARIS = get_args(Paris)
+SHOWS = (*REGIONS, *STATIONS, "colon", "poor")
+Visibility = Annotated[int, Field(ge=0, le=3)] | None
+Centimetres = Annotated[int, Field(ge=0, le=25)] | None
+
+
+class Finding(Document):
+    number: int
+    verdict: Literal["accepted", "rejected"]
+    label: str
+    paris: Paris | None = None
+
+
+class Site(Document):
+    name: str
+    state: SiteState
+
+
+class Photo(Document):
+    photo: str
+    shows: str | None = None
+
+
+class Grades(Document):
+    la: Literal["none", "A", "B", "C", "D"] | None = None
+    prague_c: Centimetres = None
+    prague_m: Centimetres = None
+    scale: Literal["GRACE", "PEACE"] | None = None
+    oesophagus: Visibility = None
+    stomach: Visibility = None
+    duodenum: Visibility = None
+
+    @model_validator(mode="after")
+    def _hang_together(self) -> "Grades":
+        c, m = self.prague_c, self.prague_m
+        if (c is None) != (m is None) or (c or 0) > (m or 0):
+            raise ValueError("Prague needs both C and M, and M cannot be less than C")
+        if not self.scale and {self.oesophagus, self.stomach, self.duodenum} != {None}:
+            raise ValueError("a visibility score needs its scale")
+        return self
+
+
+class Jar(Document):
+    number: int = Field(ge=1, le=99)
+    region: str
+    finding: int | None = None
+    pieces: int = Field(ge=0, le=99)
+    """0 takes the jar off the list."""
+
+
+class Type(Document):
+    type: ExamType
+
+
+class Void(Document):
+    void: bool
+
+
+_KINDS: dict[str, type[Document]] = {
+    "finding": Finding, "site": Site, "photo": Photo, "grades": Grades, "jar": Jar, "type": Type,
+    "void": Void, "note": Document, "sign": Document,
+}  # fmt: skip
+
+
+@contextmanager
+def amending(folder: Path) -> Iterator[tuple[Journal, RecordReader]]:
+    """What is read within it cannot change before what is added is stored."""
+    with open_journal(folder) as journal, journal.transaction():
+        yield journal, RecordReader(journal.db, recording=True)
+
+
+def finished_exam(record: RecordReader, exam_id: str) -> Row:
+    exam = record.exam(record.find(exam_id))
+    if exam["status"] == "in_progress":
+        raise UserError("this exam has no end on record; wait for it, or start gastrowatch again")
+    if replaced_by := exam["review"]["replaced_by"]:
+        raise UserError(f"this exam was replaced; review {replaced_by[0][:8]} instead")
+    return exam
+
+
+def add_review(folder: Path, exam_id: str, kind: str, form: Mapping[str, str], by: str) -> None:
+    """`form` is as typed: what is empty is not given, and `text` is private."""
+    given = {key: value.strip() for key, value in form.items() if value.strip()}
+    text = given.pop("text", None)
+    if kind not in _KINDS:
+        raise UserError(f"there is no review of the kind {kind}; use one of {', '.join(_KINDS)}")
+    try:
+        detail = _KINDS[kind].model_validate(given).model_dump()
+    except ValidationError as error:
+        raise UserError(f"{first_problem(error)}; correct it") from error
+    if len(text or "") > LONGEST_TEXT:
+        raise UserError(f"the text is over {LONGEST_TEXT} characters; shorten it")
+    if not text and (kind == "note" or detail.get("void")):
+        raise UserError(f"a {kind} needs some text; say why")
+    with amending(folder) as (journal, record):
+        exam = finished_exam(record, exam_id)
+        _check_names(kind, detail, exam)
+        journal.add_review(exam["id"], kind, detail, {"by": by, "text": text})
+
+
+def attach_case(folder: Path, exam_id: str, identity: Identity, by: str) -> None:
+    """The caller has had a person confirm it. An empty identity takes the case off."""
+    with amending(folder) as (journal, record):
+        private = {"by": by, "identity": identity.model_dump(mode="json")}
+        journal.add_review(
+            finished_exam(record, exam_id)["id"], "case", {"confirmed": True}, private
+        )
+
+
+def erase(folder: Path, exam_id: str) -> list[str]:
+    """Delete the identity and free text of an exam, and of those that it was cut from."""
+    with open_journal(folder) as journal:
+        with journal.transaction():
+            record, accessions = RecordReader(journal.db, recording=True), []
+            family = _family(record, record.find(exam_id))
+            for member in family:
+                private = record.private(member)
+                reviews = opened(record.table("reviews", member), private)
+                accessions += [r["identity"]["accession"] for r in reviews if r["identity"]]
+                journal.add_review(member, "erase", {})
+                journal.db.execute("delete from private where exam_id = ?", [member])
+        unlist(folder, accessions)
+        journal.scrub()
+    return family
+
+
+def _family(record: RecordReader, exam_id: str) -> list[str]:
+    """Itself, and the exams that it was cut from, which may still name the same patient."""
+    family = [exam_id]
+    for member in family:
+        sources = record.exam(member)["review"]["derived_from"]
+        family += [s for s in sources if s not in family and record.table("exams", s)]
+    return family
+
+
+def _check_names(kind: str, detail: Row, exam: Row) -> None:
+    numbers = [finding["number"] for finding in exam["findings"]]
+    choices = {
+        "number": numbers if kind == "finding" else None,
+        "finding": numbers,
+        "label": [*LESION_LABELS, *(finding["label"] for finding in exam["findings"])],
+        "name": [site["name"] for site in exam["protocol"]["sites"]],
+        "photo": [Path(photo["file"]).name for photo in exam["photos"]],
+        "shows": SHOWS,
+        "region": REGIONS,
+    }
+    for key, value in detail.items():
+        allowed = choices.get(key)
+        if value is not None and isinstance(allowed, list | tuple) and value not in allowed:
+            raise UserError(f"this exam has no {key} {value}; choose one that it has")

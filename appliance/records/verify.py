@@ -1,0 +1,122 @@
+"""Checks a record against its chain, and names what differs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from appliance.errors import UserError
+from appliance.records import chain
+from appliance.records.journal import commitment_to
+from appliance.records.keys import DEVICE_KEY, DeviceKey, device_id
+from appliance.records.reader import RecordReader, read_record, stored_file
+from appliance.records.tables import EXAM_TABLES, MEDIA_TABLES, WHOLE_RECORD, Row, Rows, exam_column
+from appliance.terminal import track
+
+
+@dataclass(frozen=True)
+class Verdict:
+    device: str | None
+    exams: int
+    problems: list[str]
+
+
+def verify_record(folder: Path) -> Verdict:
+    seal = chain.read_seal(folder)  # first, since the record may grow meanwhile
+    with read_record(folder) as record:
+        if not record.is_sealed:
+            raise UserError(
+                f"the record in {folder} has no chain; if an earlier version wrote it, "
+                "`backup` seals it as it stands"
+            )
+        signer = DeviceKey(folder).public if (folder / DEVICE_KEY).exists() else None
+        signer = signer or (seal["signer"] if seal else "")
+        problems = list(_chain_problems(record, seal, signer))
+        for exam_id in track(_named_anywhere(record), "Verifying"):
+            problems += exam_problems(record, exam_id, signer, folder)
+        return Verdict(device_id(signer) if signer else None, len(record.ids()), problems)
+
+
+def exam_problems(record: RecordReader, exam_id: str, signer: str, folder: Path) -> list[str]:
+    rows = {"log": record.table("log", exam_id)} | record.rows(exam_id)
+    return problems_of(
+        exam_id,
+        rows,
+        record.links(exam_id),
+        record.private(exam_id),
+        signer,
+        lambda row: stored_file(row, folder) is not None,
+    )
+
+
+def problems_of(
+    exam_id: str,
+    rows: Rows,
+    links: Sequence[Row],
+    private: Sequence[Row] | None,
+    signer: str,
+    is_intact: Callable[[Row], bool],
+) -> list[str]:
+    """`private` is None where it was left out on purpose."""
+    sound = [link for link in links if chain.is_sound(link, signer)]
+    found = [f"link {link['id']} was edited or forged" for link in links if link not in sound]
+    found += chain.differences(rows, sound)
+    media = (row for table in MEDIA_TABLES for row in rows.get(table, ()))
+    found += [
+        f"the file {row['file']} was changed or removed" for row in media if not is_intact(row)
+    ]
+    if private is not None:
+        found += _private_problems(rows.get("reviews", []), private)
+    name = "the log" if exam_id == WHOLE_RECORD else f"exam {exam_id}"
+    return [f"{name}: {problem}" for problem in dict.fromkeys(found)]
+
+
+def unerased(reviews: Sequence[Row]) -> list[Row]:
+    """The reviews whose private part should still exist."""
+    last = max((n for n, review in enumerate(reviews) if review["kind"] == "erase"), default=-1)
+    return [review for review in reviews[last + 1 :] if review["commitment"]]
+
+
+def _private_problems(reviews: Sequence[Row], private: Sequence[Row]) -> Iterator[str]:
+    kept = {row["commitment"]: row for row in private}
+    for review in unerased(reviews):
+        row = kept.pop(review["commitment"], None)
+        if row is None or commitment_to(row["salt"], row["value"]) != row["commitment"]:
+            fate = "edited" if row else "removed"
+            yield f"the private part of row {review.get('id', '')} of reviews was {fate}"
+    if kept:
+        yield "a row of private was added"
+
+
+def _chain_problems(record: RecordReader, seal: Row | None, signer: str) -> Iterator[str]:
+    head, sealed, first_links = (0, ""), seal is not None and seal["link"] == 0, dict[str, int]()
+    for link in record.db.query("select * from links order by id"):
+        if link["id"] != head[0] + 1:
+            yield f"the chain: links {head[0] + 1} to {link['id'] - 1} were removed"
+        elif link["previous"] != head[1]:
+            yield f"the chain: link {link['id']} does not follow from the one before"
+        head = link["id"], chain.link_hash(link)
+        sealed |= seal is not None and (seal["link"], seal["hash"]) == head
+        if str(link["entries"]).startswith('[["exams"'):
+            first_links[link["exam_id"]] = link["id"]
+    if seal is None or seal["signer"] != signer:
+        yield f"the chain: {chain.SEAL} was changed or removed"
+    elif not sealed:
+        yield f"the chain: it was sealed at link {seal['link']}, which was removed or edited"
+    for row in record.table("log", WHOLE_RECORD):
+        if row["kind"] == "seal_lost":
+            yield f"the chain: {chain.SEAL} was found changed or removed at {row['at']}"
+    for (exam_id,) in record.db.execute(
+        "select exam_id from pending intersect select exam_id from endings"
+    ):
+        yield f"exam {exam_id}: a row of pending was added"
+    latest = 0
+    for exam_id in record.ids():
+        if first_links.get(exam_id, latest) < latest:
+            yield f"exam {exam_id}: its row of exams was reordered"
+        latest = first_links.get(exam_id, latest)
+
+
+def _named_anywhere(record: RecordReader) -> list[str]:
+    tables = (*EXAM_TABLES, "links", "log", "private")
+    query = " union ".join(f"select {exam_column(table)} from {table}" for table in tables)
+    return [exam_id for (exam_id,) in record.db.execute(query)]

@@ -1,0 +1,137 @@
+"""Records with known exams in them, written as the live process writes them."""
+
+import csv
+import json
+import socket
+import subprocess
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
+from functools import cache
+from shutil import which
+
+import cv2
+import pytest
+
+from appliance.anatomy import REGIONS
+from appliance.exam import events as e
+from appliance.exam.photos import Shot
+from appliance.identity import Identity
+from appliance.records.reader import read_record
+from appliance.records.reviews import attach_case
+from appliance.records.writer import RecordWriter
+from tests.fakes import ASSESSABLE, PROTOCOL, PROVENANCE, mucosa, until
+
+DAY = datetime(2026, 5, 6, 9, 0, tzinfo=timezone.utc)
+PLANTED = "ZQXPLANT"
+PASSWORD = "only for these tests"
+CASE = Identity(
+    accession=f"{PLANTED}-7",
+    endoscopist=f"Doctor {PLANTED}",
+    patient_id=f"{PLANTED}42",
+    patient_name=f"{PLANTED}^Test",
+    birth_date="1931-07-19",
+    sex="F",
+)
+BOX = (0.1, 0.2, 0.3, 0.4)
+
+
+@cache
+def jpeg(number):
+    return cv2.imencode(".jpg", mucosa(4 + number))[1].tobytes()
+
+
+def exam_events(seen=ASSESSABLE[:-1], length_s=300, exam_type="diagnostic", more=(), every_s=10):
+    """Sites are seen at 20 s, 40 s and so on, and a polyp is in view from 50 s to 54."""
+    opening = [
+        e.SiteChanged(0, "region", name, "not_seen" if name in ASSESSABLE else "not_assessed")
+        for name in REGIONS
+    ]
+    later = [e.SiteChanged(20 * n, "region", s, "seen", 20 * n - 2) for n, s in enumerate(seen, 1)]
+    later += [
+        e.StillRunning(time_s, time_s, every_s, {"body": every_s}, {"stomach": every_s})
+        for time_s in range(every_s, length_s + 1, every_s)
+    ]
+    later += [
+        e.FindingConfirmed(50, 1, "polyp", 0.8, BOX, "body"),
+        e.FindingSighted(50, 1, 4, 0.9, "body", None),
+    ]
+    return [
+        e.ExamStarted(0, PROTOCOL, exam_type),
+        *opening,
+        *sorted([*later, *more], key=lambda event: event.time_s),
+    ], e.ExamEnded(length_s, "finished", "withdrawn")
+
+
+def add_exam(folder, minute=0, case=None, origin="live", pack="test-pack", **script):
+    (events, ending), at = exam_events(**script), DAY + timedelta(minutes=minute)
+    with closing(RecordWriter(folder, replace(PROVENANCE, origin=origin, pack=pack))) as writer:
+        writer.add(events, at)
+        for number, credit in enumerate(x for x in events if getattr(x, "state", "") == "seen"):
+            writer.add_photo(Shot(credit.time_s, 1, credit.name), jpeg(number))
+        writer.add_photo(Shot(51, 1, finding=1, box=BOX), jpeg(7))
+        writer.add_photo(Shot(52, 2, finding=1, box=BOX), jpeg(8))
+        writer.add_photo(Shot(61, 1, "body", occasion="freeze"), jpeg(9))
+        writer.add([e.Acted(61, "freeze"), ending], at)
+    if case:
+        attach_case(folder, writer.exam_ids[0], case, f"login-{PLANTED}")
+    return writer.exam_ids[0]
+
+
+def exam_in(folder, exam_id):
+    with read_record(folder) as record:
+        return record.exam(exam_id)
+
+
+def ids_in(folder):
+    with read_record(folder) as record:
+        return record.ids()
+
+
+def files_holding(folder, words):
+    spellings = [words.encode(encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be")]
+    return [
+        path
+        for path in folder.rglob("*")
+        if words in str(path.relative_to(folder))
+        or (path.is_file() and any(spelling in path.read_bytes() for spelling in spellings))
+        or (path.suffix == ".pdf" and words in pdf_text(path))
+    ]
+
+
+def tool(name):
+    return which(name) or pytest.skip(f"{name} is not installed")
+
+
+def pdf_text(path):
+    return subprocess.check_output([tool("pdftotext"), path, "-"], text=True)
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def read_json(path):
+    return json.loads(path.read_bytes())
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def answers(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+    return False
+
+
+@contextmanager
+def listening(command, port):
+    with subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL) as process:
+        try:
+            until(lambda: answers(port), 90)
+            yield process
+        finally:
+            process.terminate()

@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+
+from appliance.audit.estimates import median, rate
+from appliance.audit.figures import audit_of
+from appliance.audit.tallies import tallies_of_bundles, tallies_of_record
+from appliance.errors import UserError
+from appliance.exam import events as e
+from appliance.export.exporter import Exporter
+from appliance.records.recut import split
+from appliance.records.reviews import add_review
+from tests.archives import CASE, PLANTED, add_exam, files_holding, ids_in, read_csv
+from tests.fakes import ASSESSABLE, gastrowatch, json_of
+
+OTHER = CASE.model_copy(update={"endoscopist": "<b>Other"})
+
+
+def audited(folder):
+    return audit_of(tallies_of_record(folder, identified=True), None, None)
+
+
+def figure(row, measure):
+    return row[measure]["value"], row[measure]["n"]
+
+
+def test_only_live_diagnostic_exams_count_and_the_pack_stands_apart_from_review(tmp_path):
+    reviewed = add_exam(tmp_path, case=CASE)
+    add_exam(tmp_path, 10, CASE, length_s=500, more=[e.Acted(9, "confirm", "antrum")])
+    add_exam(
+        tmp_path,
+        40 * 24 * 60,
+        OTHER,
+        seen=ASSESSABLE,
+        more=[e.BoundaryDoubted(0, "insertion_not_seen")],
+    )
+    late = 41 * 24 * 60
+    for options in (
+        {"origin": "replay"},
+        {"origin": "simulated"},
+        {"exam_type": "therapeutic"},
+        {"pack": "next"},
+    ):
+        add_exam(tmp_path, late, **options)
+    void = add_exam(tmp_path, late)
+    assert audited(tmp_path)["counted"] == 5  # and these are now cached
+    add_review(tmp_path, void, "void", {"void": "true", "text": "a drill"}, "x")
+    add_review(tmp_path, reviewed, "site", {"name": "antrum", "state": "seen"}, "x")
+    add_review(tmp_path, reviewed, "sign", {}, "x")
+
+    audit = audited(tmp_path)
+    assert audit["excluded"] == {"replay": 1, "simulated": 1, "therapeutic": 1, "void": 1}
+    cohort, other_pack = audit["cohorts"]
+    (whole,) = cohort["all"]
+    assert (whole["exams"], other_pack["pack"]) == (3, "next")
+    assert (figure(whole, "duration_s"), figure(whole, "seven_minutes")) == ((400, 2), (0.5, 2))
+    assert figure(whole, "machine_blind_spots") == (round(2 / 18, 4), 18)
+    assert figure(whole, "reviewed_blind_spots") == (0, 6)
+    assert figure(whole, "automatic_photos") == (round(16 / 18, 4), 18)
+    assert figure(whole, "doctor_photos") == (round(3 / 18, 4), 18)
+    assert [(row["name"], row["exams"]) for row in cohort["month"]] == [
+        ("2026-05", 2),
+        ("2026-06", 1),
+    ]
+    assert [row["name"] for row in cohort["endoscopist"]] == [OTHER.endoscopist, CASE.endoscopist]
+    antrum, duodenum = (figure(row, "machine_blind_spots") for row in cohort["site"][-2:])
+    assert (antrum, duodenum) == ((0.6667, 3), (None, 0))
+
+    options = "audit", "--data-dir", tmp_path, "--out", tmp_path / "out"
+    assert json_of(*options, "--from", "2026-06-01")["counted"] == 2
+    assert "measure the pack as much as the doctor" in " ".join(
+        gastrowatch(*options).stdout.split()
+    )
+    assert files_holding(tmp_path / "out", PLANTED) == []
+    gastrowatch(*options, "--identified")
+    assert "&lt;b&gt;Other" in (tmp_path / "out" / "audit.html").read_text()
+    assert {row["pack"] for row in read_csv(tmp_path / "out" / "audit.csv")} == {
+        "test-pack",
+        "next",
+    }
+
+
+def test_across_bundles_each_exam_counts_once_in_its_latest_state(tmp_path):
+    def exported(box, name, exam_ids=None):
+        Exporter(tmp_path / box, formats=()).export(
+            exam_ids or ids_in(tmp_path / box), tmp_path / name
+        )
+        return tmp_path / name
+
+    cut, voided, _ = (add_exam(tmp_path / "a", 10 * n, CASE) for n in range(3))
+    add_exam(tmp_path / "b")
+    old = exported("a", "old")
+    add_review(tmp_path / "a", voided, "void", {"void": "true", "text": "a drill"}, "x")
+    new = exported("a", "new", [voided, *split(tmp_path / "a", cut, 100, "x")])
+    bundles = [new, old, old, exported("b", "other")]
+    audit = audit_of(tallies_of_bundles(bundles, False), None, None)
+    assert (audit["counted"], audit["excluded"]) == (4, {"replaced": 1, "void": 1})
+    (old / cut / "exam.json").write_text("{}")
+    with pytest.raises(UserError, match="was changed"):
+        tallies_of_bundles(bundles, False)
+
+
+def test_an_interval_is_wilsons_and_wider_when_an_exams_sites_go_together():
+    single = rate(np.arange(10) < 8, np.ones(10, int))
+    assert (single["low"], single["high"]) == pytest.approx((0.4902, 0.9433), abs=1e-3)
+    together, apart = (rate(np.array(hits * 10), np.full(20, 6)) for hits in ([0, 6], [3, 3]))
+    assert together["low"] < 0.31 < 0.4 < apart["low"]
+
+
+def test_a_medians_interval_covers_it():
+    samples = np.random.default_rng(0).exponential(size=(400, 15))
+    covered = [found["low"] <= np.log(2) <= found["high"] for found in map(median, samples)]
+    assert 0.94 <= np.mean(covered) < 1

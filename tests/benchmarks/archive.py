@@ -1,0 +1,122 @@
+"""Times the console on a large record of made-up exams, and the live loop beside a busy console.
+
+    python -m tests.benchmarks.archive FOLDER [EXAMS] [VIDEO]
+
+The record is kept in FOLDER for the next run. Only its last exam's photos exist.
+"""
+
+import re
+import statistics
+import sys
+import threading
+import time
+import urllib.parse
+import urllib.request
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from appliance.anatomy import STATIONS
+from appliance.console.accounts import set_user
+from appliance.exam import events as e
+from appliance.exam.photos import Shot
+from appliance.records.reviews import add_review
+from appliance.records.writer import RecordWriter
+from tests.archives import DAY, PASSWORD, exam_events, free_port, ids_in, listening
+from tests.fakes import ASSESSABLE, COMMAND, PROVENANCE, json_of, mucosa
+
+
+def build(folder, count):
+    rng = np.random.default_rng(0)
+    stations = [e.SiteChanged(0, "station", name, "not_assessed") for name in STATIONS]
+    with closing(RecordWriter(folder, replace(PROVENANCE, origin="live"))) as writer:
+        writer.db.execute("pragma synchronous = off")
+        for number in range(count):
+            seen = [name for name in ASSESSABLE if rng.random() < 0.85]
+            more = [*stations, *(e.Acted(15 * n, "freeze") for n in range(rng.integers(4, 20)))]
+            more += [e.CaseGiven(0, f"A{number}", f"Doctor {rng.integers(12)}")] * (number % 50 > 0)
+            events, ending = exam_events(seen, 10 * int(rng.integers(24, 66)), more=more)
+            writer.add([*events, ending], DAY + timedelta(hours=number), 3600 * number)
+        for number in range(30):
+            picture = cv2.resize(mucosa(3 + number / 2), (1350, 1080))
+            shot = Shot(
+                number, 1, ASSESSABLE[number % 6], occasion="freeze" if number > 5 else "automatic"
+            )
+            writer.add_photo(shot, cv2.imencode(".jpg", picture)[1].tobytes())
+    for exam_id in ids_in(folder)[::40]:
+        add_review(folder, exam_id, "sign", {}, "benchmark")
+
+
+@contextmanager
+def console(folder):
+    """Gives a function that fetches a page, signed in."""
+    port, cookies = free_port(), urllib.request.HTTPCookieProcessor()
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
+    set_user(folder, "benchmark", "clinician", PASSWORD)
+
+    def fetch(address, **form):
+        posted = urllib.parse.urlencode(form).encode() or None
+        with opener.open(f"http://127.0.0.1:{port}{address}", posted) as answer:
+            return answer.read()
+
+    with listening([*COMMAND, "console", "--port", port, "--data-dir", folder], port):
+        token = re.search(rb'csrf_token" value="(.*?)"', fetch("/login"))[1].decode()
+        fetch("/login", name="benchmark", password=PASSWORD, csrf_token=token)
+        yield fetch
+
+
+def time_pages(folder):
+    last = ids_in(folder)[-1]
+    pages = {
+        "The list": "/exams",
+        "Its 500th page": "/exams?page=500",
+        "Unassigned exams": "/exams?unassigned=1",
+        "A search by accession number": "/exams?accession=A777",
+        "One exam's page": f"/exams/{last}",
+        "Its PDF, with 30 photos": f"/exams/{last}/report.pdf?identified=1",
+        "The audit of all exams": "/audit",
+    }
+    print("| Page | First, ms | Median of 9 more, ms |\n|---|---|---|")
+    with console(folder) as fetch:
+        for name, address in pages.items():
+            times_ms = []
+            for _ in range(10):
+                started_s = time.perf_counter()
+                fetch(address)
+                times_ms.append(1000 * (time.perf_counter() - started_s))
+            print(
+                f"| {name} | {times_ms[0]:.0f} | {statistics.median(times_ms[1:]):.0f} |",
+                flush=True,
+            )
+
+
+def time_live(folder, video):
+    print("\n| Console | Dropped | Latency p50, p99, ms |\n|---|---|---|")
+    addresses = "/live/picture", "/live/status", "/exams", f"/exams/{ids_in(folder)[-1]}/report.pdf"
+    for busy in (False, True) * 2:
+        with console(folder) if busy else nullcontext() as fetch:
+            done = threading.Event()
+
+            def browse(done=done, fetch=fetch):
+                while fetch and not done.is_set():
+                    list(map(fetch, addresses))
+
+            (browser := threading.Thread(target=browse)).start()
+            result = json_of("replay", video, "--realtime", "--data-dir", folder)
+            done.set()
+            browser.join()
+        latency = "{p50:.0f}, {p99:.0f}".format(**result["latency_ms"])
+        print(f"| {'busy' if busy else 'none'} | {result['dropped']} | {latency} |", flush=True)
+
+
+if __name__ == "__main__":
+    record = Path(sys.argv[1])
+    if not record.exists():
+        build(record, int(sys.argv[2]) if sys.argv[2:] else 20_000)
+    time_pages(record)
+    if sys.argv[3:]:
+        time_live(record, sys.argv[3])
