@@ -56,7 +56,7 @@ def _name_of(heading: str) -> str:
 
 
 def _case(row: dict[str, str], day_first: bool | None, where: str) -> Identity:
-    if not row["accession"]:
+    if not any(map(str.isalnum, row["accession"])):
         raise UserError(f"{where}, has no accession number; give one, or remove the row")
     if any("\n" in row.get(name, "") for name in ("accession", "patient_id", "sex")):
         raise UserError(f"{where}, has a line break within a number; remove it")

@@ -1,4 +1,4 @@
-"""What the box does by itself: the worklist, the PACS's queue, sticks, backup and retention."""
+"""What the box does by itself: the worklist, the PACS's queue, sticks, backup and counting."""
 
 import math
 import threading
@@ -10,6 +10,7 @@ from datetime import date, datetime
 from pathlib import Path
 
 from appliance import hotline
+from appliance.audit.tallies import tallies_of_record
 from appliance.cases.worklist import refresh_worklist
 from appliance.errors import UserError
 from appliance.export import backup, pacs, stick
@@ -33,6 +34,7 @@ class Chores:
             ("USB export", 2, True, self._serve_sticks),
             ("PACS", 5, True, self._send),
             ("Worklist", 300, settings.dicom.worklist.host, self._fetch),
+            ("Audit", 60, True, lambda: tallies_of_record(self._folder, identified=True)),
             ("Old lists", 3600, True, lambda: listed_cases(self._folder)),
             (
                 "Backup",

@@ -26,7 +26,7 @@ from appliance.terminal import track
 def back_up(data_dir: Path, place: Path, recheck: bool = True) -> Outcome:
     if place.resolve().is_relative_to(data_dir.resolve()):
         raise UserError(f"{place} is within the record's own folder; choose another disk")
-    exporter = Exporter(data_dir, identified=True, formats=())
+    exporter = Exporter(data_dir, identified=True, formats=(), backup=True)
     with read_record(data_dir) as record:
         exam_ids = record.ids()
     outcome = exporter.export(exam_ids, bundle.own_folder(place, exporter.key), recheck)

@@ -25,7 +25,7 @@ def own_folder(place: Path, key: DeviceKey) -> Path:
 
 def bundles_in(place: Path) -> list[Path]:
     if not place.is_dir():
-        raise UserError(f"there is no folder at {place}; give a bundle's folder")
+        raise UserError(f"there is no folder at {place}; give a bundle's folder, unzipped")
     inner = sorted(found.parent for found in place.glob(f"gastrowatch-*/{MANIFEST}"))
     return [place] if (place / MANIFEST).exists() or not inner else inner
 

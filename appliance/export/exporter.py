@@ -38,8 +38,13 @@ class Outcome:
 
 class Exporter:
     def __init__(
-        self, data_dir: Path, identified: bool = False, formats: Collection[str] = FORMATS
+        self,
+        data_dir: Path,
+        identified: bool = False,
+        formats: Collection[str] = FORMATS,
+        backup: bool = False,
     ) -> None:
+        self._backup = backup
         self._data_dir, self._identified, self._formats = data_dir, identified, sorted(formats)
         with open_journal(data_dir) as journal:  # which seals a record from an earlier version
             self.key = journal.key
@@ -146,7 +151,8 @@ class Exporter:
             files |= csv_files(
                 json.loads((folder / bundle.EXAM).read_bytes()) for folder in folders
             )
-        if self._identified:  # so that a restored record gives the same pseudonyms
+        # So that a restored record gives the same pseudonyms. It unmasks them, so no export has it.
+        if self._backup:
             files[PSEUDONYM_KEY] = (self._data_dir / PSEUDONYM_KEY).read_bytes()
         hashes |= {name: digest(content) for name, content in files.items()}
         about = {"identified": self._identified, "at": now()}

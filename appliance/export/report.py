@@ -73,7 +73,7 @@ def report_pdf(exam: Row, media: Mapping[str, bytes]) -> bytes:
         )
     page.heading("Timeline")
     page.lines(f"{clock(time_s)}    {words}" for time_s, words in narrative.timeline(exam))
-    page.heading("What this report does not say")
+    page.heading("Limits of this report")
     page.lines(
         [
             *exam["notices"],

@@ -44,7 +44,10 @@ def export_to(data_dir: Path, mount: Path, identified: bool) -> Outcome:
     exporter = Exporter(data_dir, identified)
     with read_record(data_dir) as record:
         exam_ids = record.ids()
-    return exporter.export(exam_ids, own_folder(mount, exporter.key), recheck=False)
+    outcome = exporter.export(exam_ids, own_folder(mount, exporter.key), recheck=False)
+    if not (mount / _token_name(data_dir)).exists():  # its mount point can outlast it
+        raise UserError("the stick was taken out too soon; insert it again")
+    return outcome
 
 
 def _token_name(data_dir: Path) -> str:

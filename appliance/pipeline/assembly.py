@@ -91,7 +91,9 @@ def assemble(
         recorder = stack.enter_context(closing(Recorder(writer, settings.storage)))
         frame_log = stack.enter_context(_open_log(sinks.frame_log)) if sinks.frame_log else None
         controls = controls or Controls()
-        devices = _start_devices(settings, controls, stack) if sinks.devices else Devices()
+        devices = (
+            _start_devices(settings, source.origin, controls, stack) if sinks.devices else Devices()
+        )
         consultant = stack.enter_context(closing(Consultant(experts, threaded=realtime)))
         readers = Readers(engine, history, consultant)
         analysis = Analysis(
@@ -113,7 +115,9 @@ def assemble(
         yield Pipeline(loop, engine, writer, history.method)
 
 
-def _start_devices(settings: Settings, controls: Controls, stack: ExitStack) -> Devices:
+def _start_devices(
+    settings: Settings, origin: str, controls: Controls, stack: ExitStack
+) -> Devices:
     def kept(device: D) -> D:
         stack.callback(device.close)
         return device
@@ -123,7 +127,7 @@ def _start_devices(settings: Settings, controls: Controls, stack: ExitStack) -> 
         kept(Beacon(settings.lamp)) if settings.lamp.port else None,
         kept(start_pedal(settings.pedal, controls.act)) if settings.pedal.device else None,
         kept(start_barcode(settings.barcode, scan)) if settings.barcode.device else None,
-        kept(Window(settings.data_dir, controls, settings.exam.record_only)),
+        kept(Window(settings.data_dir, controls, origin, settings.exam.record_only)),
     )
 
 

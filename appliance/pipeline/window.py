@@ -6,7 +6,6 @@ import math
 import socket
 import time
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,8 @@ _HEIGHT = 512
 
 
 class Window:
-    def __init__(self, folder: Path, controls: Controls, record_only: bool) -> None:
+    def __init__(self, folder: Path, controls: Controls, origin: str, record_only: bool) -> None:
+        self._origin = origin
         self._folder, self._controls, self._record_only = folder, controls, record_only
         self._latest: tuple[Scene, float] | None = None
         self._escrow: Escrow[Picture] = Escrow(_PATIENCE_S)
@@ -83,7 +83,7 @@ class Window:
         status: dict[str, Any] = {
             "phase": view.phase.value,
             "faults": scene.health.faults,
-            "health": asdict(scene.health),
+            "origin": self._origin,
             "notice": scene.notice,
             "accession": view.accession,
             "held": held,

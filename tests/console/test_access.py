@@ -148,9 +148,11 @@ def test_run_serves_the_console_and_takes_it_down_even_when_killed(tmp_path):
     port = free_port()
     (config := tmp_path / "box.toml").write_text(
         f"data_dir = 'r'\n[capture]\ndevice = '{config}'\n[monitor]\nenabled = false\n"
-        f"[console]\nport = {port}\n[storage]\nusb_mounts = ['{tmp_path}/media']"
+        f"[console]\nport = {port}\n[storage]\nusb_mounts = ['{tmp_path}/media']\n"
+        "backup_dir = 'disk'"
     )
     exam_id = add_exam(tmp_path / "r", case=CASE)
+    (tmp_path / "disk").mkdir()
     (mount := tmp_path / "drawer" / "stick").mkdir(parents=True)
     assert gastrowatch("sticks", "enrol", mount, "--config", config).returncode == 0
     (token,) = mount.iterdir()
@@ -159,6 +161,7 @@ def test_run_serves_the_console_and_takes_it_down_even_when_killed(tmp_path):
     with listening([*COMMAND, "run", "--config", config], port) as process:
         (tmp_path / "drawer").rename(tmp_path / "media")
         until(lambda: "is done" in str(hotline.ask(tmp_path / "r")), 90)
+        until(lambda: list(tmp_path.glob(f"disk/*/{exam_id}/record.json")))
         process.kill()
     until(lambda: not answers(port))
     assert json_of("verify", tmp_path / "media" / "stick")["sources"][0]["exams"] == 1

@@ -72,7 +72,7 @@ def test_a_default_export_holds_no_identifier_and_its_pseudonyms_are_keyed(
 ):
     pseudonymous, identified = exports
     assert files_holding(pseudonymous, PLANTED) == files_holding(pseudonymous, "1931-07") == []
-    assert files_holding(pseudonymous, "19310719") == []
+    assert files_holding(pseudonymous, "19310719") == list(identified.rglob("*.key")) == []
     assert {path.suffix for path in files_holding(identified, PLANTED)} == {
         ".json",
         ".pdf",
