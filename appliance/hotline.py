@@ -23,13 +23,13 @@ def address_in(folder: Path) -> Iterator[str]:
 
 
 def ask(folder: Path, **request: Any) -> dict[str, Any] | None:
-    """None if nothing is running there, or it does not answer."""
+    """None if nothing there answers. `pixels` is whatever follows the line."""
     try:
         with address_in(folder) as address, socket.socket(socket.AF_UNIX) as line:
             line.settimeout(TIMEOUT_S)
             line.connect(address)
             line.sendall(json.dumps(request).encode() + b"\n")
             with line.makefile("rb") as answer:
-                return dict(json.load(answer))
+                return dict(json.loads(answer.readline()), pixels=answer.read())
     except (OSError, ValueError):
         return None

@@ -1,6 +1,5 @@
 """The live view, and the box's health."""
 
-import base64
 import shutil
 from functools import cache
 
@@ -46,9 +45,9 @@ def status() -> str:
 @pages.get("/live/picture")
 @needs("live")
 def picture() -> ResponseReturnValue:
-    if not (sent := (hotline.ask(folder(), picture=True) or {}).get("picture")):
+    if not ((sent := hotline.ask(folder(), picture=True)) and sent["pixels"]):
         return "", 204
-    pixels = np.frombuffer(base64.b64decode(sent["pixels"]), np.uint8)
+    pixels = np.frombuffer(sent["pixels"], np.uint8)
     pixels = _redactor().redact(
         pixels.reshape(*sent["size"][::-1], 3).copy(), np.array(sent["overlay"])
     )

@@ -5,6 +5,7 @@ import shutil
 import signal
 import sys
 import threading
+from contextlib import suppress
 
 import cv2
 from cheroot import wsgi
@@ -23,7 +24,9 @@ _LOWEST_PRIORITY = 19
 
 def serve(settings: Settings) -> None:
     for thread in os.listdir("/proc/self/task"):  # noqa: PTH208 - each has a priority of its own
-        os.setpriority(os.PRIO_PROCESS, int(thread), _LOWEST_PRIORITY)
+        with suppress(OSError):  # it may have ended since
+            os.setpriority(os.PRIO_PROCESS, int(thread), _LOWEST_PRIORITY)
+            os.sched_setscheduler(int(thread), os.SCHED_IDLE, os.sched_param(0))
     cv2.setNumThreads(1)
     Journal(settings.data_dir).close()  # so that there is a record, and it is sealed
     if not settings.console.enabled:

@@ -9,6 +9,7 @@ from PIL import Image
 from pydicom import Dataset, FileMetaDataset, encaps, uid
 
 from appliance.errors import UserError
+from appliance.identity import LONGEST
 from appliance.records.keys import canonical, digest
 from appliance.records.tables import Row
 from appliance.wording import title
@@ -36,6 +37,8 @@ def datasets(exam: Row, media: Mapping[str, bytes], pdf: bytes) -> dict[str, Dat
         raise UserError(
             f"DICOM takes an accession number of {_LONGEST_ACCESSION} characters at most"
         )
+    if len(case["patient_id"].encode()) > LONGEST:
+        raise UserError(f"DICOM takes a patient id of {LONGEST} bytes at most")
     photos = [photo for photo in exam["photos"] if photo["file"] in media]
     found = {
         f"{number:03}-{Path(photo['file']).stem}.dcm": _image(
@@ -116,8 +119,11 @@ def _instance(
 
 
 def _person(name: str) -> str:
-    """A name whose parts are not known is all family name."""
-    return name if "^" in name or not name else f"{name}^"
+    """A name whose parts are not known, or are more than DICOM has, is all family name."""
+    if name.count("=") > 2 or any(group.count("^") > 4 for group in name.split("=")):
+        name = " ".join(name.replace("=", "^").split("^"))
+    name += "^" * (bool(name) and "^" not in name)
+    return name.encode()[:LONGEST].decode(errors="ignore")  # strict readers count bytes
 
 
 def _code(value: str, scheme: str, meaning: str) -> Dataset:

@@ -3,7 +3,7 @@
 import fcntl
 import json
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from appliance import bundled
 from appliance.errors import UserError
 from appliance.export import bundle
 from appliance.export.document import outward, with_file_names
-from appliance.export.tables import csv_files
+from appliance.export.tables import CSV_FILES, csv_files
 from appliance.files import read_from_disk, write_synced
 from appliance.records import chain
 from appliance.records.journal import now, open_journal
@@ -76,6 +76,8 @@ class Exporter:
 
     def _claim(self, out: Path) -> None:
         if not (out / bundle.MANIFEST).exists():
+            if taken := [name for name in CSV_FILES if (out / name).exists()]:
+                raise UserError(f"{out} has a {taken[0]} of its own; choose another folder")
             self._write_top(out)
         manifest = bundle.read_manifest(out)
         if not manifest or manifest["signer"] != self.key.public or "exam" in manifest:
@@ -116,24 +118,25 @@ class Exporter:
         files[bundle.RECORD] = _json({"rows": rows, "links": links, "private": private})
         files[bundle.EXAM] = _json(with_file_names(exam, set(media)), indent=2)
         try:
-            files |= self._rendered(exam, media)
+            for name, content in self._rendered(exam, media):
+                files[name] = content
         except UserError as error:
             problems.append(f"exam {exam_id}: {error}")
         whole = not problems and exam["status"] != "in_progress"
         bundle.write_exam_folder(folder, self.key, about | {"whole": whole, "at": now()}, files)
         return problems
 
-    def _rendered(self, exam: Row, media: dict[str, bytes]) -> dict[str, bytes]:
+    def _rendered(self, exam: Row, media: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
         if not {"pdf", "dicom"} & set(self._formats):
-            return {}
+            return
         from appliance.export.dicom import dicom_files  # these are slow to import
         from appliance.export.report import report_pdf
 
         pdf = report_pdf(exam, media)
-        files = {"report.pdf": pdf} if "pdf" in self._formats else {}
+        if "pdf" in self._formats:
+            yield "report.pdf", pdf
         if "dicom" in self._formats:
-            files |= {f"dicom/{name}": data for name, data in dicom_files(exam, media, pdf).items()}
-        return files
+            yield from ((f"dicom/{n}", data) for n, data in dicom_files(exam, media, pdf).items())
 
     def _write_top(self, out: Path) -> None:
         """It covers every exam of ours that is there, from this export or an earlier one."""

@@ -12,7 +12,7 @@ _PROTOCOL = ("seen", "assessable", "blind_spots", "complete")
 _TIMES = ("inside_s", "meets_7_minutes", "clear_view_s", "gaps_s")
 _GRADES = {name: f"visibility_{name}" if place > 2 else name for place, name in enumerate(GRADES)}
 _SITE = ("pack_state", "state", "by", "first_seen_s", "dwell_s", "frozen")
-_COLUMNS = {
+CSV_FILES = {
     "exams.csv": (
         "exam", *_CASE, *_OWN, "withdrawn", "signed_at", "protocol", *_PROTOCOL, "duration_s",
         *_TIMES, "findings", *_GRADES.values(), "jars",
@@ -26,7 +26,7 @@ _COLUMNS = {
 
 
 def csv_files(exams: Iterable[Row]) -> dict[str, bytes]:
-    rows: dict[str, list[Row]] = {name: [] for name in _COLUMNS}
+    rows: dict[str, list[Row]] = {name: [] for name in CSV_FILES}
     for exam in exams:
         key = {"exam": exam["id"]}
         rows["exams.csv"].append(key | _exam(exam))
@@ -41,7 +41,7 @@ def csv_files(exams: Iterable[Row]) -> dict[str, bytes]:
                 found | key | said | {"reviewed_label": judged.get("label")}
             )
     rows["exams.csv"].sort(key=lambda row: row["started_at"])
-    return {name: as_csv(columns, rows[name]) for name, columns in _COLUMNS.items()}
+    return {name: as_csv(columns, rows[name]) for name, columns in CSV_FILES.items()}
 
 
 def _exam(exam: Row) -> Row:

@@ -1,6 +1,5 @@
 """What the console may see of the live exam. It costs next to nothing until somebody looks."""
 
-import base64
 import json
 import math
 import socket
@@ -33,6 +32,7 @@ class Window:
         self._latest: tuple[Scene, float] | None = None
         self._escrow: Escrow[Picture] = Escrow(_PATIENCE_S)
         self._passed: tuple[Picture, Array, int] | None = None
+        self._sent: tuple[object, bytes] = None, b""
         self._asked_s = self._held_s = -math.inf
         self._device = DeviceThread("console's line", str(folder), self._serve)
 
@@ -54,6 +54,10 @@ class Window:
     def close(self) -> None:
         self._device.close()
 
+    @property
+    def _stalled(self) -> bool:
+        return self._latest is None or time.monotonic() - self._latest[1] > _STALE_S
+
     def _serve(self, device: DeviceThread) -> None:
         path = self._folder / hotline.SOCKET
         path.unlink(missing_ok=True)  # we hold the record's lock, so it is a dead process's
@@ -65,15 +69,17 @@ class Window:
             while not device.stopping.is_set():
                 with suppress(OSError, ValueError), server.accept()[0] as line:
                     line.settimeout(hotline.TIMEOUT_S)
-                    with line.makefile("rb") as request:
-                        answer = self._answer(json.loads(request.readline(4096)))
-                    line.sendall(json.dumps(answer).encode())
+                    with line.makefile("rb") as file:
+                        asked = json.loads(file.readline(4096))
+                    line.sendall(
+                        self._picture() if "picture" in asked else _line(self._answer(asked))
+                    )
         path.unlink()
 
     def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
         if "notice" in request:
             self._controls.tell(request["notice"], request["seconds"])
-        if self._latest is None or time.monotonic() - self._latest[1] > _STALE_S:
+        if self._latest is None or self._stalled:
             return {"phase": "stalled", "faults": ["Analysis has stopped"]}
         scene, view = self._latest[0], self._latest[0].view
         # A different case would end the exam, which is not for somebody in another room to do.
@@ -92,15 +98,21 @@ class Window:
             status["inside_s"], status["findings"] = view.inside_s, view.finding_count
             status["summary"] = view.completeness.summary
             status["missing"] = [site.title for site in view.completeness.having("not_seen")]
-        return status | (self._picture() if request.get("picture") else {})
+        return status
 
-    def _picture(self) -> dict[str, Any]:
+    def _picture(self) -> bytes:
         """Masked, but not yet searched for lettering: the console does that slow part."""
         self._asked_s = time.monotonic()
-        if not (passed := self._passed):
-            return {}
-        picture, overlay, _ = passed
-        layout = picture.layout.without_rim
-        size = round(_HEIGHT * layout.size[0] / layout.size[1]), _HEIGHT
-        pixels = base64.b64encode(layout.cut(picture.frame.screen, size).tobytes()).decode()
-        return {"picture": {"size": size, "pixels": pixels, "overlay": overlay.tolist()}}
+        if not (passed := self._passed) or self._stalled:
+            return b"{}\n"
+        if self._sent[0] is not passed:  # however many are watching, it is cut once
+            picture, overlay, _ = passed
+            layout = picture.layout.without_rim
+            size = round(_HEIGHT * layout.size[0] / layout.size[1]), _HEIGHT
+            line = _line({"size": size, "overlay": overlay.tolist()})
+            self._sent = passed, line + layout.cut(picture.frame.screen, size).tobytes()
+        return self._sent[1]
+
+
+def _line(answer: dict[str, Any]) -> bytes:
+    return json.dumps(answer).encode() + b"\n"

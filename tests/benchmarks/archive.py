@@ -5,6 +5,7 @@
 The record is kept in FOLDER for the next run. Only its last exam's photos exist.
 """
 
+import os
 import re
 import statistics
 import sys
@@ -69,8 +70,12 @@ def console(folder):
         yield fetch
 
 
+def with_most_photos(folder):
+    return max((folder / "photos").iterdir(), key=lambda exam: len(list(exam.iterdir()))).name
+
+
 def time_pages(folder):
-    last = ids_in(folder)[-1]
+    last = with_most_photos(folder)
     pages = {
         "The list": "/exams",
         "Its 500th page": "/exams?page=500",
@@ -95,22 +100,28 @@ def time_pages(folder):
 
 
 def time_live(folder, video):
-    print("\n| Console | Dropped | Latency p50, p99, ms |\n|---|---|---|")
-    addresses = "/live/picture", "/live/status", "/exams", f"/exams/{ids_in(folder)[-1]}/report.pdf"
-    for busy in (False, True) * 2:
+    print("\n| Requests served | Dropped | Latency p50, p99, ms |\n|---|---|---|")
+    addresses = (
+        "/live/picture",
+        "/live/status",
+        "/exams",
+        f"/exams/{with_most_photos(folder)}/report.pdf",
+    )
+    for busy in (False, True) * 4:
         with console(folder) if busy else nullcontext() as fetch:
-            done = threading.Event()
+            done, served = threading.Event(), []
 
-            def browse(done=done, fetch=fetch):
+            def browse(done=done, fetch=fetch, served=served):
+                os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))  # as if elsewhere
                 while fetch and not done.is_set():
-                    list(map(fetch, addresses))
+                    served.extend(len(fetch(address)) for address in addresses)
 
             (browser := threading.Thread(target=browse)).start()
-            result = json_of("replay", video, "--realtime", "--data-dir", folder)
+            result = json_of("replay", video, "--realtime", "--fps", 60, "--data-dir", folder)
             done.set()
             browser.join()
         latency = "{p50:.0f}, {p99:.0f}".format(**result["latency_ms"])
-        print(f"| {'busy' if busy else 'none'} | {result['dropped']} | {latency} |", flush=True)
+        print(f"| {len(served)} | {result['dropped']} | {latency} |", flush=True)
 
 
 if __name__ == "__main__":

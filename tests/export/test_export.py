@@ -215,3 +215,26 @@ def test_a_stick_that_fails_leaves_no_half_exam(tmp_path, monkeypatch, reads):
     with pytest.raises(UserError, match=r"did not read back|No space"):
         Exporter(tmp_path / "r", formats=()).export([exam_id], tmp_path / "out")
     assert not [path for path in (tmp_path / "out").iterdir() if path.is_dir()]
+
+
+@pytest.mark.parametrize(
+    "name", ["N" * 64, "a=b=c=d", "a^b^c^d^e^f", "Yamada^Taro=山田^太郎", "Ж" * 40]
+)
+def test_an_odd_name_still_gives_sound_dicom(tmp_path, name):
+    case = CASE.model_copy(update={"patient_name": name, "endoscopist": name})
+    exam_id = add_exam(tmp_path / "r", case=case, seen=[])
+    Exporter(tmp_path / "r", True, ["dicom"]).export([exam_id], tmp_path / "out").raise_problems()
+    for file in (tmp_path / "out").rglob("*.dcm"):
+        result = subprocess.run([tool("dciodvfy"), file], capture_output=True)
+        assert result.returncode == 0, result.stderr
+
+
+def test_a_number_too_long_for_dicom_costs_only_the_dicom_and_no_own_file_is_overwritten(tmp_path):
+    exam_id = add_exam(tmp_path / "r", case=CASE.model_copy(update={"accession": "A" * 17}))
+    exporter = Exporter(tmp_path / "r", identified=True)
+    (problem,) = exporter.export([exam_id], tmp_path / "out").problems
+    assert "16 characters" in problem
+    assert (tmp_path / "out" / exam_id / "report.pdf").exists()
+    (tmp_path / "exams.csv").write_text("somebody's own")
+    with pytest.raises(UserError, match="of its own"):
+        exporter.export([exam_id], tmp_path)

@@ -144,6 +144,11 @@ def words_on(scene, monkeypatch, setup=SETUP):
     return words, Painter(setup).draw(scene, PICTURE).pixels
 
 
+def test_a_held_case_and_a_notice_show_between_exams(monkeypatch):
+    scene = replace(with_view(phase=Phase.ENDED, accession="A-17"), notice="The disk is filling")
+    assert {"NEXT A-17", "The disk is filling"} <= set(words_on(scene, monkeypatch)[0])
+
+
 def test_a_prompt_a_mute_a_type_and_the_offer_are_put_in_words(monkeypatch):
     words, _ = words_on(BUSY, monkeypatch)
     assert {"Not yet seen: Fundus", "MUTED", "THERAPEUTIC", "PEDAL CONFIRMS"} <= set(words)

@@ -1,5 +1,7 @@
 """No name, and no view outside the body, may reach a photo or the annotated video."""
 
+from collections import Counter
+
 import cv2
 import numpy as np
 import pytest
@@ -9,16 +11,20 @@ from appliance.capture.redaction import BLANK, Redactor
 from appliance.capture.screen import Screen
 from appliance.capture.stillness import Escrow, StillnessWatcher
 from appliance.capture.video import open_recording
+from appliance.exam.events import Press
 from appliance.exam.observation import Presence
 from appliance.overlay.stage import AREA, fitted
 from appliance.pipeline.assembly import Sinks, assemble
+from appliance.pipeline.controls import Controls
 from tests.fakes import (
     ListSource,
     exams,
     mucosa,
     pack_with_task,
     phantom,
+    run,
     share_of,
+    small,
     video_frames,
     write,
 )
@@ -139,6 +145,12 @@ def test_with_the_text_finder_blind_stillness_alone_hides_a_typed_name(settings,
     photos, stages = stored(settings, ListSource(phantom(8, 10) + name_on(phantom(10, 14))))
     assert photos
     assert legibility(photos + stages) < 0.4
+
+
+def test_the_annotated_video_is_given_no_case(settings, tmp_path, drawn):
+    controls = Controls(script=[(0, Press("case", "A-17"))])
+    run(settings, ListSource(small(9, 10)), controls=controls, video=tmp_path / "out.mp4")
+    assert Counter(scene.view.accession for scene in drawn) == {"A-17": 30, "": 30}
 
 
 def test_a_single_still_is_analysed_but_its_picture_is_not_stored(settings, tmp_path):

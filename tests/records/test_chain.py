@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -176,3 +177,12 @@ def test_200_kills_lose_nothing_that_was_acknowledged(tmp_path):
     statuses = [exam["status"] for exam in exams.values()]
     assert set(statuses) == {"finished", "interrupted"}
     assert statuses.count("interrupted") > 80
+
+
+def test_reviewers_and_the_recorder_share_one_unbroken_chain(folder):
+    first = ids_in(folder)[0]
+    with ThreadPoolExecutor(4) as pool:
+        jobs = [pool.submit(add_exam, folder, 40)]
+        jobs += [pool.submit(add_review, folder, first, "sign", {}, str(n)) for n in range(30)]
+    assert [job.exception() for job in jobs] == [None] * 31
+    assert (len(exam_in(folder, first)["review"]["history"]), problems(folder)) == (32, "")
