@@ -60,12 +60,7 @@ class Exporter:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
                 self._claim(out)
                 for exam_id in track(exam_ids, "Exporting"):
-                    with read_record(
-                        self._data_dir
-                    ) as record:  # a long reading would swell the WAL
-                        outcome.problems += self._export_exam(
-                            record, exam_id, out / exam_id, recheck
-                        )
+                    outcome.problems += self._export_exam(exam_id, out / exam_id, recheck)
                     outcome.written.append(out / exam_id / bundle.EXAM)
                 self._write_top(out)
             finally:
@@ -88,19 +83,35 @@ class Exporter:
             kind = "with" if manifest["identified"] else "without"
             raise UserError(f"{out} holds an export {kind} identities; choose another folder")
 
-    def _export_exam(
-        self, record: RecordReader, exam_id: str, folder: Path, recheck: bool
-    ) -> list[str]:
-        links = record.links(exam_id)
-        about = {"exam": exam_id, "identified": self._identified, "formats": self._formats}
-        about["head"] = chain.link_hash(links[-1]) if links else None
+    def _export_exam(self, exam_id: str, folder: Path, recheck: bool) -> list[str]:
         there = bundle.read_manifest(folder) or {}
-        sound = bool(there) and not (recheck and bundle.folder_problems(folder, self.key.public))
-        if sound and there["whole"] and about.items() <= there.items():
-            return []
-        problems = exam_problems(record, exam_id, self.key.public, self._data_dir)
-        if problems and sound and there["whole"]:
-            return problems  # a damaged exam must not replace its good copy
+        good = there.get("whole") and not (
+            recheck and bundle.folder_problems(folder, self.key.public)
+        )
+        with read_record(self._data_dir) as record:  # for each exam, or the WAL would swell
+            hashes = [chain.link_hash(link) for link in record.table("links", exam_id)]
+            about = {"exam": exam_id, "identified": self._identified, "formats": self._formats}
+            about["head"] = hashes[-1] if hashes else None
+            if good and about.items() <= there.items():
+                return []
+            problems = exam_problems(record, exam_id, self.key.public, self._data_dir)
+            if good and there["head"] not in hashes:
+                problems.append(
+                    f"exam {exam_id}: the copy in {folder} has rows that the record lacks"
+                )
+            if problems and good:
+                return problems  # a damaged exam must not replace its good copy
+            try:
+                return self._write_exam(record, folder, about, problems)
+            except (ValueError, LookupError, TypeError):
+                if not problems:
+                    raise
+                return problems  # its rows no longer make sense, and the other exams must go on
+
+    def _write_exam(
+        self, record: RecordReader, folder: Path, about: Row, problems: list[str]
+    ) -> list[str]:
+        exam_id = about["exam"]
         exam = outward(record, exam_id, self._pseudonyms, self._identified)
         rows = record.rows(exam_id)
         media = {
@@ -115,7 +126,9 @@ class Exporter:
             for file, content in media.items()
         }
         private = record.private(exam_id) if self._identified else None
-        files[bundle.RECORD] = _json({"rows": rows, "links": links, "private": private})
+        files[bundle.RECORD] = _json(
+            {"rows": rows, "links": record.links(exam_id), "private": private}
+        )
         files[bundle.EXAM] = _json(with_file_names(exam, set(media)), indent=2)
         try:
             for name, content in self._rendered(exam, media):
@@ -140,7 +153,7 @@ class Exporter:
 
     def _write_top(self, out: Path) -> None:
         """It covers every exam of ours that is there, from this export or an earlier one."""
-        hashes, folders = {}, []
+        hashes, exams = {}, []
         for path in sorted(out.glob(f"[!.]*/{bundle.MANIFEST}")):
             found = bundle.read_manifest(path.parent) or {}
             if "exam" in found and (found["signer"], found["identified"]) == (
@@ -148,12 +161,12 @@ class Exporter:
                 self._identified,
             ):
                 hashes[f"{path.parent.name}/{path.name}"] = digest(path.read_bytes())
-                folders.append(path.parent)
+                exam = path.with_name(bundle.EXAM)
+                if exam.is_file() and digest(exam.read_bytes()) == found["files"][bundle.EXAM]:
+                    exams.append(exam)
         files = {"exam.schema.json": bundled.EXAM_SCHEMA.read_bytes()}
-        if folders and ("csv" in self._formats or (out / "exams.csv").exists()):
-            files |= csv_files(
-                json.loads((folder / bundle.EXAM).read_bytes()) for folder in folders
-            )
+        if exams and ("csv" in self._formats or (out / "exams.csv").exists()):
+            files |= csv_files(json.loads(exam.read_bytes()) for exam in exams)
         # So that a restored record gives the same pseudonyms. It unmasks them, so no export has it.
         if self._backup:
             files[PSEUDONYM_KEY] = (self._data_dir / PSEUDONYM_KEY).read_bytes()

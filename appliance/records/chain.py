@@ -1,7 +1,7 @@
 """The hash chain. Each commit adds a signed link that lists its rows' digests."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby
@@ -74,21 +74,22 @@ def differences(rows: Mapping[str, Sequence[Row]], links: Sequence[Row]) -> Iter
     sealed = sealed_digests(links)
     for table in sorted({*sealed, *rows}):
         present, wanted = rows.get(table, ()), sealed.get(table, [])
-        found = [row_digest(table, row) for row in present]
-        if found == wanted:
+        if (found := [row_digest(table, row) for row in present]) == wanted:
             continue
+        surplus, lacking = Counter(found) - Counter(wanted), Counter(wanted) - Counter(found)
         for change, a, b, x, y in SequenceMatcher(None, wanted, found, False).get_opcodes():
             if change == "equal":
                 continue
-            strange = sum(row not in wanted for row in found[x:y])
-            lost = [place for place in range(a, b) if wanted[place] not in found]
+            lost = [place for place in range(a, b) if _take(lacking, wanted[place])]
             for place in range(x, y):
-                fate = "reordered" if found[place] in wanted else "edited" if lost else "added"
-                fate = (
-                    "added" if found.count(found[place]) > wanted.count(found[place]) > 0 else fate
-                )
+                fate = "reordered"
+                if _take(surplus, found[place]):
+                    fate, lost = "edited" if lost else "added", lost[1:]
                 yield f"row {present[place].get('id', place + 1)} of {table} was {fate}"
-            if change == "delete" and not lost and len(found) < len(wanted):
-                lost = list(range(a, b))  # it had a twin
-            for place in lost[strange:]:
+            for place in lost:
                 yield f"{table} lost its row at place {place + 1} of {len(wanted)}: it was removed"
+
+
+def _take(stock: Counter[str], row: str) -> bool:
+    stock[row] -= 1
+    return stock[row] >= 0

@@ -8,7 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from appliance.export.backup import back_up, restore
 from appliance.records import chain
 from appliance.records.keys import DEVICE_KEY
 from appliance.records.listing import replace_list
@@ -186,3 +189,24 @@ def test_reviewers_and_the_recorder_share_one_unbroken_chain(folder):
         jobs += [pool.submit(add_review, folder, first, "sign", {}, str(n)) for n in range(30)]
     assert [job.exception() for job in jobs] == [None] * 31
     assert (len(exam_in(folder, first)["review"]["history"]), problems(folder)) == (32, "")
+
+
+@given(*[st.lists(st.integers(0, 3), max_size=7)] * 2)
+def test_any_difference_is_named_and_every_row_is_accounted_for(sealed, present):
+    entries = [["gaps", chain.row_digest("gaps", {"cause": n})] for n in sealed]
+    rows = {"gaps": [{"cause": n} for n in present]}
+    named = "\n".join(chain.differences(rows, [{"entries": json.dumps(entries)}]))
+    assert bool(named) == (sealed != present)
+    assert named.count("added") - named.count("removed") == len(present) - len(sealed)
+
+
+def test_a_backup_outlives_a_record_that_is_cut_short_or_garbled(folder, tmp_path):
+    back_up(folder, tmp_path / "disk").raise_problems()
+    tamper(folder, "delete from private where rowid = 2; delete from reviews where id = 2")
+    tamper(folder, "delete from links where id = (select max(id) from links)")
+    tamper(folder, f"update findings set box = 'garbled' where exam_id = {LAST}")
+    (problem,) = back_up(folder, tmp_path / "disk").problems
+    assert "has rows that the record lacks" in problem
+    assert "was edited" in back_up(folder, tmp_path / "new disk").problems[0]
+    restore(tmp_path / "restored", tmp_path / "disk")
+    assert exam_in(tmp_path / "restored", ids_in(folder)[0])["review"]["notes"]
