@@ -80,7 +80,7 @@ def test_replay_then_exams_then_export(clip, tmp_path):
 
     assert json_of("exams", "--data-dir", record) == [exam]
     assert " 2/" in gastrowatch("exams", "--data-dir", record).stdout
-    assert "Polyp at 00:0" in gastrowatch("exams", exam["id"][:6], "--data-dir", record).stdout
+    assert "Polyp 1 at 00:0" in gastrowatch("exams", exam["id"][:6], "--data-dir", record).stdout
     (path,) = json_of("export", "--data-dir", record, "--all", "--out", tmp_path / "out")
     assert json.loads(Path(path).read_text())["regions"] == exam["regions"]
     assert len(list(Path(path).parent.glob("*.jpg"))) == 3
