@@ -1,7 +1,14 @@
 """Writing files so that a kill or a power cut leaves the old content or the new, never half."""
 
+import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def write_synced(path: Path, content: bytes, mode: int = 0o666) -> None:
@@ -14,12 +21,18 @@ def write_synced(path: Path, content: bytes, mode: int = 0o666) -> None:
     sync_folder(path.parent)
 
 
-def sync_folder(folder: Path) -> None:
+@contextmanager
+def descriptor_of(folder: Path) -> Iterator[int]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        yield descriptor
     finally:
         os.close(descriptor)
+
+
+def sync_folder(folder: Path) -> None:
+    with descriptor_of(folder) as descriptor:
+        os.fsync(descriptor)
 
 
 def read_from_disk(path: Path) -> bytes:

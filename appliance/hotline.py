@@ -1,12 +1,13 @@
 """How the console talks to the live process: a line of JSON each way, on a socket in the record."""
 
 import json
-import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from appliance.files import descriptor_of
 
 SOCKET = "live.sock"
 TIMEOUT_S = 1.0
@@ -15,11 +16,8 @@ TIMEOUT_S = 1.0
 @contextmanager
 def address_in(folder: Path) -> Iterator[str]:
     """By way of a descriptor, since a socket's path may have only 107 bytes."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    with descriptor_of(folder) as descriptor:
         yield f"/proc/self/fd/{descriptor}/{SOCKET}"
-    finally:
-        os.close(descriptor)
 
 
 def ask(folder: Path, **request: Any) -> dict[str, Any] | None:

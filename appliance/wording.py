@@ -1,6 +1,6 @@
 """Words that the monitor, the terminal and exports must agree on."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 from typing import Any
 
 NOT_A_DEVICE = "Research software, not a certified medical device."
@@ -26,8 +26,8 @@ def title(name: str) -> str:
     return _TITLES.get(name, name[:1].upper() + name[1:])
 
 
-def counted(things: Sized, noun: str) -> str:
-    return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def percent(chance: float) -> str:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from appliance.errors import UserError
+from appliance.files import sha256
 from appliance.inference.manifest import Manifest
-from appliance.inference.pack import MANIFEST, sha256
+from appliance.inference.pack import MANIFEST
 
 
 def claim_folder(folder: Path, plan: dict[str, Any], pictures: Iterable[str]) -> None:

@@ -14,13 +14,14 @@ from appliance import bundled
 from appliance.capture.screen import Picture, Screen
 from appliance.capture.video import VideoFile
 from appliance.errors import UserError
+from appliance.files import sha256
 from appliance.geometry import Array
 from appliance.inference.backend import CpuBackend
 from appliance.inference.engine import Engine
 from appliance.inference.golden import GOLDEN, record_golden
 from appliance.inference.heads import graph_input
 from appliance.inference.manifest import ATTENTION_GRAPH, LIVE_GRAPH, Manifest
-from appliance.inference.pack import Pack, load_pack, sha256
+from appliance.inference.pack import Pack, load_pack
 from appliance.settings import load_settings
 from engines.data.catalogue import catalogue
 from engines.data.example import REPORTING_FOLD, Example, videos_in

@@ -23,8 +23,8 @@ from appliance.capture.frame import Frame
 from appliance.capture.layout import outline_mask
 from appliance.exam.completeness import assess
 from appliance.exam.observation import Abilities, Observation, Presence, Signal
+from appliance.files import sha256
 from appliance.inference.manifest import task_graph
-from appliance.inference.pack import sha256
 from appliance.overlay.encoder import Encoder
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.protocol import load_protocol

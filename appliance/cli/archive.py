@@ -63,7 +63,7 @@ def export(
     if as_json:
         print_json(list(map(str, outcome.written)))
     else:
-        click.echo(f"Exported {counted(outcome.written, 'exam')} to {out}")
+        click.echo(f"Exported {counted(len(outcome.written), 'exam')} to {out}")
     outcome.raise_problems()
 
 
@@ -91,13 +91,12 @@ def verify(settings: Settings, bundle: Path | None, device: str | None, as_json:
         )
     else:
         intact = (
-            f"Intact: {counted(range(v.exams), 'exam')}, signed by the box {v.device}"
-            for v in verdicts
+            f"Intact: {counted(v.exams, 'exam')}, signed by the box {v.device}" for v in verdicts
         )
         click.echo("\n".join(problems or intact))
     if problems:
         raise UserError(
-            f"{counted(problems, 'problem')}, first: {problems[0]}; compare with a backup"
+            f"{counted(len(problems), 'problem')}, first: {problems[0]}; compare with a backup"
         )
 
 
@@ -110,7 +109,7 @@ def backup(settings: Settings, out: Path) -> None:
 
     outcome = back_up(settings.data_dir, out)
     outcome.raise_problems()
-    click.echo(f"{out} holds {counted(outcome.written, 'exam')} of this record, read back")
+    click.echo(f"{out} holds {counted(len(outcome.written), 'exam')} of this record, read back")
 
 
 @click.command()
@@ -121,7 +120,7 @@ def restore(settings: Settings, backup_folder: Path) -> None:
     from appliance.export import backup
 
     mended, problems = backup.restore(settings.data_dir, backup_folder)
-    click.echo(f"Restored or mended {counted(range(mended), 'exam')}")
+    click.echo(f"Restored or mended {counted(mended, 'exam')}")
     if problems:
         raise UserError(f"damaged exams were passed over, first: {problems[0]}; try another backup")
 
@@ -139,7 +138,7 @@ def prune(settings: Settings, backup_folder: Path, keep_days: int) -> None:
     removed, kept = backup.prune(
         settings.data_dir, backup_folder, keep_days, datetime.now().astimezone()
     )
-    click.echo("\n".join([*kept, f"Removed {counted(removed, 'exam')}"]))
+    click.echo("\n".join([*kept, f"Removed {counted(len(removed), 'exam')}"]))
 
 
 @click.command()

@@ -91,7 +91,7 @@ def import_list(settings: Settings, file: Path, as_json: bool) -> None:
     if as_json:
         print_json([case.model_dump(mode="json") for case in found])
     else:
-        click.echo(f"Listed {counted(found, 'case')}")
+        click.echo(f"Listed {counted(len(found), 'case')}")
 
 
 @cases.command()
@@ -101,7 +101,7 @@ def fetch(settings: Settings) -> None:
     from appliance.cases.worklist import refresh_worklist
 
     count, left_out = refresh_worklist(settings.data_dir, settings.dicom, date.today())
-    click.echo(f"Listed {counted(range(count), 'case')}")
+    click.echo(f"Listed {counted(count, 'case')}")
     if left_out:
         raise UserError(f"{len(left_out)} more were left out, first: {left_out[0]}")
 
@@ -140,7 +140,7 @@ def erase(settings: Settings, exam_id: str) -> None:
     """Erase an exam's identity and free text. The rest stays, and still verifies."""
     from appliance.records import reviews
 
-    click.echo(f"Erased from {counted(reviews.erase(settings.data_dir, exam_id), 'exam')}")
+    click.echo(f"Erased from {counted(len(reviews.erase(settings.data_dir, exam_id)), 'exam')}")
 
 
 @click.group()

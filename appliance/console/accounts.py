@@ -11,8 +11,8 @@ from typing import Literal
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from appliance.errors import UserError
+from appliance.files import sha256
 from appliance.records.desk import open_desk
-from appliance.records.keys import digest
 
 Right = Literal["live", "exams", "identity", "review", "access"]
 ROLES: dict[str, set[Right]] = {
@@ -99,7 +99,7 @@ def sign_out(folder: Path, token: str) -> None:
 
 
 def _key(token: str) -> str:
-    return digest(token.encode())
+    return sha256(token.encode())
 
 
 @cache

@@ -32,14 +32,14 @@ def listing() -> str:
 def upload() -> ResponseReturnValue:
     found = read_list(request.files["list"].read(), "the list")
     replace_list(folder(), "csv", found)
-    return _back(f"Listed {counted(found, 'case')}.")
+    return _back(f"Listed {counted(len(found), 'case')}.")
 
 
 @pages.post("/cases/worklist")
 @needs("identity")
 def fetch() -> ResponseReturnValue:
     count, left_out = refresh_worklist(folder(), settings().dicom, date.today())
-    return _back(" Left out: ".join([f"Listed {counted(range(count), 'case')}.", *left_out]))
+    return _back(" Left out: ".join([f"Listed {counted(count, 'case')}.", *left_out]))
 
 
 @pages.post("/cases/hold")

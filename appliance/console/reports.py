@@ -17,7 +17,7 @@ from appliance.errors import UserError
 from appliance.export.data_set import export_data_set
 from appliance.export.exporter import Exporter
 from appliance.export.report import report_pdf
-from appliance.records.reader import Selection, read_record, stored_file
+from appliance.records.reader import Selection, read_record, stored_files
 from appliance.records.tables import Row
 
 pages = Blueprint("reports", __name__)
@@ -30,7 +30,7 @@ SCRATCH = "download-"
 def report(exam_id: str) -> Response:
     with read_record(folder()) as record:
         exam = shown(record, exam_id, _identified())
-    media = {p["file"]: jpeg for p in exam["photos"] if (jpeg := stored_file(p, folder()))}
+    media = stored_files(exam["photos"], folder())
     return _download(report_pdf(exam, media), f"report-{exam_id[:8]}.pdf", "application/pdf")
 
 

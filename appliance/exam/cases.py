@@ -12,8 +12,10 @@ class Case:
         self._held_s, self._given_s, self._stood_by = held_s, 0.0, False
 
     def is_another(self, press: Press, phase: Phase) -> bool:
-        """A first number names the exam under way. Once the scope is out, it is the next one's."""
-        if press.action != "case" or press.value == self.accession:
+        """A badge or a first number names the exam under way; with the scope out, the next."""
+        if press.action != "case":
+            return phase is not Phase.RUNNING
+        if press.value == self.accession:
             return False
         return bool(self.accession) or phase is not Phase.RUNNING
 

@@ -1,6 +1,5 @@
 """An exam against its protocol. The live screen and the record's reader both use this."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -52,7 +51,7 @@ class Completeness:
             first = unknown[0].title
             named = first[0].lower() + first[1:] if first[1:].islower() else first
             parts.append(f"{named if len(unknown) == 1 else f'{len(unknown)} sites'} not assessed")
-        if excused := Counter(self.sites.values())["not_applicable"]:
+        if excused := len(self.having("not_applicable")):
             parts.append(f"{excused} not applicable")
         return "; ".join(parts)
 

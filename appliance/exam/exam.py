@@ -164,9 +164,7 @@ class Exam:
 
     def _give_case(self, press: Press, now_s: float) -> list[Event]:
         another = self._case.is_another(press, self._lifecycle.phase)
-        # A badge that is scanned once the scope is out is for the next exam too.
-        badge = press.action == "endoscopist" and self._lifecycle.phase is not Phase.RUNNING
-        events = self.end("finished", "new_case") if another or badge else []
+        events = self.end("finished", "new_case") if another else []
         self._case.give(press, now_s)
         return events + [*self._case.events(self._lifecycle.elapsed_s)] * self.running
 

@@ -30,10 +30,6 @@ class Ring:
         within_s = np.clip(self._ends_s - (now_s - self._window_s), 0, self._spans_s)
         return np.asarray(within_s @ self._rows + _ROUNDING_S)
 
-    def mean(self, now_s: float) -> Array:
-        """Time with no rows counts as zero."""
-        return self.seconds(now_s) / self._window_s
-
     def column(self, now_s: float, index: int) -> tuple[Array, Array]:
         """The window's timestamps in order, and one column's values at them."""
         order = np.roll(np.arange(len(self._rows)), -self._next)

@@ -11,13 +11,13 @@ from pathlib import Path
 from appliance.errors import UserError
 from appliance.export import bundle
 from appliance.export.exporter import Exporter, Outcome
-from appliance.files import write_synced
+from appliance.files import sha256, write_synced
 from appliance.records import chain
 from appliance.records.clock import is_plausible
 from appliance.records.desk import open_desk
 from appliance.records.journal import Journal, now, open_journal
-from appliance.records.keys import PSEUDONYM_KEY, device_id, digest
-from appliance.records.reader import RecordReader, Selection, read_record, stored_file
+from appliance.records.keys import PSEUDONYM_KEY, device_id
+from appliance.records.reader import RecordReader, Selection, stored_file
 from appliance.records.tables import EXAM_TABLES, MEDIA_TABLES, Row, exam_column
 from appliance.records.verify import exam_problems, unerased
 from appliance.terminal import track
@@ -27,9 +27,7 @@ def back_up(data_dir: Path, place: Path, recheck: bool = True) -> Outcome:
     if place.resolve().is_relative_to(data_dir.resolve()):
         raise UserError(f"{place} is within the record's own folder; choose another disk")
     exporter = Exporter(data_dir, identified=True, formats=(), backup=True)
-    with read_record(data_dir) as record:
-        exam_ids = record.ids()
-    outcome = exporter.export(exam_ids, bundle.own_folder(place, exporter.key), recheck)
+    outcome = exporter.export_all(place, recheck)
     if not outcome.problems:
         with open_desk(data_dir) as desk:
             desk.execute("replace into marks values ('backed_up_at', ?)", [now()])
@@ -53,7 +51,7 @@ def restore(data_dir: Path, place: Path) -> tuple[int, list[str]]:
                 with journal.transaction():
                     mended += _restore_exam(journal, folder, device_id(manifest["signer"]))
         key = source / PSEUDONYM_KEY
-        sound = key.is_file() and digest(key.read_bytes()) == manifest["files"].get(PSEUDONYM_KEY)
+        sound = key.is_file() and sha256(key.read_bytes()) == manifest["files"].get(PSEUDONYM_KEY)
         if sound and not (data_dir / PSEUDONYM_KEY).exists():
             write_synced(data_dir / PSEUDONYM_KEY, key.read_bytes(), 0o600)
     return mended, problems
@@ -96,7 +94,7 @@ def prune(
                     journal,
                     exam,
                     head[0],
-                    digest((source / exam_id / bundle.MANIFEST).read_bytes()),
+                    sha256((source / exam_id / bundle.MANIFEST).read_bytes()),
                 )
             removed.append(exam_id)
         gone = "select subject from log where kind = 'removed' except select id from exams"

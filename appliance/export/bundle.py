@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from appliance.errors import UserError
-from appliance.files import read_from_disk, sync_folder, write_synced
-from appliance.records.keys import DeviceKey, device_id, digest, read_signed
+from appliance.files import read_from_disk, sha256, sync_folder, write_synced
+from appliance.records.keys import DeviceKey, device_id, read_signed
 from appliance.records.tables import Row
 from appliance.records.verify import Verdict, problems_of
 from appliance.terminal import track
@@ -41,17 +41,21 @@ def signed_manifest(key: DeviceKey, about: Row, hashes: Mapping[str, str]) -> by
     return key.signed("bundle", {"format": FORMAT, **about, "files": dict(hashes)})
 
 
+def write_read_back(path: Path, content: bytes, known_as: Path) -> None:
+    write_synced(path, content)
+    if read_from_disk(path) != content:
+        raise UserError(f"{known_as} did not read back as written; replace that disk")
+
+
 def write_exam_folder(folder: Path, key: DeviceKey, about: Row, files: Mapping[str, bytes]) -> None:
     """It appears whole, synced and read back, or not at all."""
     partial, old = (folder.with_name(f".{folder.name}.{state}") for state in ("partial", "old"))
     shutil.rmtree(partial, ignore_errors=True)
-    hashes = {name: digest(content) for name, content in files.items()}
+    hashes = {name: sha256(content) for name, content in files.items()}
     try:
         for name, content in {**files, MANIFEST: signed_manifest(key, about, hashes)}.items():
             (partial / name).parent.mkdir(parents=True, exist_ok=True)
-            write_synced(partial / name, content)
-            if read_from_disk(partial / name) != content:
-                raise UserError(f"{folder / name} did not read back as written; replace that disk")
+            write_read_back(partial / name, content, folder / name)
         if folder.exists():
             ours = {MANIFEST, *files, *(read_manifest(folder) or {}).get("files", ())}
             for name in set(_files_in(folder)) - ours:  # somebody's own files are not ours to lose
@@ -109,11 +113,11 @@ def folder_problems(folder: Path, signer: str) -> list[str]:
 
 
 def _changed(folder: Path, manifest: Row) -> Iterator[str]:
-    for name, sha256 in manifest["files"].items():
+    for name, wanted in manifest["files"].items():
         path = folder / name
         if not (_is_within(Path(name)) and path.is_file()):
             yield f"{path} was removed"
-        elif digest(read_from_disk(path)) != sha256:
+        elif sha256(read_from_disk(path)) != wanted:
             yield f"{path} was changed"
 
 

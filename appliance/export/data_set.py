@@ -9,6 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from appliance.errors import UserError
+from appliance.geometry import place
 from appliance.records.keys import Pseudonyms
 from appliance.records.reader import read_record, stored_file
 from appliance.records.review_state import is_withdrawn
@@ -98,9 +99,8 @@ def _describe(index: dict[str, list[Row]], out: Path, patients: bool) -> None:
         boxes = []
         for number, row in enumerate(rows):
             if row["label"]:
-                left, top, right, bottom = (
-                    edge * side for edge, side in zip(row["box"], row["size"] * 2, strict=True)
-                )
+                width, height = row["size"]
+                left, top, right, bottom = place(row["box"], (0, 0, width, height))
                 box = [left, top, right - left, bottom - top]
                 boxes.append(
                     {"image_id": number, "category_id": labels.index(row["label"]), "bbox": box}

@@ -9,8 +9,9 @@ from PIL import Image
 from pydicom import Dataset, FileMetaDataset, encaps, uid
 
 from appliance.errors import UserError
+from appliance.files import sha256
 from appliance.identity import LONGEST
-from appliance.records.keys import canonical, digest
+from appliance.records.keys import canonical
 from appliance.records.tables import Row
 from appliance.wording import title
 
@@ -96,7 +97,7 @@ def _instance(
 ) -> Dataset:
     def own_uid(*parts: object) -> str:
         """The same when it is sent again, and another once the identity has been corrected."""
-        return f"2.25.{int(digest(canonical([exam['id'], case, parts]))[:32], 16)}"
+        return f"2.25.{int(sha256(canonical([exam['id'], case, parts]))[:32], 16)}"
 
     started_at, instance = datetime.fromisoformat(exam["started_at"]), Dataset()
     instance.file_meta = FileMetaDataset()

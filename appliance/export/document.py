@@ -4,6 +4,7 @@ from pathlib import Path
 
 from appliance.records.keys import Pseudonyms
 from appliance.records.reader import RecordReader
+from appliance.records.review_state import case_of, opened
 from appliance.records.tables import Row
 from appliance.wording import notices
 
@@ -12,12 +13,12 @@ FORMAT = 1
 
 def outward(record: RecordReader, exam_id: str, pseudonyms: Pseudonyms, identified: bool) -> Row:
     """A pseudonymous exam is built without its private rows, so nothing of them can slip out."""
-    exam = record.exam(exam_id)
-    case = exam["case"] or {}
+    exam = record.exam(exam_id, identified)
+    case = case_of(opened(record.table("reviews", exam_id), record.private(exam_id))) or {}
     return {
         "format": FORMAT,
         "notices": notices(exam["origin"], exam["grades"]),
-        **(exam if identified else record.exam(exam_id, identified=False)),
+        **exam,
         "pseudonyms": {
             kind: pseudonyms.of(kind, case.get(kind, ""))
             for kind in ("accession", "endoscopist", "patient_id")

@@ -2,7 +2,6 @@
 
 import fcntl
 import json
-import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +11,11 @@ from appliance.errors import UserError
 from appliance.export import bundle
 from appliance.export.document import outward, with_file_names
 from appliance.export.tables import CSV_FILES, csv_files
-from appliance.files import read_from_disk, write_synced
+from appliance.files import descriptor_of, sha256
 from appliance.records import chain
 from appliance.records.journal import now, open_journal
-from appliance.records.keys import PSEUDONYM_KEY, Pseudonyms, digest
-from appliance.records.reader import RecordReader, read_record, stored_file
+from appliance.records.keys import PSEUDONYM_KEY, Pseudonyms
+from appliance.records.reader import RecordReader, read_record, stored_files
 from appliance.records.tables import MEDIA_TABLES, Row
 from appliance.records.verify import exam_problems
 from appliance.terminal import track
@@ -55,19 +54,22 @@ class Exporter:
         outcome = Outcome()
         try:
             out.mkdir(mode=0o700 if self._identified else 0o777, parents=True, exist_ok=True)
-            descriptor = os.open(out, os.O_RDONLY)
-            try:
+            with descriptor_of(out) as descriptor:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
                 self._claim(out)
                 for exam_id in track(exam_ids, "Exporting"):
                     outcome.problems += self._export_exam(exam_id, out / exam_id, recheck)
                     outcome.written.append(out / exam_id / bundle.EXAM)
                 self._write_top(out)
-            finally:
-                os.close(descriptor)
         except OSError as error:
             raise UserError(f"cannot export to {out}: {error.strerror}; check that disk") from error
         return outcome
+
+    def export_all(self, place: Path, recheck: bool) -> Outcome:
+        """The whole record, into this box's own folder there."""
+        with read_record(self._data_dir) as record:
+            exam_ids = record.ids()
+        return self.export(exam_ids, bundle.own_folder(place, self.key), recheck)
 
     def _claim(self, out: Path) -> None:
         if not (out / bundle.MANIFEST).exists():
@@ -114,12 +116,7 @@ class Exporter:
         exam_id = about["exam"]
         exam = outward(record, exam_id, self._pseudonyms, self._identified)
         rows = record.rows(exam_id)
-        media = {
-            row["file"]: content
-            for table in MEDIA_TABLES
-            for row in rows[table]
-            if (content := stored_file(row, self._data_dir))
-        }
+        media = stored_files((row for table in MEDIA_TABLES for row in rows[table]), self._data_dir)
         current = {row["file"] for table in MEDIA_TABLES for row in exam[table]}
         files = {
             ("" if file in current else "earlier/") + Path(file).name: content
@@ -154,30 +151,26 @@ class Exporter:
     def _write_top(self, out: Path) -> None:
         """It covers every exam of ours that is there, from this export or an earlier one."""
         hashes, exams = {}, []
+        ours = self.key.public, self._identified
+        tabled = "csv" in self._formats or (out / "exams.csv").exists()
         for path in sorted(out.glob(f"[!.]*/{bundle.MANIFEST}")):
             found = bundle.read_manifest(path.parent) or {}
-            if "exam" in found and (found["signer"], found["identified"]) == (
-                self.key.public,
-                self._identified,
-            ):
-                hashes[f"{path.parent.name}/{path.name}"] = digest(path.read_bytes())
-                exam = path.with_name(bundle.EXAM)
-                if exam.is_file() and digest(exam.read_bytes()) == found["files"][bundle.EXAM]:
+            if "exam" in found and (found["signer"], found["identified"]) == ours:
+                hashes[f"{path.parent.name}/{path.name}"] = sha256(path.read_bytes())
+                exam, signed = path.with_name(bundle.EXAM), found["files"][bundle.EXAM]
+                if tabled and exam.is_file() and sha256(exam.read_bytes()) == signed:
                     exams.append(exam)
         files = {"exam.schema.json": bundled.EXAM_SCHEMA.read_bytes()}
-        if exams and ("csv" in self._formats or (out / "exams.csv").exists()):
+        if exams:
             files |= csv_files(json.loads(exam.read_bytes()) for exam in exams)
         # So that a restored record gives the same pseudonyms. It unmasks them, so no export has it.
         if self._backup:
             files[PSEUDONYM_KEY] = (self._data_dir / PSEUDONYM_KEY).read_bytes()
-        hashes |= {name: digest(content) for name, content in files.items()}
+        hashes |= {name: sha256(content) for name, content in files.items()}
         about = {"identified": self._identified, "at": now()}
-        for name, content in (
-            files | {bundle.MANIFEST: bundle.signed_manifest(self.key, about, hashes)}
-        ).items():
-            write_synced(out / name, content)
-            if read_from_disk(out / name) != content:
-                raise UserError(f"{out / name} did not read back as written; replace that disk")
+        files[bundle.MANIFEST] = bundle.signed_manifest(self.key, about, hashes)
+        for name, content in files.items():
+            bundle.write_read_back(out / name, content, out / name)
 
 
 def _json(document: Row, indent: int | None = None) -> bytes:

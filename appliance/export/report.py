@@ -11,7 +11,7 @@ from fpdf import FPDF
 from appliance import stomach
 from appliance.anatomy import REGIONS
 from appliance.export import fonts
-from appliance.geometry import Box, shrink
+from appliance.geometry import Box, place, shrink
 from appliance.records import narrative
 from appliance.records.review_state import final_sites
 from appliance.records.tables import Row
@@ -174,8 +174,8 @@ class _Report(FPDF):
             if self.will_page_break(_PHOTO_MM + 20):
                 self.add_page()
             top, bottoms = self.y, []
-            for place, (file, heading, caption, box) in enumerate(tiles[start : start + _ACROSS]):
-                left = self.l_margin + place * (width + _GAP_MM)
+            for column, (file, heading, caption, box) in enumerate(tiles[start : start + _ACROSS]):
+                left = self.l_margin + column * (width + _GAP_MM)
                 self._photo(file, box, left, top, width)
                 self.set_y(top + _PHOTO_MM + 1)
                 for words, style, colour in ((heading, "B", _INK), (caption, "", _GREY)):
@@ -204,12 +204,8 @@ class _Report(FPDF):
         if box:
             self.set_draw_color(64, 224, 255)
             self.set_line_width(0.4)
-            self.rect(
-                left + box[0] * across,
-                top + box[1] * down,
-                (box[2] - box[0]) * across,
-                (box[3] - box[1]) * down,
-            )
+            x0, y0, x1, y1 = place(box, (left, top, left + across, top + down))
+            self.rect(x0, y0, x1 - x0, y1 - y0)
 
     def _map(self, sites: list[Row], left: float, top: float) -> float:
         """Returns where it ends."""

@@ -8,11 +8,10 @@ from pathlib import Path
 from appliance.errors import UserError
 from appliance.export.bundle import own_folder
 from appliance.export.exporter import Exporter, Outcome
-from appliance.files import write_synced
+from appliance.files import sha256, write_synced
 from appliance.records.desk import open_desk
 from appliance.records.journal import now
-from appliance.records.keys import DeviceKey, digest
-from appliance.records.reader import read_record
+from appliance.records.keys import DeviceKey
 
 _LARGEST_TOKEN_BYTES = 200
 
@@ -32,8 +31,10 @@ def enrolled_in(data_dir: Path, roots: Iterable[str]) -> Iterator[tuple[Path, st
     """Each enrolled stick that is mounted: where, its id, and whether it may hold identities."""
     with open_desk(data_dir) as desk:
         sticks = {row["id"]: bool(row["identified"]) for row in desk.query("select * from sticks")}
+    if not sticks:
+        return
     name = _token_name(data_dir)
-    for root in map(Path, roots if sticks else ()):
+    for root in map(Path, roots):
         for path in (*root.glob(f"*/{name}"), *root.glob(f"*/*/{name}")):
             small = path.is_file() and path.stat().st_size <= _LARGEST_TOKEN_BYTES
             if small and (stick := _id_of(path.read_bytes())) in sticks:
@@ -41,10 +42,7 @@ def enrolled_in(data_dir: Path, roots: Iterable[str]) -> Iterator[tuple[Path, st
 
 
 def export_to(data_dir: Path, mount: Path, identified: bool) -> Outcome:
-    exporter = Exporter(data_dir, identified)
-    with read_record(data_dir) as record:
-        exam_ids = record.ids()
-    outcome = exporter.export(exam_ids, own_folder(mount, exporter.key), recheck=False)
+    outcome = Exporter(data_dir, identified).export_all(mount, recheck=False)
     if not (mount / _token_name(data_dir)).exists():  # its mount point can outlast it
         raise UserError("the stick was taken out too soon; insert it again")
     return outcome
@@ -55,4 +53,4 @@ def _token_name(data_dir: Path) -> str:
 
 
 def _id_of(token: bytes) -> str:
-    return digest(token)[:24]
+    return sha256(token)[:24]

@@ -1,6 +1,5 @@
 """A pack on disk, checked before anything in it is used."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from appliance.errors import UserError, first_problem
+from appliance.files import sha256
 from appliance.inference.manifest import Manifest
 
 MANIFEST = "manifest.json"
@@ -26,10 +26,6 @@ class Pack:
     @property
     def title(self) -> str:
         return f"{self.manifest.name}-{self.version}"
-
-
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def damaged(folder: Path, cause: str) -> UserError:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from appliance.files import write_synced
-from appliance.records.keys import DeviceKey, canonical, digest, is_signed, read_signed
+from appliance.files import sha256, write_synced
+from appliance.records.keys import DeviceKey, canonical, is_signed, read_signed
 from appliance.records.tables import Row
 
 SEAL = "records.seal"
@@ -23,11 +23,11 @@ Entry = tuple[str, str, str]
 def row_digest(table: str, row: Row) -> str:
     """Nulls are left out, so that a later migration may add columns. So is a row's own number."""
     kept = {k: v for k, v in row.items() if v is not None and (k != "id" or table == "exams")}
-    return digest(canonical([table, kept]))
+    return sha256(canonical([table, kept]))
 
 
 def link_hash(link: Row) -> str:
-    return digest(canonical([link[key] for key in ("id", "exam_id", "previous", "entries")]))
+    return sha256(canonical([link[key] for key in ("id", "exam_id", "previous", "entries")]))
 
 
 def read_seal(folder: Path) -> Row | None:

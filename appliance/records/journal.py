@@ -13,9 +13,9 @@ from typing import Any
 from sqlite_utils import Database
 
 from appliance.errors import UserError
-from appliance.files import sync_folder, write_synced
+from appliance.files import sha256, sync_folder, write_synced
 from appliance.records import chain
-from appliance.records.keys import DeviceKey, canonical, digest
+from appliance.records.keys import DeviceKey, canonical
 from appliance.records.schema import explaining, migrations, refuse_newer
 from appliance.records.tables import DATABASE, WHOLE_RECORD, Row, exam_column
 
@@ -28,7 +28,7 @@ def now() -> str:
 
 
 def commitment_to(salt: str, value: str) -> str:
-    return digest(canonical([salt, value]))
+    return sha256(canonical([salt, value]))
 
 
 class Journal:

@@ -1,7 +1,6 @@
 """The box's signing key, and the key behind its pseudonyms."""
 
 import base64
-import hashlib
 import hmac
 import json
 from pathlib import Path
@@ -11,7 +10,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from appliance.errors import UserError
-from appliance.files import secret
+from appliance.files import secret, sha256
 
 DEVICE_KEY = "device.key"
 PSEUDONYM_KEY = "pseudonym.key"
@@ -19,10 +18,6 @@ PSEUDONYM_KEY = "pseudonym.key"
 
 def canonical(value: Any) -> bytes:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), default=repr).encode()
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 class DeviceKey:
@@ -67,7 +62,7 @@ def read_signed(path: Path, purpose: str) -> dict[str, Any] | None:
 
 def device_id(public: str) -> str:
     """Short enough to write on the box and compare by eye."""
-    return digest(bytes.fromhex(public))[:20]
+    return sha256(bytes.fromhex(public))[:20]
 
 
 class Pseudonyms:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from appliance.identity import readable_name
 from appliance.records.tables import Row
-from appliance.wording import DOUBTS, character, clock, title
+from appliance.wording import DOUBTS, character, clock, counted, title
 
 _SEVEN_MINUTES = {True: "at least", False: "under", None: "not comparable with"}
 _ACTIONS = {
@@ -89,7 +89,7 @@ def entered(exam: Row) -> Iterator[str]:
     if organs:
         yield f"Visibility ({grades['scale']}): {', '.join(f'{o} {grades[o]}' for o in organs)}."
     for jar in review["jars"]:
-        parts = [title(jar["region"]), f"{jar['pieces']} piece{'s' * (jar['pieces'] != 1)}"]
+        parts = [title(jar["region"]), counted(jar["pieces"], "piece")]
         parts += filter(None, [jar["finding"] and f"finding {jar['finding']}", jar["text"]])
         yield f"Jar {jar['number']}: {'; '.join(parts)}."
     for note in review["notes"]:

@@ -3,7 +3,7 @@
 import fcntl
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -12,8 +12,8 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from appliance.errors import UserError
+from appliance.files import sha256
 from appliance.records.document import document_of
-from appliance.records.keys import digest
 from appliance.records.schema import explaining, refuse_newer
 from appliance.records.tables import DATABASE, EXAM_TABLES, LOCK, Row, Rows, exam_column
 
@@ -175,7 +175,12 @@ def stored_file(row: Row, folder: Path) -> bytes | None:
     """A photo's or an attachment's content, unless it is lost or has been changed."""
     path = folder / str(row["file"])
     content = path.read_bytes() if path.is_file() else b""
-    return content if digest(content) == row["sha256"] else None
+    return content if sha256(content) == row["sha256"] else None
+
+
+def stored_files(rows: Iterable[Row], folder: Path) -> dict[str, bytes]:
+    """Those that are intact, by their names in the record."""
+    return {row["file"]: content for row in rows if (content := stored_file(row, folder))}
 
 
 def copy_stored(row: Row, folder: Path, out: Path) -> str | None:

@@ -16,10 +16,11 @@ from appliance import __version__
 from appliance.errors import UserError
 from appliance.exam import events
 from appliance.exam.photos import Shot
+from appliance.files import sha256
 from appliance.identity import Identity
 from appliance.records.clock import LARGEST_STEP_S, is_plausible
 from appliance.records.journal import Journal
-from appliance.records.keys import device_id, digest
+from appliance.records.keys import device_id
 from appliance.records.listing import filled_in
 from appliance.records.reader import RecordReader
 from appliance.records.schema import explaining
@@ -151,11 +152,11 @@ class RecordWriter:
         self._add(exam_id, events.BoundaryDoubted(0.0, "date_unreliable"))
 
     def _add_file(self, table: str, row: Row, stem: str, suffix: str, content: bytes) -> None:
-        exam_id, sha256 = self.exam_ids[-1], digest(content)
-        file = f"photos/{exam_id}/{stem}-{sha256[:8]}{suffix}"
+        exam_id, hashed = self.exam_ids[-1], sha256(content)
+        file = f"photos/{exam_id}/{stem}-{hashed[:8]}{suffix}"
         self._journal.store_file(file, content)
         with self._journal.transaction():
-            self._journal.add(table, {"exam_id": exam_id, **row, "file": file, "sha256": sha256})
+            self._journal.add(table, {"exam_id": exam_id, **row, "file": file, "sha256": hashed})
 
     def _close_abandoned(self) -> None:
         for row in list(self.db.query("select id from exams except select exam_id from endings")):

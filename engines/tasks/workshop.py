@@ -11,11 +11,12 @@ import torch
 from scipy.special import softmax
 
 from appliance.errors import UserError
+from appliance.files import sha256
 from appliance.geometry import Array
 from appliance.inference.characteriser import OUTPUTS, Characteriser
 from appliance.inference.heads import INPUT
 from appliance.inference.manifest import Task, task_graph
-from appliance.inference.pack import Pack, sha256
+from appliance.inference.pack import Pack
 from engines.data.example import FOLDS, REPORTING_FOLD
 from engines.equalize import equalized
 from engines.evaluation.card import task_card
