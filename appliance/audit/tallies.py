@@ -28,8 +28,9 @@ def tally_of(exam: Row) -> Row:
         had = (SEEN if site[key] else MISSED for site in sites)
         return "".join(UNKNOWN if p == UNKNOWN else h for p, h in zip(by_pack, had, strict=True))
 
+    automatic = {photo["file"] for photo in exam["photos"] if photo["occasion"] == "automatic"}
     for site in sites:  # a photo taken with the pedal is the doctor's
-        site["automatic"] = site["photo"] and site["pack_state"] == "seen"
+        site["automatic"] = site["photo"] and site["photo"] in automatic
     return {
         "id": exam["id"],
         "version": len(review["history"]) + (exam["status"] != "in_progress"),
@@ -41,7 +42,8 @@ def tally_of(exam: Row) -> Row:
         "protocol": exam["protocol"]["title"],
         "mode": "record only" if exam["record_only"] else "guided",
         "titles": "\t".join(site["title"] for site in sites),
-        "inside_s": None if times.get("meets_7_minutes") is None else times["inside_s"],
+        # Not `meets_7_minutes`: keeping a doubted exam only if it is long would raise the rate.
+        "inside_s": None if exam["doubts"] else times.get("inside_s"),
         "machine": "".join(by_pack),
         "reviewed": "".join(_LETTERS.get(s["state"], UNKNOWN) for s in sites)
         if review["signed_at"]

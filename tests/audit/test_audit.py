@@ -1,3 +1,6 @@
+from contextlib import closing
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,11 +9,23 @@ from appliance.audit.figures import audit_of
 from appliance.audit.tallies import tallies_of_bundles, tallies_of_record
 from appliance.errors import UserError
 from appliance.exam import events as e
+from appliance.exam.photos import Shot
 from appliance.export.exporter import Exporter
 from appliance.records.recut import split
 from appliance.records.reviews import add_review
-from tests.archives import CASE, PLANTED, add_exam, files_holding, ids_in, read_csv
-from tests.fakes import ASSESSABLE, gastrowatch, json_of
+from appliance.records.writer import RecordWriter
+from tests.archives import (
+    CASE,
+    DAY,
+    PLANTED,
+    add_exam,
+    exam_events,
+    files_holding,
+    ids_in,
+    jpeg,
+    read_csv,
+)
+from tests.fakes import ASSESSABLE, PROVENANCE, gastrowatch, json_of
 
 OTHER = CASE.model_copy(update={"endoscopist": "<b>Other"})
 
@@ -77,6 +92,26 @@ def test_only_live_diagnostic_exams_count_and_the_pack_stands_apart_from_review(
         "test-pack",
         "next",
     }
+
+
+def test_a_doubtful_boundary_leaves_out_long_and_short_exams_alike(tmp_path):
+    for number, length_s in enumerate((300, 500)):
+        add_exam(tmp_path, 20 * number, length_s=length_s)
+    add_exam(tmp_path, 40, length_s=300, more=[e.BoundaryDoubted(100, "rejoined")])
+    for number, length_s in enumerate((300, 500, 500)):
+        doubt = e.BoundaryDoubted(0, "insertion_not_seen")
+        add_exam(tmp_path, 60 + 20 * number, length_s=length_s, more=[doubt])
+    (whole,) = audited(tmp_path)["cohorts"][0]["all"]
+    assert (figure(whole, "duration_s"), figure(whole, "seven_minutes")) == ((400, 2), (0.5, 2))
+
+
+def test_a_photo_taken_with_the_pedal_is_never_counted_as_automatic(tmp_path):
+    events, ending = exam_events(seen=["body"], more=[e.Acted(30, "confirm", "body")])
+    with closing(RecordWriter(tmp_path, replace(PROVENANCE, origin="live"))) as writer:
+        writer.add([*events, ending], DAY)
+        writer.add_photo(Shot(30, 1, "body", occasion="confirm", site="body"), jpeg(0))
+    (whole,) = audited(tmp_path)["cohorts"][0]["all"]
+    assert figure(whole, "automatic_photos") == (0, 6)
 
 
 def test_across_bundles_each_exam_counts_once_in_its_latest_state(tmp_path):
