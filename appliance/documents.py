@@ -41,11 +41,12 @@ def checked(kind: type[D], values: dict[str, Any], origin: Path, manual: str) ->
         raise UserError(f"{origin}: {first_problem(error)}; see docs/{manual}") from error
 
 
-def ours_or_file(name: str, folder: Path, kind: str) -> Path:
-    """A TOML file, or one of those in our folder by its name."""
+def ours_or_file(name: str, folder: Path, kind: str, *also: str) -> Path:
+    """A TOML file, or one of those in our folder by its name. The caller handles `also`."""
     ours = {path.stem: path for path in sorted(folder.glob("*.toml"))}
     if name not in ours and not names_a_file(name):
-        raise UserError(f"there is no {kind} {name}; use {', '.join(ours)} or a .toml file")
+        choices = ", ".join([*also, *ours])
+        raise UserError(f"there is no {kind} {name}; use {choices} or a .toml file")
     return ours.get(name, Path(name))
 
 

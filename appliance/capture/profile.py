@@ -45,5 +45,5 @@ class Profile(Document):
 def load_profile(name: str) -> Profile | None:
     if name == "auto":
         return None
-    path = ours_or_file(name, bundled.PROCESSORS, "processor profile")
+    path = ours_or_file(name, bundled.PROCESSORS, "processor profile", "auto")
     return checked(Profile, read_toml(path), path, "configuration.md")

@@ -5,7 +5,7 @@ import numpy as np
 
 from appliance.geometry import Image, shrink
 
-# Set at this size, so that 99% of the real stills outside fold 0 pass.
+# Set at this size, on the real stills outside fold 0 and on the phantom.
 _SIDE = 256
 _LEAST_SHARPNESS = 1.8
 _LEAST_LEVEL = 35

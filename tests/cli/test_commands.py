@@ -137,6 +137,7 @@ def test_bad_input_gets_one_line(clip, tmp_path):
     (tmp_path / "typo.toml").write_text("[exam]\ndwel_s = 1")
     (tmp_path / "box.toml").write_text("[capture]\ndevice = 'video9'")
     (shutil.copytree(bundled.STARTER_PACK, tmp_path / "pack") / "live.int8.onnx").write_bytes(b"x")
+    (tmp_path / "screen.toml").write_text('screen.profile = "nice"')
     before = clip.read_bytes()
     for arguments, cause in [
         (["replay", "gone.mp4"], "gone.mp4 does not exist"),
@@ -149,6 +150,7 @@ def test_bad_input_gets_one_line(clip, tmp_path):
         (["replay", clip, "--out", "gone/out.mp4"], "cannot write gone/out.mp4"),
         (["replay", clip, "--frames", "r/records.db"], "the record"),
         (["replay", clip, "--protocol", "nice"], "no protocol nice"),
+        (["replay", clip, "--config", "screen.toml"], "no processor profile nice; use auto, "),
         (["replay", clip, "--press", "1", "stamp"], "no action stamp"),
         (["signals"], "nothing to check"),
         (["replay", clip, "--speed"], "No such option"),
