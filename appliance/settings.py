@@ -29,6 +29,7 @@ ExamType = Literal["diagnostic", "altered-anatomy", "therapeutic", "aborted"]
 EXAM_TYPES: tuple[ExamType, ...] = get_args(ExamType)
 Action = Literal["bookmark", "mute", "suspend", "confirm", "type", "exam", "magnify"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
+BackendName = Literal["tensorrt", "cuda", "cpu"]
 Port = Annotated[StrictInt, Field(ge=1, le=65535)]
 AeTitle = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,16}$")]
 Channel = Annotated[StrictInt, Field(ge=0, le=32)]
@@ -56,7 +57,9 @@ class ScreenSettings(Document):
 
 
 class InferenceSettings(Document):
-    backend: Literal["cpu"]
+    backend: BackendName
+    precision: Literal["int8", "fp16"]
+    fallback: tuple[BackendName, ...]
     threads: StrictInt = Field(ge=1, le=64)
     over_time: Literal["pack", Method]
 
@@ -186,6 +189,10 @@ class Settings(Document):
         )
         profile = self.screen.profile
         return kept | {"screen": {"profile": "file" if names_a_file(profile) else profile}}
+
+    @property
+    def plan_dir(self) -> Path:
+        return self.data_dir / "plans"
 
     @property
     def active_pack_link(self) -> Path:

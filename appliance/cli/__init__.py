@@ -6,7 +6,18 @@ import sys
 import click
 
 from appliance import __version__
-from appliance.cli import archive, desk, engines, exams, live, signals, stills
+from appliance.cli import (
+    archive,
+    commissioning,
+    desk,
+    engines,
+    exams,
+    live,
+    provision,
+    signals,
+    slides,
+    stills,
+)
 from appliance.cli.options import complain
 from appliance.errors import UserError
 
@@ -24,7 +35,8 @@ for command in (
     live.run, live.replay, live.demo, live.bench, stills.analyse, exams.exams, exams.explain,
     archive.export, archive.verify, archive.backup, archive.restore, archive.prune, archive.send,
     archive.data_set, archive.audit, desk.console, desk.users, desk.cases, desk.sticks,
-    signals.signals, engines.engines,
+    signals.signals, engines.engines, *commissioning.COMMANDS, *provision.COMMANDS,
+    *slides.COMMANDS,
 ):  # fmt: skip
     gastrowatch.add_command(command)
 

@@ -40,7 +40,7 @@ def day_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds --config, --data-dir and --pack, and passes them on as one `settings`."""
 
-    @click.option("--config", type=PATH, help="A TOML file of settings.")
+    @click.option("--config", type=PATH, envvar="GASTROWATCH_CONFIG", help="A file of settings.")
     @click.option("--data-dir", type=PATH, help="The folder that holds the record.")
     @click.option("--pack", type=PATH, help="A pack's folder, in place of the active pack.")
     @wraps(command)
@@ -50,6 +50,12 @@ def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(settings=load_settings(config, data_dir, pack), **rest)
 
     return load
+
+
+def config_path() -> Path | None:
+    """The file that the running command's settings came from."""
+    path: Path | None = click.get_current_context().params["config"]
+    return path
 
 
 def with_exam_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -13,8 +13,8 @@ from appliance.capture.frame import Source
 from appliance.capture.redaction import Redactor
 from appliance.errors import UserError
 from appliance.inference.characteriser import start_experts
-from appliance.inference.engine import Engine, start_engine
-from appliance.inference.history import start_history
+from appliance.inference.engine import Engine
+from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter, Setup
@@ -76,12 +76,9 @@ def assemble(
 ) -> Iterator[Pipeline]:
     cv2.setNumThreads(1)  # the stages already run side by side
     pack, protocol = load_pack(settings.pack), load_protocol(settings.exam.protocol)
-    engine, redactor, grades = (
-        start_engine(pack, settings.inference),
-        Redactor(),
-        pack.manifest.grades,
-    )
-    history, experts = start_history(pack, settings.inference), start_experts(pack)
+    networks, experts = start_networks(pack, settings), start_experts(pack)
+    engine, history = networks.engine, networks.history
+    redactor, grades = Redactor(), pack.manifest.grades
     backend = engine.backend
     provenance = Provenance(
         source.origin, pack.title, backend.name, backend.precision, grades, settings.for_the_record

@@ -1,0 +1,5 @@
+"""Commands that check a box and fit it to its processor."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""The pathologist's commands."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()
