@@ -7,7 +7,7 @@ import numpy as np
 
 from appliance.exam.observation import Lesion
 from appliance.geometry import Array
-from appliance.inference.backend import Backend
+from appliance.inference.backend import Backend, blaming, run_checked
 from appliance.inference.heads import best_first
 
 INPUTS = ("features", "past", "known", "boxes", "scores")
@@ -20,9 +20,11 @@ _OLDEST_S = 1.0
 class Attention:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._inputs = {name: np.zeros(backend.shapes[name], np.float32) for name in INPUTS}
+        self._inputs = {n: np.zeros(backend.shapes[n], np.float32) for n in INPUTS if n != "past"}
         self._kept_s = np.full(backend.shapes["known"][1], -np.inf)
+        backend.clear("past")
         backend.run(**self._inputs)
+        self._to_clear = False
 
     def step(self, time_s: float, lesions: Sequence[Lesion], features: Array) -> tuple[Lesion, ...]:
         """Rescore and move the best few lesions, then remember this frame."""
@@ -34,10 +36,15 @@ class Attention:
         for slot, lesion in enumerate(candidates):
             inputs["boxes"][0, slot], inputs["scores"][0, slot] = lesion.box, lesion.score
         inputs["known"][0] = time_s - self._kept_s <= _OLDEST_S
-        outputs = self._backend.run(**inputs | {"features": features})
-        if due:
-            oldest = self._kept_s.argmin()
-            inputs["past"][0, oldest], self._kept_s[oldest] = outputs["memory"][0], time_s
+        with blaming(self._backend.name):
+            if self._to_clear:
+                self._backend.clear("past")
+                self._to_clear = False
+            outputs = run_checked(self._backend, **inputs | {"features": features})
+            if due:
+                oldest = int(self._kept_s.argmin())
+                self._backend.keep("memory", "past", oldest)
+                self._kept_s[oldest] = time_s
         boxes, scores = outputs["new_boxes"][0].tolist(), outputs["new_scores"][0].tolist()
         refined = (
             replace(lesion, box=tuple(box), score=score)
@@ -47,4 +54,4 @@ class Attention:
 
     def forget(self) -> None:
         self._kept_s.fill(-np.inf)
-        self._inputs["past"].fill(0)
+        self._to_clear = True  # at the next step, since the device may be what has failed

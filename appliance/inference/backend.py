@@ -1,23 +1,45 @@
-"""Runs a pack's graph."""
+"""What runs a graph: the interface, and the CPU's side of it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Protocol
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from appliance.errors import UserError
 from appliance.geometry import Array
 from appliance.runtime import cpu_session
 
 
+class BackendError(UserError):
+    """A backend cannot start, or has failed on a frame."""
+
+    def __init__(self, cause: str, remedy: str = "run `gastrowatch doctor`") -> None:
+        self.cause, self.remedy = " ".join(cause.split()).rstrip("."), remedy
+        super().__init__(f"{self.cause}; {remedy}")
+
+
 class Backend(Protocol):
+    """One graph of fixed shapes, for one thread at a time."""
+
     name: str
     precision: str
     shapes: Mapping[str, tuple[int, ...]]
     """Of the graph's inputs."""
 
-    def run(self, **inputs: Array) -> Mapping[str, Array]: ...
+    def run(self, **inputs: Array) -> Mapping[str, Array]:
+        """The outputs are the caller's to keep. A ring that is left out is read where it lies."""
+
+    def clear(self, ring: str) -> None:
+        """Make this input a ring of zeros, which stays in the backend's own memory."""
+
+    def keep(self, output: str, ring: str, slot: int) -> None:
+        """Copy an output of the last run into `ring[0, slot]`."""
+
+    def close(self) -> None:
+        """Free the device's memory. It never raises, and may be called again."""
 
 
 class CpuBackend:
@@ -25,19 +47,61 @@ class CpuBackend:
 
     def __init__(self, graph: bytes, threads: int = 1) -> None:
         model = onnx.load_from_string(graph)
-        self.precision = "int8" if unsign_activations(model) else "fp32"
+        self.precision = precision_of(model)
+        unsign_activations(model)
         self._session = cpu_session(model.SerializeToString(), threads)
         self._outputs = [output.name for output in model.graph.output]
         self.shapes: Mapping[str, tuple[int, ...]] = {
             given.name: tuple(given.shape) for given in self._session.get_inputs()
         }
+        self._rings: dict[str, Array] = {}
+        self._latest: Mapping[str, Array] = {}
 
     def run(self, **inputs: Array) -> Mapping[str, Array]:
-        return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
+        values = self._session.run(self._outputs, self._rings | inputs)
+        self._latest = dict(zip(self._outputs, values, strict=True))
+        return self._latest
+
+    def clear(self, ring: str) -> None:
+        self._rings[ring] = np.zeros(self.shapes[ring], np.float32)
+
+    def keep(self, output: str, ring: str, slot: int) -> None:
+        self._rings[ring][0, slot] = self._latest[output][0]
+
+    def close(self) -> None:
+        """The session's memory goes with the last reference to it."""
 
 
-def unsign_activations(model: onnx.ModelProto) -> int:
-    """Rewrite every int8 activation as uint8 over the same range. Returns how many there were.
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Whatever a runtime throws inside becomes a BackendError."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # the runtimes' errors share no narrower base
+        raise BackendError(f"the {name} backend failed ({error})") from error
+
+
+def run_checked(backend: Backend, **inputs: Array) -> Mapping[str, Array]:
+    """Finite outputs, or a BackendError. NaN is under every threshold, so it looks like health."""
+    with blaming(backend.name):
+        outputs = backend.run(**inputs)
+    for name, values in outputs.items():
+        if not np.isfinite(values).all():
+            raise BackendError(f"the {backend.name} backend gave `{name}` that is not finite")
+    return outputs
+
+
+def precision_of(model: onnx.ModelProto) -> str:
+    if any(node.op_type == "QuantizeLinear" for node in model.graph.node):
+        return "int8"
+    kinds = {tensor.data_type for tensor in model.graph.initializer}
+    return "fp16" if onnx.TensorProto.FLOAT16 in kinds else "fp32"
+
+
+def unsign_activations(model: onnx.ModelProto) -> None:
+    """Rewrite every int8 activation as uint8 over the same range.
 
     TensorRT takes only int8 about 0, and x86 has quick kernels only for uint8. Zero moves to 128,
     except after a ReLU. There it stays at 0, which lets the runtime fold the ReLU away, and the
@@ -57,4 +121,3 @@ def unsign_activations(model: onnx.ModelProto) -> int:
         for name, value in ((scale, step), (zero_point, np.array(zero, np.uint8))):
             constants[name].CopyFrom(numpy_helper.from_array(value, name))
     del graph.value_info[:]  # it names the old type
-    return len(sources)

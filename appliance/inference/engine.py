@@ -7,7 +7,7 @@ from appliance.capture.screen import Picture
 from appliance.exam.observation import Observation, Presence, Signal
 from appliance.geometry import Image
 from appliance.inference.appearance import described
-from appliance.inference.backend import Backend, CpuBackend
+from appliance.inference.backend import Backend, BackendError, CpuBackend, run_checked
 from appliance.inference.clarity import clarity
 from appliance.inference.heads import Reading, decode, graph_input
 from appliance.inference.history import History
@@ -24,18 +24,24 @@ class Engine:
         self.manifest, self.backend, self.abilities = manifest, backend, manifest.abilities
 
     def read(self, pixels: Image) -> Reading:
-        return decode(self.backend.run(picture=graph_input(pixels)), self.manifest.lesions)
+        outputs = run_checked(self.backend, picture=graph_input(pixels))
+        return decode(outputs, self.manifest.lesions)
 
     def observe(
         self, picture: Picture | Signal, time_s: float, history: History | None = None
     ) -> Observation:
-        """Without a history, the picture is judged alone."""
+        """Without a history, the picture is judged alone. A BackendError empties the history."""
         if isinstance(picture, Signal):
             if history:
                 history.forget()
             return Observation(time_s, picture)
-        reading = self.read(picture.pixels)
-        lesions = history.step(picture, time_s, reading) if history else reading.lesions
+        try:
+            reading = self.read(picture.pixels)
+            lesions = history.step(picture, time_s, reading) if history else reading.lesions
+        except BackendError:
+            if history:
+                history.forget()
+            raise
         presence = self._presence(picture.pixels, reading)
         sharpness, legible = clarity(picture.pixels, picture.grey)
         return Observation(
@@ -71,10 +77,12 @@ class Engine:
 
 
 def start_engine(pack: Pack, settings: InferenceSettings) -> Engine:
+    """The INT8 graph on the CPU, for measuring a pack. The appliance calls `start_networks`."""
     side = pack.manifest.input_size
     with trying_out(pack):
         engine = Engine(pack.manifest, CpuBackend(pack.graphs[LIVE_GRAPH], settings.threads))
-        engine.read(np.zeros((side, side, 3), np.uint8))
+        black = np.zeros((1, side, side, 3), np.uint8)
+        decode(engine.backend.run(picture=black), pack.manifest.lesions)
     return engine
 
 

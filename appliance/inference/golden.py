@@ -9,8 +9,8 @@ import numpy as np
 from appliance.geometry import Array
 from appliance.inference.backend import Backend
 from appliance.inference.heads import INPUT, OUTPUTS
+from appliance.inference.manifest import GOLDEN as GOLDEN
 
-GOLDEN = "golden.npz"
 TOLERANCE = 0.08  # integer kernels round differently from one processor to another
 
 

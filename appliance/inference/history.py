@@ -8,7 +8,7 @@ from appliance.errors import UserError
 from appliance.exam.observation import Lesion, Signal
 from appliance.geometry import Array
 from appliance.inference.attention import Attention
-from appliance.inference.backend import CpuBackend
+from appliance.inference.backend import Backend, CpuBackend
 from appliance.inference.heads import Reading, best_first
 from appliance.inference.manifest import ATTENTION_GRAPH, OverTime
 from appliance.inference.pack import Pack, trying_out
@@ -25,12 +25,14 @@ class Stage(Protocol):
 
 
 class History:
-    def __init__(self, plan: OverTime, attention_graph: bytes | None) -> None:
+    def __init__(self, plan: OverTime, attention: Backend | bytes | None) -> None:
+        """Attention that is given as a graph runs on the CPU."""
         self.method, self._labels = plan.method, plan.lesions
         self._stages: list[Stage] = []
         if "attention" in plan.method:
-            assert attention_graph
-            self._stages.append(Attention(CpuBackend(attention_graph)))
+            assert attention
+            backend = CpuBackend(attention) if isinstance(attention, bytes) else attention
+            self._stages.append(Attention(backend))
         if "smoothing" in plan.method:
             self._stages.append(Smoothing(plan.rise_s, plan.fall_s))
         self._latest: tuple[Lesion, ...] | None = None
@@ -54,14 +56,20 @@ class History:
             stage.forget()
 
 
-def start_history(pack: Pack, settings: InferenceSettings) -> History:
-    plan, graph = pack.manifest.over_time, pack.graphs.get(ATTENTION_GRAPH)
+def plan_over_time(pack: Pack, settings: InferenceSettings) -> OverTime:
+    plan = pack.manifest.over_time
     if settings.over_time != "pack":
         lesions = plan.lesions or pack.manifest.lesions
         plan = plan.model_copy(update={"method": settings.over_time, "lesions": lesions})
-    if "attention" in plan.method and not graph:
+    if "attention" in plan.method and ATTENTION_GRAPH not in pack.graphs:
         raise UserError(
             f'the pack at {pack.folder} has no attention graph; set inference.over_time = "pack"'
         )
+    return plan
+
+
+def start_history(pack: Pack, settings: InferenceSettings) -> History:
+    """On the CPU, for measuring a pack. The appliance calls `start_networks`."""
+    plan = plan_over_time(pack, settings)
     with trying_out(pack):
-        return History(plan, graph)
+        return History(plan, pack.graphs.get(ATTENTION_GRAPH))

@@ -11,6 +11,7 @@ from appliance.settings import Method
 
 LIVE_GRAPH = "live.int8.onnx"
 ATTENTION_GRAPH = "attention.int8.onnx"
+GOLDEN = "golden.npz"
 Grade = Literal["validated", "experimental", "off"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
