@@ -167,6 +167,7 @@ class DicomSettings(Document):
 class Settings(Document):
     data_dir: Path
     pack: Path
+    room: str = Field(max_length=60, pattern=r"^\P{Cc}*$")
     capture: CaptureSettings
     screen: ScreenSettings
     inference: InferenceSettings
@@ -184,7 +185,13 @@ class Settings(Document):
         """What bears on an exam's result. Paths are left out, since they may hold names."""
         kept = self.model_dump(
             mode="json",
-            include={"capture": True, "inference": True, "exam": True, "lamp": {"kind", "sound"}},
+            include={
+                "room": True,
+                "capture": True,
+                "inference": True,
+                "exam": True,
+                "lamp": {"kind", "sound"},
+            },
             exclude={"capture": {"device"}, "exam": {"protocol"}},
         )
         profile = self.screen.profile

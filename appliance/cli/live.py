@@ -23,25 +23,14 @@ if TYPE_CHECKING:
 
 
 @click.command()
+@click.option("--replay", type=PATH, help="Play this video in place of the capture device.")
 @with_settings
 @with_exam_options
-def run(settings: Settings) -> None:
+def run(settings: Settings, replay: Path | None) -> None:
     """Watch the capture device, and serve the console, until stopped."""
-    from contextlib import closing
+    from appliance.daemon.running import run_daemon
 
-    from appliance.capture.device import CaptureDevice
-    from appliance.cli.playing import play
-    from appliance.console.child import start_console
-    from appliance.overlay.monitor import Monitor
-    from appliance.pipeline.assembly import Sinks
-    from appliance.pipeline.controls import Controls
-
-    source = CaptureDevice(settings.capture)
-    monitor = Monitor(settings.monitor.fullscreen) if settings.monitor.enabled else None
-    click.echo(f"Watching {settings.capture.device}, recording to {settings.data_dir}", err=True)
-    controls = Controls()
-    with closing(start_console(settings, controls.tell)):
-        play(settings, source, True, Sinks(monitor, devices=True), controls)
+    run_daemon(settings, replay)
 
 
 @click.command()

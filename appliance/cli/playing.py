@@ -1,13 +1,12 @@
 """Runs a pipeline from a terminal: progress, Ctrl-C, and the result."""
 
-import signal
 from contextlib import ExitStack
 from typing import Any
 
 from rich.progress import Progress
 
 from appliance.capture.frame import Source
-from appliance.cli.options import print_json
+from appliance.cli.options import complain, print_json
 from appliance.cli.tables import print_exam, print_speed
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.pipeline.controls import Controls
@@ -23,15 +22,17 @@ def play(
     sinks: Sinks,
     controls: Controls | None = None,
 ) -> dict[str, Any]:
-    quiet = source.origin == "live" or not console.is_terminal
+    quiet = not console.is_terminal
     with ExitStack() as stack:
         pipeline = stack.enter_context(assemble(settings, source, realtime, sinks, controls))
-        for number in (signal.SIGINT, signal.SIGTERM):
-            previous = signal.signal(number, lambda *_: pipeline.loop.stop())
-            stack.callback(signal.signal, number, previous)
+        stack.enter_context(pipeline.stopping_on_signals())
         progress = stack.enter_context(Progress(console=console, transient=True, disable=quiet))
         task = progress.add_task("Analysing", total=source.frame_count)
         pipeline.loop.run(lambda captured: progress.update(task, completed=captured))
+    if damaged := pipeline.writer.damaged:
+        complain(
+            f"a damaged record lies in {settings.data_dir / damaged}; `restore` it or a backup"
+        )
     with read_record(settings.data_dir) as record:
         exams = [record.exam(exam_id) for exam_id in pipeline.writer.exam_ids]
     return {"origin": source.origin, **pipeline.figures(), "exams": exams}

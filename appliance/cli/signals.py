@@ -6,6 +6,7 @@ import termios
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -22,10 +23,18 @@ if TYPE_CHECKING:
     "--seconds", type=click.FloatRange(0, 3600), default=15, show_default=True,
     help="How long to watch the pedal.",
 )  # fmt: skip
+@click.option("--off", is_flag=True, help="Only switch the lamp off, if there is one.")
 @with_settings
-def signals(settings: Settings, seconds: float) -> None:
+def signals(settings: Settings, seconds: float, off: bool) -> None:
     """Switch on each part of the lamp in turn, then name each pedal switch that is pressed."""
     lamp, pedal = settings.lamp, settings.pedal
+    if off:
+        from appliance.signals.guardian import switch_off
+
+        if lamp.port and Path(lamp.port).exists():
+            with _using(lamp.port):
+                switch_off(lamp)
+        return
     if not (lamp.port or pedal.device):
         raise UserError("there is nothing to check; set lamp.port or pedal.device in --config")
     if lamp.port:

@@ -2,32 +2,29 @@
 
 import subprocess
 import sys
-from collections.abc import Callable
 
+from appliance.console.addresses import console_urls
+from appliance.pipeline.controls import Controls
 from appliance.settings import Settings
 from appliance.signals.device import DeviceThread
 
+_LOOK_EVERY_S = 1.0
 _RESTART_S = 30.0
+_MOST_ADDRESSES = 3
 
 
-def start_console(settings: Settings, tell: Callable[[str, float], None]) -> DeviceThread:
-    command = [
-        "nice",
-        "-n",
-        "19",
-        sys.executable,
-        "-m",
-        "appliance.console.server",
-        settings.model_dump_json(),
-    ]
+def start_console(settings: Settings, controls: Controls) -> DeviceThread:
+    module = [sys.executable, "-m", "appliance.console.server", settings.model_dump_json()]
 
     def serve(device: DeviceThread) -> None:
         # Leaving the block closes its input, and so does our death.
-        with subprocess.Popen(command, stdin=subprocess.PIPE) as child:
+        with subprocess.Popen(["nice", "-n", "19", *module], stdin=subprocess.PIPE) as child:
             while child.poll() is None:
-                if device.stopping.wait(0.2):
+                controls.console = "  or  ".join(console_urls(settings.console)[:_MOST_ADDRESSES])
+                if device.stopping.wait(_LOOK_EVERY_S):
                     return
-        tell("The console has stopped, and will be started again", _RESTART_S)
+        controls.console = ""
+        controls.tell("The console has stopped, and will be started again", _RESTART_S)
         device.stopping.wait(_RESTART_S)
 
     return DeviceThread("console", str(settings.console.address), serve)

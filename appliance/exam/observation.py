@@ -15,6 +15,7 @@ class Signal(Enum):
     FROZEN = "frozen"
     NONE = "no_signal"
     BARS = "colour_bars"
+    UNREAD = "analysis_failed"
 
 
 class Presence(Enum):

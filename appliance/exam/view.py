@@ -23,6 +23,9 @@ class Phase(Enum):
     """The last exam stays on show until the next begins."""
 
 
+IDLE = Phase.READY, Phase.ENDED
+
+
 @dataclass(frozen=True)
 class View:
     phase: Phase

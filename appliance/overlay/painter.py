@@ -8,7 +8,7 @@ from typing import Any
 from appliance import stomach
 from appliance.exam.completeness import Completeness
 from appliance.exam.observation import Abilities, Presence
-from appliance.exam.view import Phase, View
+from appliance.exam.view import IDLE, Phase, View
 from appliance.geometry import Image
 from appliance.overlay import canvas as ink
 from appliance.overlay import stomach_map
@@ -36,7 +36,6 @@ _PHASES = {
     Phase.WAITING: ("Exam on hold until the anatomy is recognised", ink.MISSING),
     Phase.ENDED: ("Exam ended. Ready for the next", ink.TEXT),
 }
-_IDLE = Phase.READY, Phase.ENDED
 _STANDING_BY = "Standing by", "No oesophagus or stomach in sight. Nothing is stored"
 _RECORD_ONLY = "Record only", "This box gives no guidance today"
 
@@ -191,7 +190,7 @@ def _badges(scene: Scene, setup: Setup) -> list[tuple[str, Colour]]:
 def _case_badge(view: View) -> str:
     """A long number shows its end, which is the part that differs."""
     number = view.accession if len(view.accession) <= 18 else f"…{view.accession[-16:]}"
-    return f"{'NEXT' if view.phase in _IDLE else 'CASE'} {number}"
+    return f"{'NEXT' if view.phase in IDLE else 'CASE'} {number}"
 
 
 def _status(scene: Scene, record_only: bool) -> tuple[str, Colour, bool]:
@@ -202,7 +201,7 @@ def _status(scene: Scene, record_only: bool) -> tuple[str, Colour, bool]:
         return view.prompt.words, colours.get(view.prompt.kind, ink.MISSING), True
     if faults:
         return faults[0], ink.FAULT, False
-    if scene.notice and view.phase in _IDLE:
+    if scene.notice and view.phase in IDLE:
         return scene.notice, ink.MISSING, False
     if record_only:
         return "Recording for audit", ink.MUTED, False

@@ -10,6 +10,7 @@ from appliance.exam.view import View
 from appliance.geometry import Image
 
 HEAT_SIZE = (340, 340)
+STALLED = "Analysis has stopped"
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,12 @@ class Health:
     lamp: str | None = None
     pedal: str | None = None
     barcode: str | None = None
+    monitor: str | None = None
 
     @property
     def faults(self) -> list[str]:
-        return list(
-            filter(
-                None, (self.analysis, self.record, self.video, self.lamp, self.pedal, self.barcode)
-            )
-        )
+        devices = self.monitor, self.lamp, self.pedal, self.barcode
+        return list(filter(None, (self.analysis, self.record, self.video, *devices)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +51,16 @@ class Scene:
     magnified: bool = False
     notice: str | None = None
     """Something to say between exams."""
+    console: str = ""
+    """Its addresses, to show between exams."""
 
     def stalled(self) -> "Scene":
         """What is left to show when no newer scene comes."""
         return replace(
             self,
             view=replace(self.view, marks=(), region=None, station=None, prompt=None, offer=None),
-            seen=Observation(self.seen.time_s, Signal.LIVE),
-            picture=None,
-            health=replace(self.health, analysis="Analysis has stopped"),
+            seen=Observation(self.seen.time_s, Signal.UNREAD),
+            health=replace(self.health, analysis=STALLED),
             received_s=None,
             verdicts=(),
         )

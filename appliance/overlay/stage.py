@@ -6,6 +6,7 @@ import numpy as np
 from appliance.capture.layout import Layout
 from appliance.exam.findings import Mark
 from appliance.exam.observation import Signal
+from appliance.exam.view import IDLE
 from appliance.geometry import Image, Size, place, size_of
 from appliance.overlay import canvas as ink
 from appliance.overlay.canvas import Canvas, Rect
@@ -34,7 +35,8 @@ class Stage:
     def draw(self, scene: Scene, picture: Image | None, rest: tuple[str, str] | None) -> None:
         """`rest` says why the box shows nothing, if that is on purpose."""
         canvas = self._canvas
-        showing = _explanation(scene, rest) if picture is None else size_of(picture)
+        console = scene.console if scene.view.phase in IDLE else ""
+        showing = (_explanation(scene, rest), console) if picture is None else size_of(picture)
         changed, self._showing = showing != self._showing, showing
         if changed:
             canvas.fill(AREA, ink.BLACK)
@@ -44,6 +46,7 @@ class Stage:
                 canvas.text(headline, 96, colour, midbottom=AREA.center)
                 below = AREA.centerx, AREA.centery + 16
                 canvas.text(detail, 40, ink.MUTED, weight="Regular", midtop=below)
+                self._name_console(console, AREA)
             return
         area = Rect((0, 0), size_of(picture)).move_to(center=AREA.center)
         canvas.pixels[area.top : area.bottom, area.left : area.right] = picture
@@ -53,9 +56,19 @@ class Stage:
             self._mark(mark, lesion, area, lesions)
         if scene.seen.signal is Signal.FROZEN:
             self._notice("FROZEN", ink.TEXT, area.inflate(-40, -40), lesions, "top")
+        if scene.seen.signal is Signal.UNREAD:
+            self._notice("NOT ANALYSED", ink.FAULT, area.inflate(-40, -40), lesions, "top")
+        self._name_console(console, area)
         if scene.view.pause:
             self._notice("MARKS PAUSED", ink.MISSING, area.inflate(-40, -40), lesions, "bottom")
         canvas.surface.set_clip(None)
+
+    def _name_console(self, addresses: str, area: Rect) -> None:
+        if addresses:
+            strip = Rect(0, 0, area.width, 56).move_to(midbottom=area.midbottom)
+            self._canvas.fill(strip, ink.CARD)
+            words, widest = f"Console  ·  {addresses}", strip.width - 40
+            self._canvas.text(words, 32, ink.TEXT, widest=widest, center=strip.center)
 
     def _mark(self, mark: Mark, lesion: Rect, area: Rect, lesions: list[Rect]) -> None:
         pixels = self._canvas.pixels[area.top : area.bottom, area.left : area.right]
@@ -110,7 +123,7 @@ def _brackets(box: Rect) -> list[Image]:
 
 
 def _explanation(scene: Scene, rest: tuple[str, str] | None) -> tuple[str, str, ink.Colour]:
-    if scene.health.analysis:
+    if scene.seen.signal is Signal.UNREAD:
         return "Analysis stopped", "Sites and lesions are not being assessed", ink.FAULT
     if scene.seen.signal in _NO_PICTURE:
         return *_NO_PICTURE[scene.seen.signal], ink.FAULT

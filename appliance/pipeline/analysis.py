@@ -10,17 +10,19 @@ from appliance.capture.profile import load_profile
 from appliance.capture.redaction import Redactor
 from appliance.capture.screen import Picture, Screen
 from appliance.capture.stillness import StillnessWatcher
-from appliance.exam.events import ExamEnded, ExamStarted, Faulted, Status
+from appliance.exam.events import ExamEnded, ExamStarted, Status
 from appliance.exam.exam import Exam
 from appliance.exam.observation import Observation, Signal
 from appliance.exam.stills import StillsExam
 from appliance.exam.view import Phase
-from appliance.inference.engine import Engine
-from appliance.inference.history import History
+from appliance.overlay.monitor import Monitor
 from appliance.overlay.scene import Health, Scene
 from appliance.pipeline.album import Album
 from appliance.pipeline.consultant import Consultant
 from appliance.pipeline.controls import Controls
+from appliance.pipeline.faults import FaultLog
+from appliance.pipeline.observer import Observer
+from appliance.pipeline.pace import Pace
 from appliance.pipeline.report import frame_report
 from appliance.pipeline.timings import Timings
 from appliance.pipeline.window import Window
@@ -31,16 +33,9 @@ from appliance.signals.alerts import lamps_for, sound_for
 from appliance.signals.beacon import Beacon
 from appliance.signals.device import DeviceThread
 
+_OVERLOADED = "The box is overloaded: lesions may be missed"
+_HOPELESS_S = 30.0
 _VIDEO_FAULTS = {Signal.NONE: "No signal", Signal.BARS: "Colour bars"}
-
-
-@dataclass(frozen=True)
-class Readers:
-    """All of a pack's graphs, started."""
-
-    engine: Engine
-    history: History
-    consultant: Consultant
 
 
 @dataclass(frozen=True)
@@ -49,6 +44,7 @@ class Devices:
     pedal: DeviceThread | None = None
     barcode: DeviceThread | None = None
     window: Window | None = None
+    monitor: Monitor | None = None
 
 
 class Analysis:
@@ -57,19 +53,20 @@ class Analysis:
         settings: Settings,
         protocol: Protocol,
         source: Source,
-        readers: Readers,
+        observer: Observer,
+        consultant: Consultant,
         controls: Controls,
         redactor: Redactor,
         recorder: Recorder,
         devices: Devices,
         frame_log: TextIO | None = None,
     ) -> None:
-        engine, self._consultant, self.controls = readers.engine, readers.consultant, controls
-        self._source, self._engine, self._recorder = source, engine, recorder
+        self._observer, self._consultant, self.controls = observer, consultant, controls
+        engine = observer.networks.engine
+        self._source, self._abilities, self._recorder = source, engine.abilities, recorder
         self._record_only = settings.exam.record_only
         self._devices, self._sound, self._frame_log = devices, settings.lamp.sound, frame_log
         self._stills = source.rate_hz is None
-        self._history = None if self._stills else readers.history
         self._screen = Screen(load_profile(settings.screen.profile), engine.manifest.input_size)
         self._exam = (
             Exam(settings.exam, engine.abilities, protocol, source.rate_hz)
@@ -81,14 +78,21 @@ class Analysis:
             Album, recorder, redactor, engine.abilities, source.origin == "simulated"
         )
         self._album = self._new_album()
-        self._logged = Health()
-        self.timings = Timings()
+        self._pace, self.faults, self.timings = Pace(), FaultLog(recorder), Timings()
+        self.latest: Scene | None = None
+
+    @property
+    def needs_a_restart(self) -> bool:
+        """Some faults of a GPU last as long as the process. No exam is given up for that."""
+        at_rest = not (self._exam.running or self._recorder.is_stuck)
+        return at_rest and self._observer.failing_for_s > _HOPELESS_S
 
     def step(self, frame: Frame) -> Scene:
         with self.timings.of("screen"):
             found = (self._screen.read_still if self._stills else self._screen.read)(frame)
         with self.timings.of("inference"):
-            seen = self._engine.observe(found, frame.time_s, self._history)
+            seen = self._observer.observe(found, frame.time_s, alone=self._stills)
+        self._pace.step(frame.time_s, frame.number)
         picture = found if isinstance(found, Picture) else None
         with self.timings.of("exam"):
             scene = self._conclude(seen, picture, frame.received_s)
@@ -105,33 +109,28 @@ class Analysis:
         return scene
 
     def step_without_frame(self, time_s: float) -> Scene:
-        seen = self._engine.observe(Signal.NONE, time_s, self._history)
-        return self._conclude(seen, None, None)
+        self._pace = Pace()
+        return self._conclude(self._observer.observe(Signal.NONE, time_s), None, None)
 
     def finish(self, status: Status, reason: str) -> None:
         self._album.close()
+        self.faults.end_exam()
         self._recorder.add(self._exam.end(status, reason))
 
     def _conclude(
-        self, seen: Observation, picture: Picture | None, received_s: float | None
+        self, seen: Observation, shown: Picture | None, received_s: float | None
     ) -> Scene:
-        lamp, pedal, barcode = self._devices.lamp, self._devices.pedal, self._devices.barcode
-        health = Health(
-            video=self._source.fault or _VIDEO_FAULTS.get(seen.signal) or self._screen.fault,
-            analysis=self._consultant.fault,
-            record=self._recorder.fault,
-            lamp=lamp.device.fault if lamp else None,
-            pedal=pedal.fault if pedal else None,
-            barcode=barcode.fault if barcode else None,
-        )
+        picture = shown if seen.has_picture else None  # one that was not read is never stored
+        lamp, health = self._devices.lamp, self._health(seen)
         fault = next(iter(health.faults), None)
         events = self._exam.step(seen, self.controls.step(seen.time_s), fault)
         if any(isinstance(event, ExamEnded) for event in events):
             self._album.close()
+            self.faults.end_exam()
         self._recorder.add(events)
         view, watch = self._exam.view, self._watcher.step(picture, seen.presence, seen.time_s)
         if any(isinstance(event, ExamStarted) for event in events):
-            self._album, self._logged = self._new_album(), Health()
+            self._album = self._new_album()
             self._consultant.begin_exam()
             self.controls.begin_exam()
         magnified = self.controls.magnified
@@ -140,21 +139,29 @@ class Analysis:
             self._album.offer(answer)
         if self._exam.running:
             self._album.step(view, seen, picture, watch, events)
-        if self._exam.running and view.phase is Phase.RUNNING and health != self._logged:
-            self._log_faults(view.elapsed_s, health)
+        if self._exam.running and view.phase is Phase.RUNNING:
+            self.faults.note(health, view.elapsed_s)
         if lamp:
-            lamp.show(lamps_for(view, self._engine.abilities, bool(fault), self._record_only))
+            lamp.show(lamps_for(view, self._abilities, bool(fault), self._record_only))
             if self._sound and (sound := sound_for(events)):
                 lamp.play(sound)
         verdicts, notice = self._consultant.verdicts, self.controls.notice or self._recorder.warning
-        scene = Scene(view, seen, picture, watch, health, received_s, verdicts, magnified, notice)
+        self.latest = scene = Scene(
+            view, seen, shown, watch, health, received_s, verdicts, magnified, notice,
+            self.controls.console,
+        )  # fmt: skip
         if self._devices.window:
-            self._devices.window.step(scene)
+            self._devices.window.step(scene, self._pace)
         return scene
 
-    def _log_faults(self, time_s: float, health: Health) -> None:
-        before, self._logged = asdict(self._logged), health
-        now = asdict(health).items()
-        self._recorder.add(
-            [Faulted(time_s, part, fault) for part, fault in now if fault != before[part]]
+    def _health(self, seen: Observation) -> Health:
+        devices, overload = self._devices, _OVERLOADED if self._pace.overloaded else None
+        return Health(
+            video=self._source.fault or _VIDEO_FAULTS.get(seen.signal) or self._screen.fault,
+            analysis=self._observer.fault or overload or self._consultant.fault,
+            record=self._recorder.fault,
+            lamp=devices.lamp.device.fault if devices.lamp else None,
+            pedal=devices.pedal.fault if devices.pedal else None,
+            barcode=devices.barcode.fault if devices.barcode else None,
+            monitor=devices.monitor.fault if devices.monitor else None,
         )

@@ -1,11 +1,12 @@
 """Builds a loop from settings, and takes it down in the right order."""
 
+import signal
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, Protocol, TextIO, TypeVar
 
 import cv2
 
@@ -13,16 +14,16 @@ from appliance.capture.frame import Source
 from appliance.capture.redaction import Redactor
 from appliance.errors import UserError
 from appliance.inference.characteriser import start_experts
-from appliance.inference.engine import Engine
-from appliance.inference.networks import start_networks
+from appliance.inference.networks import Networks, start_networks
 from appliance.inference.pack import load_pack
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter, Setup
 from appliance.overlay.video import AnnotatedVideo
-from appliance.pipeline.analysis import Analysis, Devices, Readers
+from appliance.pipeline.analysis import Analysis, Devices
 from appliance.pipeline.consultant import Consultant
 from appliance.pipeline.controls import Controls
 from appliance.pipeline.loop import Loop
+from appliance.pipeline.observer import Observer
 from appliance.pipeline.window import Window
 from appliance.protocol import load_protocol
 from appliance.records.recorder import Recorder
@@ -30,10 +31,14 @@ from appliance.records.writer import Provenance, RecordWriter
 from appliance.settings import Settings
 from appliance.signals.barcode import start_barcode
 from appliance.signals.beacon import Beacon
-from appliance.signals.device import DeviceThread
 from appliance.signals.pedal import start_pedal
 
-D = TypeVar("D", Beacon, DeviceThread, Window)
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+C = TypeVar("C", bound=_Closable)
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,16 @@ class Sinks:
 @dataclass(frozen=True)
 class Pipeline:
     loop: Loop
-    engine: Engine
     writer: RecordWriter
     over_time: str
+
+    @contextmanager
+    def stopping_on_signals(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                previous = signal.signal(number, lambda *_: self.loop.stop())
+                stack.callback(signal.signal, number, previous)
+            yield
 
     def figures(self) -> dict[str, Any]:
         loop = self.loop
@@ -60,8 +72,8 @@ class Pipeline:
             "fps": round(loop.drawn / loop.elapsed_s, 1),
             "latency_ms": loop.latency.summary_ms(),
             "stages_ms": {name: times.summary_ms() for name, times in loop.timings.stages.items()},
-            "backend": self.engine.backend.name,
-            "precision": self.engine.backend.precision,
+            "backend": self.writer.provenance.backend,
+            "precision": self.writer.provenance.precision,
             "over_time": self.over_time,
         }
 
@@ -73,59 +85,65 @@ def assemble(
     realtime: bool,
     sinks: Sinks,
     controls: Controls | None = None,
+    patient: bool = False,
 ) -> Iterator[Pipeline]:
+    """A `patient` one starts even if the disk refuses the record, and shows that as a fault."""
     cv2.setNumThreads(1)  # the stages already run side by side
     pack, protocol = load_pack(settings.pack), load_protocol(settings.exam.protocol)
-    networks, experts = start_networks(pack, settings), start_experts(pack)
-    engine, history = networks.engine, networks.history
-    redactor, grades = Redactor(), pack.manifest.grades
-    backend = engine.backend
-    provenance = Provenance(
-        source.origin, pack.title, backend.name, backend.precision, grades, settings.for_the_record
-    )
+    experts, redactor, grades = start_experts(pack), Redactor(), pack.manifest.grades
+    controls, record_only = controls or Controls(), settings.exam.record_only
+
+    def provenance(networks: Networks) -> Provenance:
+        backend, config = networks.engine.backend, settings.for_the_record
+        return Provenance(
+            source.origin, pack.title, backend.name, backend.precision, grades, config
+        )
+
+    def restart() -> Networks:
+        networks = start_networks(pack, settings)
+        writer.provenance = provenance(networks)  # it may be a fallback
+        return networks
+
     with ExitStack() as stack:
-        writer = stack.enter_context(closing(RecordWriter(settings.data_dir, provenance)))
-        recorder = stack.enter_context(closing(Recorder(writer, settings.storage)))
-        frame_log = stack.enter_context(_open_log(sinks.frame_log)) if sinks.frame_log else None
-        controls = controls or Controls()
-        devices = (
-            _start_devices(settings, source.origin, controls, stack) if sinks.devices else Devices()
-        )
-        consultant = stack.enter_context(closing(Consultant(experts, threaded=realtime)))
-        readers = Readers(engine, history, consultant)
+
+        def kept(part: C) -> C:
+            stack.callback(part.close)
+            return part
+
+        observer = kept(Observer(start_networks(pack, settings), restart if realtime else None))
+        writer = kept(RecordWriter(settings.data_dir, provenance(observer.networks), patient))
+        recorder = kept(Recorder(writer, settings.storage))
+        frame_log = kept(_open_log(sinks.frame_log)) if sinks.frame_log else None
+        devices = Devices(monitor=sinks.monitor)
+        if sinks.devices:
+            lamp, pedal, barcode = settings.lamp, settings.pedal, settings.barcode
+            scan = partial(controls.scan, barcode.endoscopist_prefix)
+            devices = Devices(
+                kept(Beacon(lamp)) if lamp.port else None,
+                kept(start_pedal(pedal, controls.act)) if pedal.device else None,
+                kept(start_barcode(barcode, scan)) if barcode.device else None,
+                kept(Window(writer, recorder, controls, record_only)),
+                sinks.monitor,
+            )
+        consultant = kept(Consultant(experts, threaded=realtime))
         analysis = Analysis(
-            settings, protocol, source, readers, controls, redactor, recorder, devices, frame_log
-        )
+            settings, protocol, source, observer, consultant, controls, redactor, recorder, devices,
+            frame_log,
+        )  # fmt: skip
         setup = Setup(
             source.origin,
             grades,
-            engine.abilities,
+            observer.networks.engine.abilities,
             has_lamp=devices.lamp is not None,
             has_pedal=devices.pedal is not None,
             has_barcode=devices.barcode is not None,
-            record_only=settings.exam.record_only,
+            record_only=record_only,
         )
         video = (
             AnnotatedVideo(sinks.video, setup, source.rate_hz, redactor) if sinks.video else None
         )
         loop = Loop(source, analysis, Painter(setup), realtime, sinks.monitor, video)
-        yield Pipeline(loop, engine, writer, history.method)
-
-
-def _start_devices(
-    settings: Settings, origin: str, controls: Controls, stack: ExitStack
-) -> Devices:
-    def kept(device: D) -> D:
-        stack.callback(device.close)
-        return device
-
-    scan = partial(controls.scan, settings.barcode.endoscopist_prefix)
-    return Devices(
-        kept(Beacon(settings.lamp)) if settings.lamp.port else None,
-        kept(start_pedal(settings.pedal, controls.act)) if settings.pedal.device else None,
-        kept(start_barcode(settings.barcode, scan)) if settings.barcode.device else None,
-        kept(Window(settings.data_dir, controls, origin, settings.exam.record_only)),
-    )
+        yield Pipeline(loop, writer, observer.networks.history.method)
 
 
 def _open_log(path: Path) -> TextIO:

@@ -1,5 +1,6 @@
 """What a person tells the box: by pedal, key, barcode or console, or from a replay's options."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ class Controls:
         self._pressed: SimpleQueue[Press] = SimpleQueue()
         self._suspending = self._toggled = False
         self._notice = "", 0.0
+        self.console = ""
+        self.stopping = threading.Event()
 
     @property
     def magnified(self) -> bool:

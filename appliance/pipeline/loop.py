@@ -16,12 +16,14 @@ from appliance.overlay.stage import fitted
 from appliance.overlay.video import AnnotatedVideo
 from appliance.pipeline.analysis import Analysis
 from appliance.pipeline.controls import KEYS
+from appliance.pipeline.display import Display
 from appliance.pipeline.slot import Slot, SlotClosedError
 from appliance.pipeline.timings import Durations
 
 _TICK_S = 0.1
 _NO_FRAMES_S = 0.5
-_STALLED_S = 0.8
+_LONGEST_WAIT_S = 0.04  # for analysis, before the picture goes on without it
+_ABANDON_AFTER_S = 3.0
 
 
 class Loop:
@@ -41,11 +43,28 @@ class Loop:
         self._frames: Slot[Frame] = Slot(lossless=not realtime)
         self._scenes: Slot[Scene] = Slot(lossless=not realtime)
         self._for_video: Slot[Scene] = Slot(lossless=not realtime)
-        self._stopping = threading.Event()
+        self._stopping = analysis.controls.stopping
         self._errors: list[BaseException] = []
         self.timings, self.latency = analysis.timings, Durations()
         self.captured = self.drawn = 0
         self.elapsed_s = 0.0
+        self.stalled = False
+        self._newest: Frame | None = None
+        self._wait_s = min(max(_LONGEST_WAIT_S, 1.2 / (source.rate_hz or 1)), _TICK_S)
+        self._beats = dict.fromkeys(("capture", "analyse", "draw"), 0)
+
+    @property
+    def scene(self) -> Scene | None:
+        """How things stand now."""
+        latest = self._analysis.latest
+        return latest.stalled() if latest and self.stalled else latest
+
+    def has_progressed(self) -> bool:
+        """Whether every stage has gone round since this last said so."""
+        if not all(self._beats.values()) or self._analysis.needs_a_restart:
+            return False
+        self._beats = dict.fromkeys(self._beats, 0)
+        return True
 
     @property
     def stopped(self) -> bool:
@@ -63,7 +82,9 @@ class Loop:
         started_s = time.perf_counter()
         self._guarded(lambda: self._draw(on_frame), self._scenes)
         for thread in threads:
-            thread.join()
+            while thread.is_alive() and not self.stopped:
+                thread.join(_TICK_S)
+            thread.join(None if thread.name == "encode" and not self.stalled else _ABANDON_AFTER_S)
         self.elapsed_s = time.perf_counter() - started_s
         status: Status = "interrupted" if self.stopped else "finished"
         reason = "error" if self._errors else "stopped" if self.stopped else "input_ended"
@@ -73,7 +94,7 @@ class Loop:
 
     def _start(self, work: Callable[[], None], *slots: Slot[Any]) -> threading.Thread:
         name = work.__name__.strip("_")
-        thread = threading.Thread(target=self._guarded, args=(work, *slots), name=name)
+        thread = threading.Thread(target=self._guarded, args=(work, *slots), name=name, daemon=True)
         thread.start()
         return thread
 
@@ -93,6 +114,7 @@ class Loop:
         paced = self._realtime and self._source.origin != "live"
         started_s = time.perf_counter()
         for frame in self._source.frames():
+            self._beats["capture"] += 1
             if frame:
                 self.timings.stages["convert"].add(time.perf_counter() - frame.received_s)
             if frame and paced:
@@ -101,7 +123,7 @@ class Loop:
             if self.stopped:
                 return
             if frame:
-                self.captured += 1
+                self.captured, self._newest = self.captured + 1, frame
                 self._frames.put(frame)
 
     def _analyse(self) -> None:
@@ -109,6 +131,7 @@ class Loop:
         offset_s, latest_s, time_s = 0.0, time.monotonic(), float("-inf")
         while True:
             frame = self._frames.take(_TICK_S if self._realtime else None)
+            self._beats["analyse"] += 1
             if frame:
                 latest_s = time.monotonic()
                 offset_s, time_s = frame.time_s - latest_s, max(time_s, frame.time_s)
@@ -134,28 +157,35 @@ class Loop:
                     self._video.add(scene)
 
     def _draw(self, on_frame: Callable[[int], None]) -> None:
-        last, drawn_s = None, time.monotonic()
+        display = Display()
         while True:
-            if scene := self._scenes.take(_TICK_S):
-                last, drawn_s = scene, time.monotonic()
-            elif last and self._realtime and time.monotonic() - drawn_s >= _STALLED_S:
-                scene = last.stalled()
-            else:
-                continue
-            with self.timings.of("overlay"):
-                picture = scene.picture
-                shown = (
-                    picture.layout.cut(picture.frame.screen, fitted(picture.layout))
-                    if picture
-                    else None
-                )
-                canvas = self._painter.draw(scene, shown)
-            if scene.received_s is not None:
-                self.drawn += 1
-                self.latency.add(time.perf_counter() - scene.received_s)
+            scene = analysed = self._scenes.take(self._wait_s)
+            if self.stopped and not analysed:
+                return  # a backend that hangs never closes its slot
+            self._beats["draw"] += 1
+            if self._realtime:
+                scene = display.step(analysed, self._newest, time.monotonic())
+            if display.stalled:
+                self._analysis.faults.note_stall()
+            self.stalled = display.stalled
+            if scene:
+                self._show(scene, analysed.received_s if analysed else None)
                 on_frame(self.captured)
-            for key in self._monitor.show(canvas) if self._monitor else ():
-                if key in KEYS:
-                    self._analysis.controls.act(KEYS[key])
-                elif key == CLOSED:
-                    self.stop()
+
+    def _show(self, scene: Scene, received_s: float | None) -> None:
+        with self.timings.of("overlay"):
+            picture = scene.picture
+            shown = (
+                picture.layout.cut(picture.frame.screen, fitted(picture.layout))
+                if picture
+                else None
+            )
+            canvas = self._painter.draw(scene, shown)
+        if received_s is not None:
+            self.drawn += 1
+            self.latency.add(time.perf_counter() - received_s)
+        for key in self._monitor.show(canvas) if self._monitor else ():
+            if key in KEYS:
+                self._analysis.controls.act(KEYS[key])
+            elif key == CLOSED:
+                self.stop()

@@ -5,17 +5,20 @@ import math
 import socket
 import time
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
 from appliance import hotline
 from appliance.capture.screen import Picture
 from appliance.capture.stillness import Escrow
 from appliance.exam.events import Press
-from appliance.exam.view import Phase
-from appliance.geometry import Array
-from appliance.overlay.scene import Scene
+from appliance.exam.view import IDLE, Phase
+from appliance.geometry import Array, size_of
+from appliance.overlay.scene import STALLED, Scene
 from appliance.pipeline.controls import Controls
+from appliance.pipeline.pace import Pace
+from appliance.records.recorder import Recorder
+from appliance.records.writer import RecordWriter
 from appliance.signals.device import DeviceThread
 
 _WATCHED_FOR_S = 3.0
@@ -26,19 +29,21 @@ _HEIGHT = 512
 
 
 class Window:
-    def __init__(self, folder: Path, controls: Controls, origin: str, record_only: bool) -> None:
-        self._origin = origin
-        self._folder, self._controls, self._record_only = folder, controls, record_only
+    def __init__(
+        self, writer: RecordWriter, recorder: Recorder, controls: Controls, record_only: bool
+    ) -> None:
+        self._writer, self._recorder, self._folder = writer, recorder, writer.folder
+        self._controls, self._record_only, self._pace = controls, record_only, Pace()
         self._latest: tuple[Scene, float] | None = None
         self._escrow: Escrow[Picture] = Escrow(_PATIENCE_S)
         self._passed: tuple[Picture, Array, int] | None = None
         self._sent: tuple[object, bytes] = None, b""
         self._asked_s = self._held_s = -math.inf
-        self._device = DeviceThread("console's line", str(folder), self._serve)
+        self._device = DeviceThread("console's line", str(self._folder), self._serve)
 
-    def step(self, scene: Scene) -> None:
+    def step(self, scene: Scene, pace: Pace) -> None:
         now_s, watch, picture = time.monotonic(), scene.watch, scene.picture
-        self._latest = scene, now_s
+        self._latest, self._pace = (scene, now_s), pace
         showing = scene.view.phase is Phase.RUNNING and watch.inside and not self._record_only
         if not showing or now_s - self._asked_s > _WATCHED_FOR_S:
             self._escrow, self._passed = Escrow(_PATIENCE_S), None
@@ -80,16 +85,27 @@ class Window:
         if "notice" in request:
             self._controls.tell(request["notice"], request["seconds"])
         if self._latest is None or self._stalled:
-            return {"phase": "stalled", "faults": ["Analysis has stopped"]}
+            return {"phase": "stalled", "faults": [STALLED], "stopping": False}
         scene, view = self._latest[0], self._latest[0].view
         # A different case would end the exam, which is not for somebody in another room to do.
         if held := "hold" in request and view.phase is not Phase.RUNNING:
             self._controls.press(Press("case", request["hold"]["accession"]))
             self._controls.press(Press("endoscopist", request["hold"]["endoscopist"]))
+        at_rest = view.phase in IDLE and not (scene.watch.inside or self._recorder.is_stuck)
+        if stopping := "stop" in request and at_rest:
+            self._controls.stopping.set()
+        made = self._writer.provenance
         status: dict[str, Any] = {
             "phase": view.phase.value,
             "faults": scene.health.faults,
-            "origin": self._origin,
+            "health": asdict(scene.health),
+            "origin": made.origin,
+            "backend": made.backend,
+            "precision": made.precision,
+            "captured_hz": self._pace.captured_hz,
+            "analysed_hz": self._pace.analysed_hz,
+            "size": size_of(scene.picture.frame.screen) if scene.picture else None,
+            "stopping": stopping,
             "notice": scene.notice,
             "accession": view.accession,
             "held": held,

@@ -31,14 +31,20 @@ def commitment_to(salt: str, value: str) -> str:
     return sha256(canonical([salt, value]))
 
 
+@contextmanager
+def turn_in(folder: Path) -> Iterator[None]:
+    with (folder / _TURN).open("ab") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        yield
+
+
 class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._entries: list[chain.Entry] = []
         with explaining(folder), ExitStack() as opened:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._turn = opened.enter_context((folder / _TURN).open("wb"))
-            with self._our_turn():
+            with turn_in(folder):
                 _create(folder / DATABASE)
                 connection = sqlite3.connect(folder / DATABASE, check_same_thread=False)
                 self.db = Database(opened.enter_context(closing(connection)), execute_plugins=False)
@@ -57,7 +63,7 @@ class Journal:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All that is added within it is stored, or none."""
-        with self._our_turn():
+        with turn_in(self.folder):
             self._entries = []
             with self.db.atomic():
                 yield
@@ -106,15 +112,15 @@ class Journal:
 
     def scrub(self) -> None:
         """Deleted text lingers in the write-ahead log until that is emptied."""
-        with self._our_turn():
+        with turn_in(self.folder):
             if self.db.execute("pragma wal_checkpoint(truncate)").fetchone()[0]:
                 raise UserError(
                     "a long reading keeps a copy in records.db-wal; do this again later"
                 )
 
     def close(self) -> None:
-        with self._turn, self._our_turn():
-            self.db.close()
+        with closing(self.db), suppress(OSError), turn_in(self.folder):
+            self.db.close()  # closing may checkpoint
 
     def _head(self) -> tuple[int, str]:
         """Recording goes on after tampering, but must not cover its traces."""
@@ -124,14 +130,6 @@ class Journal:
         elif seal["link"] >= head[0]:
             return seal["link"], seal["hash"]
         return head
-
-    @contextmanager
-    def _our_turn(self) -> Iterator[None]:
-        fcntl.flock(self._turn, fcntl.LOCK_EX)
-        try:
-            yield
-        finally:
-            fcntl.flock(self._turn, fcntl.LOCK_UN)
 
 
 def _create(path: Path) -> None:

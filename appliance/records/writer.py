@@ -2,13 +2,16 @@
 
 import fcntl
 import json
+import os
+import sqlite3
 import time
 import uuid
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,13 +21,14 @@ from appliance.exam import events
 from appliance.exam.photos import Shot
 from appliance.files import sha256
 from appliance.identity import Identity
+from appliance.records import damage
 from appliance.records.clock import LARGEST_STEP_S, is_plausible
-from appliance.records.journal import Journal
+from appliance.records.journal import Journal, turn_in
 from appliance.records.keys import device_id
 from appliance.records.listing import filled_in
 from appliance.records.reader import RecordReader
 from appliance.records.schema import explaining
-from appliance.records.tables import LOCK, Row
+from appliance.records.tables import DATABASE, LOCK, Row
 
 _TABLES = {
     events.SiteChanged: "sites",
@@ -42,6 +46,8 @@ _TABLES = {
 }
 _CHAINED_EVERY_S = 10.0
 
+_Step = Callable[[], None]
+
 
 @dataclass(frozen=True)
 class Provenance:
@@ -54,33 +60,69 @@ class Provenance:
 
 
 class RecordWriter:
-    def __init__(self, folder: Path, provenance: Provenance) -> None:
-        self.folder, self._provenance = folder, provenance
+    def __init__(self, folder: Path, provenance: Provenance, patient: bool = False) -> None:
+        """A `patient` one outlasts a disk that refuses it at first, and waits for `reopen`."""
+        self.folder, self.provenance = folder, provenance
         self.exam_ids: list[str] = []
+        self.damaged: str | None = None
+        """The folder of a record that was set aside, until that is seen to."""
         self._clock_offset_s: float | None = None
-        with explaining(folder), ExitStack() as opened:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _lock(opened.enter_context((folder / LOCK).open("wb")), folder)
-            self._journal = opened.enter_context(closing(Journal(folder)))
-            self.db = self._journal.db
-            self._reader = RecordReader(self.db, recording=False)
-            self._close_abandoned()
-            self._opened = opened.pop_all()
+        self._so_far: list[_Step] = []  # the open exam, to write again if the database is lost
+        self._lock, self._opened = ExitStack(), ExitStack()
+        self._locked = self._is_open = False
+        try:
+            self.reopen()
+        except UserError as error:
+            if not (patient and isinstance(error.__cause__, OSError | sqlite3.Error)):
+                self.close()
+                raise
+
+    def reopen(self, after: BaseException | None = None) -> None:
+        """Start again on whatever is on the disk now, `after` an error."""
+        self._is_open = False
+        self._opened.close()
+        with explaining(self.folder):
+            self._take_lock()
+            if damage.is_damage(after):
+                with turn_in(self.folder):
+                    damage.set_aside(self.folder)
+            try:
+                self._open()
+            except (UserError, sqlite3.Error) as error:
+                self._opened.close()
+                if damage.is_damage(after) or not damage.is_damage(error):
+                    raise
+                self.reopen(error)
+
+    def check(self) -> None:
+        """Raises if the next row could not be kept."""
+        if not (self._is_open and os.access(self.folder, os.W_OK)):
+            raise sqlite3.OperationalError("the disk is read-only, full or gone")
+        damage.read_afresh(self.folder, self._open_exam)
+        self.damaged = self.damaged and damage.unmended(self.db)
 
     def add(self, batch: Sequence[events.Event], wall_time: datetime, steady_s: float = 0) -> None:
         """All of the batch is stored, or none. `steady_s` is the monotonic clock at `wall_time`."""
         exam_ids, offset_s = self.exam_ids[-1:], wall_time.timestamp() - steady_s
-        with self._journal.transaction():
-            known_s = self._clock_offset_s
-            if exam_ids and known_s is not None and abs(offset_s - known_s) > LARGEST_STEP_S:
-                self._doubt_date(exam_ids[-1])
-            for event in batch:
-                if isinstance(event, events.ExamStarted):
-                    exam_ids.append(self._start(event, wall_time))
-                else:
-                    self._add(exam_ids[-1], event)
+        steps: list[_Step] = []
+        known_s, so_far = self._clock_offset_s, self._so_far
+        if exam_ids and known_s is not None and abs(offset_s - known_s) > LARGEST_STEP_S:
+            steps.append(partial(self._doubt_date, exam_ids[-1]))
+        open_from = 0
+        for event in batch:
+            if isinstance(event, events.ExamStarted):
+                exam_ids.append(str(uuid.uuid4()))
+                so_far, open_from = [], len(steps)
+                steps.append(partial(self._start, exam_ids[-1], event, wall_time, self.provenance))
+            else:
+                steps.append(partial(self._add, exam_ids[-1], event))
+        ended = isinstance(batch[-1], events.ExamEnded)
+        if not self._is_open or any(isinstance(event, events.ExamEnded) for event in batch):
+            self.check()  # the last chance to write the exam again
+        self._write(steps)
+        so_far += steps[open_from:]
+        self._so_far, self._clock_offset_s = ([], None) if ended else (so_far, offset_s)
         self.exam_ids[-1:] = exam_ids
-        self._clock_offset_s = None if isinstance(batch[-1], events.ExamEnded) else offset_s
 
     def add_photo(self, shot: Shot, jpeg: bytes) -> None:
         row = asdict(shot)
@@ -95,10 +137,48 @@ class RecordWriter:
         self._add_file("attachments", asdict(attachment), stem, suffix, content)
 
     def close(self) -> None:
-        self._opened.close()
+        with self._lock:
+            self._opened.close()
 
-    def _start(self, started: events.ExamStarted, wall_time: datetime) -> str:
-        exam_id, started_at = str(uuid.uuid4()), wall_time - timedelta(seconds=started.time_s)
+    @property
+    def _open_exam(self) -> str | None:
+        return self.exam_ids[-1] if self._so_far else None
+
+    def _take_lock(self) -> None:
+        if not self._locked:
+            self._lock.close()
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _lock(self._lock.enter_context((self.folder / LOCK).open("wb")), self.folder)
+            self._locked = True
+
+    def _open(self) -> None:
+        self._journal = self._opened.enter_context(closing(Journal(self.folder)))
+        self.db = self._journal.db
+        self._reader = RecordReader(self.db, recording=False)
+        self._log_damage()
+        self._close_abandoned()
+        if self._open_exam and not damage.has_exam(self.db.conn, self._open_exam):
+            self._write(self._so_far)
+        self.damaged, self._is_open = damage.unmended(self.db), True
+
+    def _log_damage(self) -> None:
+        query = "select json_extract(detail, '$.folder') from log where subject = ?"
+        known = {name for (name,) in self.db.execute(query, [DATABASE])}
+        for place in damage.set_aside_in(self.folder):
+            if place.name not in known:
+                self._write(
+                    [partial(self._journal.log, damage.SET_ASIDE, DATABASE, folder=place.name)]
+                )
+
+    def _write(self, steps: Sequence[_Step]) -> None:
+        with self._journal.transaction():
+            for step in steps:
+                step()
+
+    def _start(
+        self, exam_id: str, started: events.ExamStarted, wall_time: datetime, made: Provenance
+    ) -> None:
+        started_at = wall_time - timedelta(seconds=started.time_s)
         plausible = is_plausible(wall_time, self._reader.last_start())
         row = {
             "id": exam_id,
@@ -109,10 +189,9 @@ class RecordWriter:
             "type": started.type,
             "record_only": started.record_only,
         }
-        self._journal.add("exams", row | asdict(self._provenance))
+        self._journal.add("exams", row | asdict(made))
         if not plausible:
             self._doubt_date(exam_id)
-        return exam_id
 
     def _add(self, exam_id: str, event: events.Event) -> None:
         if isinstance(event, events.StillRunning):
@@ -154,15 +233,20 @@ class RecordWriter:
     def _add_file(self, table: str, row: Row, stem: str, suffix: str, content: bytes) -> None:
         exam_id, hashed = self.exam_ids[-1], sha256(content)
         file = f"photos/{exam_id}/{stem}-{hashed[:8]}{suffix}"
+        self.check()
         self._journal.store_file(file, content)
-        with self._journal.transaction():
-            self._journal.add(table, {"exam_id": exam_id, **row, "file": file, "sha256": hashed})
+        row = {"exam_id": exam_id, **row, "file": file, "sha256": hashed}
+        self._write([step := lambda: self._journal.add(table, row)])
+        if self._so_far:
+            self._so_far.append(step)
 
     def _close_abandoned(self) -> None:
-        for row in list(self.db.query("select id from exams except select exam_id from endings")):
-            duration_s = self._reader.exam(row["id"])["duration_s"]
-            with self._journal.transaction():
-                self._add(row["id"], events.ExamEnded(duration_s, "interrupted", "crash"))
+        unended = self.db.execute("select id from exams except select exam_id from endings")
+        for (exam_id,) in unended.fetchall():
+            if exam_id != self._open_exam:
+                duration_s = self._reader.exam(exam_id)["duration_s"]
+                ended = events.ExamEnded(duration_s, "interrupted", "crash")
+                self._write([partial(self._add, exam_id, ended)])
 
 
 def _lock(file: BinaryIO, folder: Path) -> None:

@@ -10,7 +10,7 @@ from appliance.signals.boards import EVERYTHING, Board, Lamp
 from appliance.signals.device import DeviceThread
 from appliance.signals.guardian import Guardian
 
-_TICK_S, _REFRESH_S = 0.02, 1.0
+_TICK_S, _REFRESH_S = 0.02, 0.5
 _STALE_S = 1.0
 _SOUND_KEEPS_S = 0.25
 

@@ -28,7 +28,11 @@ class Guardian:
         self._process.communicate(b"\n")
 
 
+def switch_off(settings: LampSettings) -> None:
+    with closing(Board(settings)) as board:
+        board.clear()
+
+
 if __name__ == "__main__":
     time.sleep(_PORT_FREED_S)
-    with closing(Board(LampSettings.model_validate_json(sys.argv[1]))) as board:
-        board.clear()
+    switch_off(LampSettings.model_validate_json(sys.argv[1]))

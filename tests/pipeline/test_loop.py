@@ -5,7 +5,8 @@ from itertools import pairwise
 import pytest
 
 from appliance.exam.observation import Signal
-from appliance.inference.backend import CpuBackend
+from appliance.inference.backend import BackendError, CpuBackend
+from appliance.overlay.scene import STALLED
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.pipeline.slot import Slot, SlotClosedError
 from appliance.records.writer import RecordWriter
@@ -37,11 +38,13 @@ def test_the_newest_wins_and_the_last_is_still_given():
 def test_a_stall_drops_frames_counts_them_and_shows(settings, monkeypatch, drawn):
     on_call(monkeypatch, 10, lambda: time.sleep(1.5))
     figures = run(settings, ListSource(small(9, 15), 60), realtime=True)
-    numbers = [scene.picture.frame.number for scene in drawn if scene.picture]
-    assert numbers == sorted(set(numbers))
+    numbers = sorted({round(scene.seen.time_s * 60) for scene in drawn})
     assert max(b - a for a, b in pairwise(numbers)) > 60
     assert (figures["frames"], figures["dropped"]) == (len(numbers), 180 - len(numbers))
-    assert any(scene.health.analysis and not scene.picture for scene in drawn)
+    shown = [scene.picture.frame.number for scene in drawn if scene.picture]
+    assert shown == sorted(shown)
+    stalled = [scene for scene in drawn if scene.health.analysis == STALLED]
+    assert len({scene.picture.frame.number for scene in stalled}) > 3
 
 
 def test_a_source_that_blocks_then_returns_at_another_size(settings, drawn):
@@ -83,7 +86,7 @@ def test_video_does_not_wait_for_the_disk(settings, monkeypatch):
 def test_a_crash_in_a_stage_keeps_the_exam_and_leaves_no_thread(settings, monkeypatch):
     on_call(monkeypatch, 100, lambda: 1 / 0)
     threads = set(threading.enumerate())
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(BackendError, match="division by zero"):
         run(settings, ListSource(small(9, 14)))
     (exam,) = exams(settings)
     assert (exam["status"], exam["regions"]["body"]) == ("interrupted", "seen")

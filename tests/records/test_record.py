@@ -101,28 +101,26 @@ def test_a_long_gap_leaves_unseen_sites_not_assessed(writer, folder):
     assert [exam["regions"]["fundus"] for exam in exams(folder)] == ["not_seen", "not_assessed"]
 
 
-def test_a_second_writer_a_newer_record_and_a_damaged_one_are_refused(writer, folder):
+def test_a_second_writer_and_a_newer_record_are_refused(writer, folder):
     with pytest.raises(UserError, match="another gastrowatch"):
         RecordWriter(folder, PROVENANCE)
     writer.db.table("_sqlite_migrations").insert({"migration_set": "records", "name": "m999"})
     writer.close()
-    for damage, cause in ((None, "newer"), (b"no database" * 99, "not a database")):
-        if damage:
-            (folder / "records.db").write_bytes(damage)
-        with pytest.raises(UserError, match=cause):
-            RecordWriter(folder, PROVENANCE)
-        with pytest.raises(UserError, match=cause):
-            exams(folder)
-    assert (folder / "records.db").read_bytes() == damage
+    with pytest.raises(UserError, match="newer"):
+        RecordWriter(folder, PROVENANCE, patient=True)
+    with pytest.raises(UserError, match="newer"):
+        exams(folder)
 
 
 def test_events_wait_out_a_disk_that_refuses_them(writer, folder):
-    writer.db.execute("pragma query_only = on")
     with closing(Recorder(writer, LIMITS)) as recorder:
         recorder.add(BEGUN)
+        until(lambda: writer.exam_ids)
+        (turn := folder / "records.turn").unlink()
+        turn.mkdir()
         recorder.add(END)
         assert "not being saved" in until(lambda: recorder.fault)
-        writer.db.conn.execute("pragma query_only = off")
+        turn.rmdir()
         until(lambda: not recorder.fault)
     assert [(e["status"], len(e["findings"])) for e in exams(folder)] == [("finished", 1)]
 

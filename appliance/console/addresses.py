@@ -1,0 +1,28 @@
+"""Where another computer can find the console."""
+
+import socket
+from ipaddress import ip_address
+
+import psutil
+
+from appliance.settings import ConsoleSettings
+
+
+def console_urls(settings: ConsoleSettings) -> list[str]:
+    """Those of links that are up. A direct cable's address comes after a network's."""
+    if not settings.enabled or settings.address.is_loopback:
+        return []
+    addresses = [settings.address]
+    if settings.address.is_unspecified:
+        up = {name for name, link in psutil.net_if_stats().items() if link.isup}
+        addresses = [
+            ip_address(given.address)
+            for name, all_given in psutil.net_if_addrs().items()
+            for given in all_given
+            if name in up and given.family == socket.AF_INET
+        ]
+    return [
+        f"https://{f'[{address}]' if address.version == 6 else address}:{settings.port}"
+        for address in sorted(addresses, key=lambda address: address.is_link_local)
+        if not address.is_loopback
+    ]
