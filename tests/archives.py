@@ -135,3 +135,11 @@ def listening(command, port):
             yield process
         finally:
             process.terminate()
+
+
+def in_own_mounts():
+    """The start of a command that may mount disks, which nothing else will see."""
+    prefix = [tool("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("this user may not make namespaces")
+    return prefix
