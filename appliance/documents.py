@@ -13,6 +13,9 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+LARGEST_BYTES = 100_000
+LONGEST_LINE = 2_000  # the parser's work grows with the square of a dotted key's length
+
 
 class Document(BaseModel):
     """Immutable, and refuses keys that it does not know."""
@@ -25,13 +28,28 @@ D = TypeVar("D", bound=Document)
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        with path.open("rb") as file:
+            content = file.read(LARGEST_BYTES + 1)
+        if len(content) > LARGEST_BYTES:
+            raise UserError(
+                f"{path} is over the limit of {LARGEST_BYTES // 1000} kB for a TOML file;"
+                " check that it is the right file"
+            )
+        lines = [line.decode("utf-8-sig") for line in content.splitlines()]
+        for number, line in enumerate(lines, 1):
+            if len(line) > LONGEST_LINE:
+                raise UserError(
+                    f"{path}: line {number} is over the limit of {LONGEST_LINE} characters; break it"
+                )
+        return tomllib.loads("\n".join(lines))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}; check the path") from error
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text; save it again as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path} is not valid TOML: {error}; correct that line") from error
+    except RecursionError as error:
+        raise UserError(f"{path} nests its brackets too deeply; correct it") from error
 
 
 def checked(kind: type[D], values: dict[str, Any], origin: Path, manual: str) -> D:

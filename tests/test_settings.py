@@ -42,7 +42,7 @@ def test_paths_start_from_the_file_and_the_command_line_wins(tmp_path):
         ("[exam]\ndwell_s = nan", "exam.dwell_s"),
         ("[exam]\ndwell_s = true", "exam.dwell_s"),
         ('[capture]\nrate = "1/0"', "capture.rate"),
-        ('[inference]\nbackend = "tensorrt"', "inference.backend"),
+        ('[inference]\nbackend = "opencl"', "inference.backend"),
         ("[lamp]\nred = 2", "a relay of their own"),
         ('[pedal]\nswitches = [{ key = 30, tap = "mute" }]', "needs a line"),
         ('[pedal]\nswitches = [{ line = "cts", tap = "photo" }]', "pedal.switches.0.tap"),

@@ -1,23 +1,45 @@
-"""A V4L2 capture device as a source. It is reopened, by its path, whenever it fails."""
+"""A V4L2 capture device as a source. It is reopened, by its stable link, whenever it fails."""
 
+import errno
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
 import av
 from av.container import InputContainer
 
+from appliance.capture.cards import stable_link
 from appliance.capture.frame import Frame, Origin
 from appliance.capture.pixels import Converter
 from appliance.capture.v4l2_format import with_drivers_word
 from appliance.errors import UserError
 from appliance.settings import CaptureSettings
 
+LEAST_RATE_SHARE = 0.8
+
 _FFMPEG_FORMATS = {"YUYV": "yuyv422", "UYVY": "uyvy422", "NV12": "nv12", "MJPG": "mjpeg"}
 _NON_BLOCKING = "4"  # AVFMT_FLAG_NONBLOCK has no name among FFmpeg's options
 _POLL_S, _RETRY_S, _SILENCE_S, _RATE_WINDOW_S = 0.002, 0.5, 2.0, 3.0
+
+
+@dataclass(frozen=True)
+class Mode:
+    width: int
+    height: int
+    pixel_format: str
+    rate_hz: float
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height} {self.pixel_format} {self.rate_hz:.4g} Hz"
+
+    def satisfies(self, asked: "Mode") -> bool:
+        """59.94 Hz will do for 60."""
+        same = Mode(self.width, self.height, self.pixel_format, asked.rate_hz) == asked
+        return same and abs(self.rate_hz - asked.rate_hz) < 0.01 * asked.rate_hz
 
 
 def open_v4l2(settings: CaptureSettings) -> InputContainer:
@@ -31,6 +53,8 @@ def open_v4l2(settings: CaptureSettings) -> InputContainer:
 
 
 class CaptureDevice:
+    """Frames are numbered as the card sent them, so one that was passed over leaves a gap."""
+
     origin: Origin = "live"
     frame_count: int | None = None
 
@@ -39,71 +63,83 @@ class CaptureDevice:
             raise UserError(
                 f"no capture device at {settings.device}; plug it in, or set capture.device"
             )
-        self._settings = settings
+        link = stable_link(Path(settings.device)) or settings.device
+        self._settings = settings.model_copy(update={"device": str(link)})
         self._count = 0
         self.rate_hz: float | None = settings.rate
         self.fault: str | None = None
+        self.asked = Mode(settings.width, settings.height, settings.pixel_format, settings.rate)
+        self.granted: Mode | None = None
+        self.busy = False
+        """Another program holds the card."""
 
     def frames(self) -> Iterator[Frame | None]:
         while True:
             try:
                 with open_v4l2(self._settings) as container:
+                    self.busy = False
                     yield from self._stream(container)
                 self.fault = f"{self._settings.device} stopped sending frames"
             except (av.FFmpegError, OSError) as error:
-                self.fault = (
-                    f"{self._settings.device} will not give {self._asked}: {error.strerror}"
-                )
+                self.busy = error.errno == errno.EBUSY
+                self.fault = f"{self._settings.device} will not give {self.asked}: {error.strerror}"
             yield None
             time.sleep(_RETRY_S)
-
-    @property
-    def _asked(self) -> str:
-        wanted = self._settings
-        return _mode(wanted.width, wanted.height, wanted.pixel_format, wanted.rate)
 
     def _stream(self, container: InputContainer) -> Iterator[Frame | None]:
         stream = container.streams.video[0]
         convert = Converter(with_drivers_word(self._settings))
-        granted, as_asked = self._granted(stream)
+        self.granted = granted = self._granted(stream)
+        as_asked, report = (
+            granted.satisfies(self.asked),
+            f"Asked for {self.asked}, granted {granted}",
+        )
+        self.fault = None if as_asked else report
         opened_s = latest_s = time.monotonic()
         arrivals_s: deque[float] = deque()
-        self.fault = None if as_asked else f"Asked for {self._asked}, granted {granted}"
         while time.monotonic() - latest_s < _SILENCE_S:
-            try:
-                for decoded in container.decode(stream):
-                    latest_s, received_s = time.monotonic(), time.perf_counter()
-                    arrivals_s.append(latest_s)
-                    while arrivals_s[0] < latest_s - _RATE_WINDOW_S:
-                        arrivals_s.popleft()
-                    if latest_s - opened_s > _RATE_WINDOW_S:
-                        self._judge(granted, as_asked, len(arrivals_s) / _RATE_WINDOW_S)
-                    self._count += 1
-                    yield Frame(self._count - 1, latest_s, convert(decoded), received_s)
-                return
-            except (av.error.BlockingIOError, av.InvalidDataError):  # none yet, or a torn JPEG
+            packet, waiting = self._newest(container)
+            if packet is None:
                 time.sleep(_POLL_S)
                 yield None
+                continue
+            try:
+                decoded = stream.decode(packet)
+            except av.InvalidDataError:  # a torn JPEG
+                decoded = []
+            if not decoded:
+                yield None
+                continue
+            latest_s, received_s = time.monotonic(), time.perf_counter()
+            arrivals_s.extend([latest_s] * waiting)
+            while arrivals_s[0] < latest_s - _RATE_WINDOW_S:
+                arrivals_s.popleft()
+            if latest_s - opened_s > _RATE_WINDOW_S:
+                measured_hz = len(arrivals_s) / _RATE_WINDOW_S
+                healthy = as_asked and measured_hz >= LEAST_RATE_SHARE * self.asked.rate_hz
+                self.fault = None if healthy else f"{report}, measured {measured_hz:.0f} Hz"
+            self._count += waiting
+            yield Frame(self._count - 1, latest_s, convert(decoded[-1]), received_s)
 
-    def _granted(self, stream: av.VideoStream) -> tuple[str, bool]:
+    def _newest(self, container: InputContainer) -> "tuple[av.Packet[av.VideoStream] | None, int]":
+        """Empty the driver's queue, which would give a slow reader ever older frames.
+
+        Returns the last packet, and how many there were.
+        """
+        newest, count, ends_s = None, 0, time.monotonic() + 0.5 / self.asked.rate_hz
+        with suppress(av.error.BlockingIOError, av.InvalidDataError):
+            for packet in container.demux(container.streams.video[0]):
+                if packet.size:
+                    newest, count = packet, count + 1
+                if time.monotonic() > ends_s:  # a driver that waits for frames never runs dry
+                    break
+        return newest, count
+
+    def _granted(self, stream: av.VideoStream) -> Mode:
         """Drivers change what they cannot do without a word, so the mode is read back."""
-        codec, wanted = stream.codec_context, self._settings
+        codec = stream.codec_context
         layout = str(codec.name if codec.name == "mjpeg" else codec.pix_fmt)
         name = {ffmpeg: ours for ours, ffmpeg in _FFMPEG_FORMATS.items()}.get(layout, layout)
-        rate_hz = float(stream.average_rate or wanted.rate)
-        as_asked = (codec.width, codec.height, name) == (
-            wanted.width,
-            wanted.height,
-            wanted.pixel_format,
+        return Mode(
+            codec.width, codec.height, name, float(stream.average_rate or self.asked.rate_hz)
         )
-        as_asked &= abs(rate_hz - wanted.rate) < 0.01 * wanted.rate
-        return _mode(codec.width, codec.height, name, rate_hz), as_asked
-
-    def _judge(self, granted: str, as_asked: bool, measured_hz: float) -> None:
-        healthy = as_asked and measured_hz >= 0.8 * self._settings.rate
-        report = f"Asked for {self._asked}, granted {granted}, measured {measured_hz:.0f} Hz"
-        self.fault = None if healthy else report
-
-
-def _mode(width: int, height: int, pixel_format: str, rate_hz: float) -> str:
-    return f"{width}x{height} {pixel_format} {rate_hz:.4g} Hz"

@@ -88,7 +88,8 @@ def circle(aspect: float) -> Outline:
 def find_layout(screen: Image) -> Layout | None:
     """Find the picture on one screen: the largest solid patch that is not the processor's paint."""
     width, height = size_of(screen)
-    survey = cv2.resize(screen, (_SURVEY_WIDTH, max(16, round(_SURVEY_WIDTH * height / width))))
+    rows = min(max(16, round(_SURVEY_WIDTH * height / width)), 4 * _SURVEY_WIDTH)
+    survey = cv2.resize(screen, (_SURVEY_WIDTH, rows))
     lit = _lit(survey)
     # Lettering is thin, so an opening wipes it out and parts the picture from nearby panels.
     solid = cv2.morphologyEx(lit, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))

@@ -9,7 +9,13 @@ import numpy as np
 from appliance.capture.frame import Frame
 from appliance.capture.layout import Layout, find_layout, outline_mask
 from appliance.capture.profile import Profile
-from appliance.capture.signal import FreezeWatch, MotionWatch, placeholder
+from appliance.capture.signal import (
+    STUCK_AFTER_S,
+    FreezeWatch,
+    MotionWatch,
+    StuckWatch,
+    placeholder,
+)
 from appliance.exam.observation import Signal
 from appliance.geometry import Image, Size, size_of
 
@@ -37,10 +43,12 @@ class Screen:
         self._size: Size | None = None
         self._fixed: Layout | None = None
         self._finder = _LayoutFinder()
-        self._freeze, self._motion = FreezeWatch(), MotionWatch()
+        self._freeze, self._motion, self._stuck = FreezeWatch(), MotionWatch(), StuckWatch()
 
     @property
     def fault(self) -> str | None:
+        if self._stuck.stuck:
+            return f"The video has not changed for {STUCK_AFTER_S} s"
         misfit = self._profile and self._size and not self._fixed
         return "The processor profile is for a screen of another shape" if misfit else None
 
@@ -56,6 +64,7 @@ class Screen:
         pixels = layout.cut(frame.screen, (self._side, self._side))
         grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
         signal, repeat = self._freeze.step(grey, frame.time_s)
+        self._stuck.step(frame.screen, signal, frame.time_s)
         cut, steady = self._motion.step(pixels, frame.time_s)
         return Picture(frame, layout, pixels, grey, signal, repeat, cut, steady)
 

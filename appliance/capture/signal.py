@@ -7,6 +7,7 @@ from appliance.exam.observation import Signal
 from appliance.geometry import Image
 
 _FROZEN_AFTER_S = 0.4
+STUCK_AFTER_S = 15
 _NOISE_LEVEL = 1
 _CHANGED_SHARE = 0.12  # of the picture; a clock or a small live inset changes less
 _CUT_LEVELS = 30  # between pictures of two patients it is 57, and between frames in a row 5
@@ -48,6 +49,22 @@ class FreezeWatch:
                 return Signal.FROZEN if frozen else Signal.LIVE, True
         self._anchor, self._changed_s = small, time_s
         return Signal.LIVE, False
+
+
+class StuckWatch:
+    """Some cards repeat their last frame once the cable is out. That stops the processor's clock
+    and its noise too, which an endoscopist's freeze seldom does, and seldom for long."""
+
+    def __init__(self) -> None:
+        self._since: tuple[Image, float] | None = None
+        self.stuck = False
+
+    def step(self, screen: Image, signal: Signal, time_s: float) -> None:
+        if signal is not Signal.FROZEN:
+            self._since = None
+        elif self._since is None or cv2.norm(screen, self._since[0], cv2.NORM_INF):
+            self._since = screen, time_s
+        self.stuck = self._since is not None and time_s - self._since[1] >= STUCK_AFTER_S
 
 
 class MotionWatch:

@@ -1,18 +1,23 @@
 """Still images, one at a time or a folder as a source."""
 
+import io
 import re
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
+import PIL.Image
 
 from appliance.capture.frame import Frame, Origin
 from appliance.errors import UserError
 from appliance.geometry import Image
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+LONGEST_SIDE = 8192
+LARGEST_BYTES = 256_000_000
 
 
 def is_image(path: Path) -> bool:
@@ -22,13 +27,36 @@ def is_image(path: Path) -> bool:
 
 def read_still(path: Path, flags: int = cv2.IMREAD_COLOR) -> Image:
     try:
-        content = np.fromfile(path, np.uint8)
+        with path.open("rb") as file:
+            if (length := path.stat().st_size) > LARGEST_BYTES:
+                raise UserError(
+                    f"{path} is over the limit of {LARGEST_BYTES // 10**6} MB for an image;"
+                    " save it as a JPEG or a PNG"
+                )
+            content = file.read(length)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}; check the path") from error
-    image = cv2.imdecode(content, flags) if content.size else None
+    side = _longest_side(content)
+    if side > LONGEST_SIDE:
+        raise UserError(
+            f"{path} is over the limit of {LONGEST_SIDE} pixels a side for an image; scale it down"
+        )
+    image = cv2.imdecode(np.frombuffer(content, np.uint8), flags) if side else None
     if image is None:
         raise UserError(f"{path} is empty, cut short or not an image; copy it again")
     return image
+
+
+def _longest_side(content: bytes) -> float:
+    """By the header alone, since a small file can decode to gigabytes. 0 if it has none."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of great sizes and of odd metadata
+            return max(PIL.Image.open(io.BytesIO(content)).size)
+    except PIL.Image.DecompressionBombError:
+        return np.inf
+    except (OSError, ValueError):
+        return 0
 
 
 class ImageFolder:

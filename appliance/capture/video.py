@@ -12,7 +12,10 @@ from appliance.capture.stills import ImageFolder, is_image
 from appliance.errors import UserError
 from appliance.settings import CaptureSettings
 
+LONGEST_SIDE = 4096
 _LONGEST_SHORTFALL_S = 0.5
+# FFmpeg decodes a frame or two merely to open a file, unless it is told that they are too large.
+_DECODER_LIMIT = {"max_pixels": str((LONGEST_SIDE + 64) ** 2)}
 
 
 def open_recording(path: Path, settings: CaptureSettings, rate_hz: float | None = None) -> Source:
@@ -38,6 +41,7 @@ class VideoFile:
             raise UserError(f"{path} is empty; copy the recording again")
         with self._open() as container:
             stream = container.streams.video[0]
+            self._refuse_if_large(stream.width, stream.height)
             self._period_s = 1 / float(stream.average_rate or stream.guessed_rate or 25)
             declared_s = (container.duration or 0) / av.time_base
             if container.format.name == "avi":  # FFmpeg shortens its duration to fit a cut file
@@ -71,6 +75,7 @@ class VideoFile:
     def _decode(self) -> Iterator[av.VideoFrame]:
         with self._open() as container:
             video = container.streams.video[0]
+            video.codec_context.options = dict(_DECODER_LIMIT)
             start_s = (container.start_time or 0) / av.time_base
             reached_s, cut_short = None, False
             for packet in container.demux():  # sound may outlast the picture, and counts as length
@@ -80,7 +85,11 @@ class VideoFile:
                     reached_s = max(reached_s or 0.0, end_s)
                 if packet.stream is video:
                     cut_short = packet.is_corrupt if packet.size else cut_short
-                    yield from video.decode(packet)
+                    try:
+                        decoded = video.decode(packet)
+                    finally:  # the size may change part way, and the decoder's error is vague
+                        self._refuse_if_large(video.width, video.height)
+                    yield from decoded
             # Most containers just stop where the file does, with no error.
             shortfall_s = (
                 0.0 if reached_s is None else self._declared_s - max(start_s, 0) - reached_s
@@ -88,10 +97,20 @@ class VideoFile:
             if cut_short or shortfall_s > max(_LONGEST_SHORTFALL_S, 2 * self._period_s):
                 raise EOFError
 
+    def _refuse_if_large(self, width: int, height: int) -> None:
+        limit = f"over the limit of {LONGEST_SIDE} pixels a side for a video"
+        if max(width, height) > LONGEST_SIDE:
+            raise UserError(f"{self._path} is {width}x{height}, {limit}; scale it down")
+        if not width:  # some decoders forget a size that they have refused
+            raise UserError(
+                f"{self._path} is truncated, or {limit}; copy it again, or scale it down"
+            )
+
     def _open(self) -> av.container.InputContainer:
         try:
             # A name such as "09:30.mp4" is a file, and a playlist must not lead to the network.
-            container = av.open(f"file:{self._path}", options={"protocol_whitelist": "file"})
+            options = {"protocol_whitelist": "file", **_DECODER_LIMIT}
+            container = av.open(f"file:{self._path}", options=options)
         except av.FFmpegError as error:
             cause = error.strerror if isinstance(error, OSError) else "truncated, or not a video"
             raise UserError(f"cannot read {self._path}: {cause}; copy it again") from error

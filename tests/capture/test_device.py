@@ -1,38 +1,43 @@
-"""FFmpeg's test pattern plays the device: a real container, in a mode of the test's choosing."""
-
 import errno
-import fcntl
-import struct
+import time
 from itertools import islice
+from pathlib import Path
 
 import av
+import numpy as np
 import pytest
 
 from appliance.capture import device
+from appliance.capture.cards import plugged_in
 from appliance.capture.device import CaptureDevice
 from appliance.capture.v4l2_format import with_drivers_word
 from appliance.errors import UserError
+from tests.capture.cards import Card, add_node, as_sent, plug_in, with_card
+
+UNPLUGGED = av.error.OSError(errno.ENODEV, "No such device")
 
 
 def pattern(size="320x240", rate=30, layout="yuyv422", then=""):
+    """FFmpeg's test pattern: a real container, in a mode of the test's choosing."""
     return av.open(f"testsrc=size={size}:rate={rate},format={layout}{then}", format="lavfi")
+
+
+def grey(level, size=(320, 240)):
+    return [as_sent(np.full((size[1], size[0], 3), level, np.uint8))]
 
 
 @pytest.fixture
 def asked(settings, tmp_path):
     (tmp_path / "video0").touch()
-    mode = {"device": str(tmp_path / "video0"), "width": 320, "height": 240, "rate": 30}
-    return settings.capture.model_copy(update=mode)
+    return with_card(settings, tmp_path / "video0", (320, 240)).capture
 
 
 @pytest.fixture
 def plug(asked, monkeypatch):
-    """Gives a source whose device opens as told, and whose driver reports the given words."""
+    monkeypatch.setattr(device, "_RETRY_S", 0.01)
 
-    def plugged(opener, field=1, colorspace=0, encoding=0, quantization=0):
-        pix = [320, 240, 0, field, 0, 0, colorspace, 0, 0, encoding, quantization]
-        monkeypatch.setattr(fcntl, "ioctl", lambda *_: struct.pack("13I156x", 1, 0, *pix))
-        monkeypatch.setattr(device, "open_v4l2", opener)
+    def plugged(opener, **words):
+        plug_in(monkeypatch, opener, **words)
         return CaptureDevice(asked)
 
     return plugged
@@ -77,21 +82,79 @@ def test_a_device_that_promises_30_and_gives_6_is_a_fault(plug, monkeypatch):
     monkeypatch.setattr(device, "_RATE_WINDOW_S", 1.0)
     source = plug(lambda _: pattern(then=",realtime=speed=0.2"))
     frames = source.frames()
-    list(islice(frames, 10))
+    list(islice(filter(None, frames), 10))
     asked_and_granted, measured = source.fault.split(", measured ")
     assert asked_and_granted == "Asked for 320x240 YUYV 30 Hz, granted 320x240 YUYV 30 Hz"
     assert int(measured.split()[0]) < 15
 
 
-def test_it_reopens_after_unplugging_and_at_another_size(plug):
-    plugged = iter(["320x240", None, "640x480"])
+def test_a_slow_reader_gets_the_newest_frame_and_not_the_drivers_backlog(plug):
+    card = Card(grey(100), 30, real_hz=60)
+    frames, numbers = filter(None, plug(lambda _: card).frames()), []
+    for pause_s in (0, 0.5, 0.03, 0.03, 0.03):
+        time.sleep(pause_s)
+        newest = card.sent - 1 if numbers else 0
+        numbers.append(next(frames).number)
+        assert numbers[-1] >= newest - 2
+    assert numbers == sorted(set(numbers))
+    assert numbers[1] - numbers[0] >= 28  # those passed over can be counted
+
+
+def test_a_torn_jpeg_costs_one_frame(plug, tmp_path):
+    with av.open(str(tmp_path / "sent.avi"), "w") as container:
+        stream = container.add_stream("mjpeg", 30, width=320, height=240, pix_fmt="yuvj422p")
+        for number in range(3):
+            (whole,) = stream.encode(grey(100)[0].reformat(format="yuvj422p"))
+            packet = av.Packet(bytes(whole)[: 30 if number == 1 else None])
+            packet.stream, packet.pts, packet.dts = stream, number, number
+            container.mux(packet)
+    source = plug(lambda _: av.open(str(tmp_path / "sent.avi")))
+    source.asked = device.Mode(320, 240, "MJPG", 1e9)  # so that no packet is passed over
+    assert [bool(frame) for frame in islice(source.frames(), 3)] == [True, False, True]
+
+
+@pytest.mark.parametrize("then", [UNPLUGGED, None], ids=["unplugged", "silent"])
+def test_it_reopens_at_another_size(plug, monkeypatch, then):
+    monkeypatch.setattr(device, "_SILENCE_S", 0.3)
+    cards = iter([Card(grey(100), lasts=2, then=then), None, Card(grey(100, (640, 480)))])
 
     def opener(_):
-        if size := next(plugged):
-            return pattern(size, then=",trim=end_frame=2")
+        if card := next(cards):
+            return card
         raise av.error.FileNotFoundError(errno.ENOENT, "No such file")
 
-    frames = list(islice(plug(opener).frames(), 6))
-    assert [f and (f.number, len(f.screen)) for f in frames] == [
-        (0, 240), (1, 240), None, None, (2, 480), (3, 480)
-    ]  # fmt: skip
+    source, faults = plug(opener), []
+    for frame in source.frames():
+        faults.append(source.fault or "")
+        if frame and len(frame.screen) == 480:
+            break
+    assert any("No such file" in fault for fault in faults)
+    assert any(("No such device" if then else "stopped sending") in fault for fault in faults)
+    assert faults[-1] == "Asked for 320x240 YUYV 30 Hz, granted 640x480 YUYV 30 Hz"
+
+
+@pytest.mark.parametrize("named_by", ["link", "node"])
+def test_after_replugging_it_follows_its_own_card_and_not_a_decoy(
+    settings, tmp_path, monkeypatch, named_by
+):
+    link = add_node(tmp_path, "video0", "usb-card-video-index0")
+    at = {"video0": Card(grey(200), lasts=1)}
+    plug_in(monkeypatch, lambda asked: at[Path(asked.device).resolve().name])
+    monkeypatch.setattr(device, "_SILENCE_S", 0.3)
+    name = link if named_by == "link" else link.resolve()
+    frames = filter(None, CaptureDevice(with_card(settings, name, (320, 240)).capture).frames())
+    assert next(frames).screen.mean() > 150
+
+    add_node(tmp_path, "video0", "usb-a-webcam-video-index0")
+    add_node(tmp_path, "video1", link.name)
+    at |= {"video0": Card(grey(50)), "video1": Card(grey(200))}
+    assert next(frames).screen.mean() > 150
+
+
+def test_each_card_is_listed_once(tmp_path):
+    usb = add_node(tmp_path, "video0", "usb-card-video-index0")
+    add_node(tmp_path, "video0", "pci-usb-0:1-video-index0", "by-path")
+    add_node(tmp_path, "video1", "usb-card-video-index1")
+    slotted = add_node(tmp_path, "video2", "pci-0000:01-video-index0", "by-path")
+    add_node(tmp_path, "video3").resolve().unlink()
+    assert plugged_in(tmp_path) == [usb, slotted]
