@@ -39,7 +39,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         for number, line in enumerate(lines, 1):
             if len(line) > LONGEST_LINE:
                 raise UserError(
-                    f"{path}: line {number} is over the limit of {LONGEST_LINE} characters; break it"
+                    f"{path}: line {number} is over the limit of {LONGEST_LINE} characters;"
+                    " break it up"
                 )
         return tomllib.loads("\n".join(lines))
     except OSError as error:

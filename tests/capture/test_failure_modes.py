@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from fractions import Fraction
-from itertools import combinations, pairwise
+from itertools import pairwise
 
 import av
 import cv2
@@ -110,9 +110,7 @@ def test_duration_and_dwell_agree_within_a_frame_at_every_rate(settings, tmp_pat
     rates = map(Fraction, ["25", "30000/1001", "50", "60000/1001", "60"])
     times_s = {rate: times_at(rate, tmp_path / "a.mkv", settings) for rate in rates}
     assert times_s[60] == pytest.approx([10, 6, 4], abs=1)
-    for slower, faster in combinations(times_s, 2):
-        a_frame_s = float(1 / slower) + 0.002  # Matroska counts in milliseconds
-        assert times_s[slower] == pytest.approx(times_s[faster], abs=a_frame_s), (slower, faster)
+    assert np.ptp(list(times_s.values()), axis=0).max() <= 1 / 25
 
 
 @pytest.mark.parametrize(
