@@ -18,6 +18,7 @@ from appliance.exam.view import Phase
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.scene import Health, Scene
 from appliance.pipeline.album import Album
+from appliance.pipeline.arrival import Arrival
 from appliance.pipeline.consultant import Consultant
 from appliance.pipeline.controls import Controls
 from appliance.pipeline.faults import FaultLog
@@ -87,18 +88,22 @@ class Analysis:
         at_rest = not (self._exam.running or self._recorder.is_stuck)
         return at_rest and self._observer.failing_for_s > _HOPELESS_S
 
-    def step(self, frame: Frame) -> Scene:
+    def receive(self, frame: Frame) -> Arrival:
+        """On the capture thread, for every frame."""
         with self.timings.of("screen"):
-            found = (self._screen.read_still if self._stills else self._screen.read)(frame)
+            read = self._screen.read_still if self._stills else self._screen.read
+            return Arrival(frame, read(frame))
+
+    def step(self, arrival: Arrival, time_s: float) -> Scene:
+        frame, picture = arrival.frame, arrival.picture
         with self.timings.of("inference"):
-            seen = self._observer.observe(found, frame.time_s, alone=self._stills)
-        self._pace.step(frame.time_s, frame.number)
-        picture = found if isinstance(found, Picture) else None
+            seen = self._observer.observe(arrival.found, time_s, alone=self._stills)
+        self._pace.step(time_s, frame.number)
         with self.timings.of("exam"):
             scene = self._conclude(seen, picture, frame.received_s)
         if self._frame_log:
             shown = [mark.lesion for mark in scene.view.marks if not self._record_only]
-            place = {"frame": frame.number, "time_s": round(frame.time_s, 4)}
+            place = {"frame": frame.number, "time_s": round(time_s, 4)}
             report = frame_report(picture, seen, scene.view.region, shown)
             report["phase"] = scene.view.phase.value
             report["prompt"] = scene.view.prompt.words if scene.view.prompt else None

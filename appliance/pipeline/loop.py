@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
-from appliance.capture.frame import Frame, Source
+from appliance.capture.frame import Source
 from appliance.exam.events import Status
 from appliance.overlay.monitor import CLOSED, Monitor
 from appliance.overlay.painter import Painter
@@ -15,6 +15,7 @@ from appliance.overlay.scene import Scene
 from appliance.overlay.stage import fitted
 from appliance.overlay.video import AnnotatedVideo
 from appliance.pipeline.analysis import Analysis
+from appliance.pipeline.arrival import Arrival
 from appliance.pipeline.controls import KEYS
 from appliance.pipeline.display import Display
 from appliance.pipeline.slot import Slot, SlotClosedError
@@ -40,7 +41,7 @@ class Loop:
     ) -> None:
         self._source, self._analysis, self._painter = source, analysis, painter
         self._realtime, self._monitor, self._video = realtime, monitor, video
-        self._frames: Slot[Frame] = Slot(lossless=not realtime)
+        self._frames: Slot[Arrival] = Slot(not realtime, Arrival.in_place_of)
         self._scenes: Slot[Scene] = Slot(lossless=not realtime)
         self._for_video: Slot[Scene] = Slot(lossless=not realtime)
         self._stopping = analysis.controls.stopping
@@ -49,7 +50,7 @@ class Loop:
         self.captured = self.drawn = 0
         self.elapsed_s = 0.0
         self.stalled = False
-        self._newest: Frame | None = None
+        self._newest: Arrival | None = None
         self._wait_s = min(max(_LONGEST_WAIT_S, 1.2 / (source.rate_hz or 1)), _TICK_S)
         self._beats = dict.fromkeys(("capture", "analyse", "draw"), 0)
 
@@ -123,19 +124,19 @@ class Loop:
             if self.stopped:
                 return
             if frame:
-                self.captured, self._newest = self.captured + 1, frame
-                self._frames.put(frame)
+                self.captured, self._newest = self.captured + 1, self._analysis.receive(frame)
+                self._frames.put(self._newest)
 
     def _analyse(self) -> None:
         # With no frames, the source's clock is carried on from the last one by ours.
         offset_s, latest_s, time_s = 0.0, time.monotonic(), float("-inf")
         while True:
-            frame = self._frames.take(_TICK_S if self._realtime else None)
+            arrival = self._frames.take(_TICK_S if self._realtime else None)
             self._beats["analyse"] += 1
-            if frame:
-                latest_s = time.monotonic()
+            if arrival:
+                frame, latest_s = arrival.frame, time.monotonic()
                 offset_s, time_s = frame.time_s - latest_s, max(time_s, frame.time_s)
-                scene = self._analysis.step(replace(frame, time_s=time_s))
+                scene = self._analysis.step(arrival, time_s)
             elif time.monotonic() - latest_s >= _NO_FRAMES_S and (self.captured or self._is_live):
                 time_s = time.monotonic() + offset_s
                 scene = self._analysis.step_without_frame(time_s)

@@ -1,6 +1,7 @@
 """The hand-over between two threads."""
 
 import threading
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -13,8 +14,9 @@ class SlotClosedError(Exception):
 class Slot(Generic[T]):
     """Holds one item. The newest wins, unless `lossless` makes the giver wait its turn."""
 
-    def __init__(self, lossless: bool) -> None:
-        self._lossless, self._closed = lossless, False
+    def __init__(self, lossless: bool, replacing: Callable[[T, T], T] | None = None) -> None:
+        """`replacing` lets the newest take over something from the one that it displaces."""
+        self._lossless, self._replacing, self._closed = lossless, replacing, False
         self._item: T | None = None
         self._change = threading.Condition()
 
@@ -24,6 +26,8 @@ class Slot(Generic[T]):
                 self._change.wait_for(lambda: self._item is None or self._closed)
             if self._closed:
                 raise SlotClosedError
+            if self._item is not None and self._replacing:
+                item = self._replacing(item, self._item)
             self._item = item
             self._change.notify_all()
 

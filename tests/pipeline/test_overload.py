@@ -11,23 +11,34 @@ from appliance.capture.frame import Frame
 from appliance.capture.layout import whole_screen
 from appliance.capture.screen import Picture
 from appliance.capture.stillness import Watch
+from appliance.exam.observation import Signal
 from appliance.exam.view import Phase, View
 from appliance.overlay.scene import STALLED, Health, Scene
+from appliance.pipeline.arrival import Arrival
 from appliance.pipeline.display import Display
 from appliance.pipeline.pace import Pace
+from appliance.pipeline.slot import Slot
 from tests.fakes import completeness, inside
 
 SCREEN = np.zeros((36, 64, 3), np.uint8)
 VIEW = View(Phase.RUNNING, 0, completeness(), marks=("a mark",))
 
 
-def frame(number, screen=SCREEN):
-    return Frame(number, number / 60, screen, 0.0)
+def frame(number, **flags):
+    captured = Frame(number, number / 60, SCREEN, 0.0)
+    return Arrival(captured, Picture(captured, whole_screen((64, 36)), SCREEN, SCREEN, **flags))
 
 
 def analysed(number):
-    picture = Picture(frame(number), whole_screen((64, 36)), SCREEN, SCREEN)
-    return Scene(VIEW, inside(number / 60), picture, Watch(), Health(), 0.0)
+    return Scene(VIEW, inside(number / 60), frame(number).picture, Watch(), Health(), 0.0)
+
+
+def test_a_dropped_frame_hands_on_that_it_was_new_and_that_it_was_a_cut():
+    slot = Slot(False, Arrival.in_place_of)
+    for arrival in (frame(0, cut=True), frame(1, repeat=True), frame(2, repeat=True)):
+        slot.put(arrival)
+    picture = slot.take().picture
+    assert (picture.frame.number, picture.repeat, picture.cut) == (2, False, True)
 
 
 @given(st.lists(st.integers(1, 90), min_size=1, max_size=8))
@@ -45,13 +56,13 @@ def test_the_picture_never_waits_or_goes_back_and_nothing_stale_shows(delays):
         assert not drawn.health.faults
 
 
-def test_a_stalled_box_with_no_frames_or_another_screen_shows_no_picture():
+def test_a_stalled_box_with_no_frames_or_bars_shows_no_picture():
     display = Display()
     display.step(analysed(0), frame(0), 0)
     assert display.step(None, frame(0), 0.5) is None
     assert display.step(None, frame(0), 0.9).picture is None
     assert display.step(None, frame(1), 1.0).picture
-    assert display.step(None, frame(2, SCREEN[:9]), 1.1).picture is None
+    assert display.step(None, replace(frame(2), found=Signal.BARS), 1.1).picture is None
     assert display.step(replace(analysed(3), picture=None), frame(3), 1.2).picture is None
 
 
