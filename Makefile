@@ -1,10 +1,14 @@
 PYTHON ?= python3
+PYTHON310 ?= python3.10
 VENV ?= .venv
-# `make test EXTRAS="cpu dev train"` adds the engine workshop and its tests.
+# Adding slides, systemd or train to EXTRAS adds their tests.
 EXTRAS ?= cpu dev
 BIN := $(VENV)/bin
 
-.PHONY: install demo test pack
+CORE_TESTS := $(addprefix tests/,capture exam inference overlay records signals test_settings.py \
+	pipeline/test_loop.py pipeline/test_overload.py export/test_backup.py)
+
+.PHONY: install demo test test-jetpack6 pack
 
 install: $(VENV)/.has-cpu
 
@@ -18,7 +22,13 @@ test: $(EXTRAS:%=$(VENV)/.has-%)
 		echo "mypy skips engines/: it needs the train extra"; \
 		$(BIN)/mypy --follow-imports=silent appliance; fi
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
+
+# JetPack 6 has Python 3.10 and NumPy 1.26.
+test-jetpack6:
+	$(MAKE) VENV=.venv-jetpack6 PYTHON=$(PYTHON310) .venv-jetpack6/.has-cpu .venv-jetpack6/.has-dev \
+		PIP_FLAGS="--constraint constraints/jetpack6.txt"
+	.venv-jetpack6/bin/pytest -p no:cacheprovider $(PYTEST_FLAGS) $(CORE_TESTS)
 
 pack: install $(VENV)/.has-train
 	$(BIN)/gastrowatch engines build starter
