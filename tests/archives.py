@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import socket
 import subprocess
 from contextlib import closing, contextmanager, suppress
@@ -12,6 +13,7 @@ from shutil import which
 
 import cv2
 import pytest
+from selenium import webdriver
 
 from appliance.anatomy import REGIONS
 from appliance.exam import events as e
@@ -143,3 +145,18 @@ def in_own_mounts():
     if subprocess.run([*prefix, "true"], capture_output=True).returncode:
         pytest.skip("this user may not make namespaces")
     return prefix
+
+
+CHROMIUM_FLAGS = [
+    "headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking",
+    "disable-component-update", "disable-sync", "no-proxy-server", "window-size=1360,1000",
+]  # fmt: skip
+
+
+def chromium():
+    options = webdriver.ChromeOptions()
+    options.binary_location = tool("chromium")
+    for flag in CHROMIUM_FLAGS + ["no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    return webdriver.Chrome(options, webdriver.ChromeService(tool("chromedriver")))

@@ -11,6 +11,7 @@ import click
 
 from appliance.cli.options import (
     PATH,
+    behind_video,
     day_options,
     identified_option,
     json_option,
@@ -40,6 +41,7 @@ _out_option = click.option("--out", type=PATH, required=True, help="The folder t
 )  # fmt: skip
 @json_option
 @with_settings
+@behind_video
 def export(
     settings: Settings,
     exam_ids: tuple[str, ...],
@@ -72,6 +74,7 @@ def export(
 @click.option("--device", help="Fail unless the box with this id signed it.")
 @json_option
 @with_settings
+@behind_video
 def verify(settings: Settings, bundle: Path | None, device: str | None, as_json: bool) -> None:
     """Check the record, or a BUNDLE, and name whatever was edited, removed or reordered."""
     from appliance.export.bundle import bundles_in, verify_bundle
@@ -103,6 +106,7 @@ def verify(settings: Settings, bundle: Path | None, device: str | None, as_json:
 @click.command()
 @_out_option
 @with_settings
+@behind_video
 def backup(settings: Settings, out: Path) -> None:
     """Copy the whole record, identities included. Only what has changed is written."""
     from appliance.export.backup import back_up
@@ -115,6 +119,7 @@ def backup(settings: Settings, out: Path) -> None:
 @click.command()
 @click.argument("backup_folder", metavar="BACKUP", type=PATH)
 @with_settings
+@behind_video
 def restore(settings: Settings, backup_folder: Path) -> None:
     """Add to the record whatever BACKUP has and it lacks. Newer exams stay."""
     from appliance.export import backup
@@ -131,6 +136,7 @@ def restore(settings: Settings, backup_folder: Path) -> None:
     "--keep-days", type=click.IntRange(1, 36500), required=True, help="Keep exams this young."
 )
 @with_settings
+@behind_video
 def prune(settings: Settings, backup_folder: Path, keep_days: int) -> None:
     """Remove old exams that BACKUP holds in full, leaving a signed tombstone for each."""
     from appliance.export import backup
@@ -144,6 +150,7 @@ def prune(settings: Settings, backup_folder: Path, keep_days: int) -> None:
 @click.command()
 @click.argument("exam_ids", nargs=-1)
 @with_settings
+@behind_video
 def send(settings: Settings, exam_ids: tuple[str, ...]) -> None:
     """Queue these exams for the PACS, and try all that are waiting."""
     from appliance.export import pacs
@@ -163,6 +170,7 @@ def send(settings: Settings, exam_ids: tuple[str, ...]) -> None:
 @day_options
 @_out_option
 @with_settings
+@behind_video
 def data_set(settings: Settings, days: tuple[date | None, date | None], out: Path) -> None:
     """Write the reviewed photos, with a recipe that trains a pack on them."""
     from appliance.export.data_set import export_data_set
@@ -185,6 +193,7 @@ def data_set(settings: Settings, days: tuple[date | None, date | None], out: Pat
 @identified_option
 @json_option
 @with_settings
+@behind_video
 def audit(
     settings: Settings,
     bundles: tuple[Path, ...],

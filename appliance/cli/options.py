@@ -58,6 +58,20 @@ def config_path() -> Path | None:
     return path
 
 
+def behind_video(command: Callable[..., Any]) -> Callable[..., Any]:
+    """For heavy work, which gives way if the box is watching. It goes below `with_settings`."""
+
+    @wraps(command)
+    def give_way(settings: Any, **rest: Any) -> Any:
+        from appliance import hotline, priority
+
+        if hotline.ask(settings.data_dir):
+            priority.lower_process()
+        return command(settings=settings, **rest)
+
+    return give_way
+
+
 def with_exam_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds what may differ from one list to the next. It goes below `with_settings`."""
     types = click.Choice(["diagnostic", "altered-anatomy", "therapeutic", "aborted"])

@@ -5,6 +5,7 @@ import sys
 
 from appliance.console.addresses import console_urls
 from appliance.pipeline.controls import Controls
+from appliance.priority import LOWEST
 from appliance.settings import Settings
 from appliance.signals.device import DeviceThread
 
@@ -18,7 +19,7 @@ def start_console(settings: Settings, controls: Controls) -> DeviceThread:
 
     def serve(device: DeviceThread) -> None:
         # Leaving the block closes its input, and so does our death.
-        with subprocess.Popen(["nice", "-n", "19", *module], stdin=subprocess.PIPE) as child:
+        with subprocess.Popen(["nice", f"-n{LOWEST}", *module], stdin=subprocess.PIPE) as child:
             while child.poll() is None:
                 controls.console = "  or  ".join(console_urls(settings.console)[:_MOST_ADDRESSES])
                 if device.stopping.wait(_LOOK_EVERY_S):

@@ -5,7 +5,6 @@ import shutil
 import signal
 import sys
 import threading
-from contextlib import suppress
 
 import cv2
 from cheroot import wsgi
@@ -16,17 +15,13 @@ from appliance.console.chores import Chores
 from appliance.console.reports import SCRATCH
 from appliance.console.tls import certificate_files, fingerprint
 from appliance.errors import UserError
+from appliance.priority import lower_process
 from appliance.records.journal import Journal
 from appliance.settings import Settings
 
-_LOWEST_PRIORITY = 19
-
 
 def serve(settings: Settings) -> None:
-    for thread in os.listdir("/proc/self/task"):  # noqa: PTH208 - each has a priority of its own
-        with suppress(OSError):  # it may have ended since
-            os.setpriority(os.PRIO_PROCESS, int(thread), _LOWEST_PRIORITY)
-            os.sched_setscheduler(int(thread), os.SCHED_IDLE, os.sched_param(0))
+    lower_process()
     cv2.setNumThreads(1)
     Journal(settings.data_dir).close()  # so that there is a record, and it is sealed
     if not settings.console.enabled:

@@ -63,6 +63,10 @@ class Observation:
         return self.clear and not self.obscured
 
     @property
+    def is_foreign(self) -> bool:
+        return self.foreign > 0.5
+
+    @property
     def has_picture(self) -> bool:
         return self.signal in (Signal.LIVE, Signal.FROZEN)
 

@@ -41,7 +41,7 @@ class Route:
             self.last_region = None
         self._stomach_s += span_s * (self.organ == "stomach")
         if seen.clear:
-            self._unknown_s = self._unknown_s + span_s if seen.foreign > 0.5 else 0.0
+            self._unknown_s = self._unknown_s + span_s if seen.is_foreign else 0.0
         if self._unknown_s >= _UNKNOWN_AFTER_S:
             self.beyond_pylorus |= self._settled == "antrum"
             self._passed_pylorus |= self.beyond_pylorus

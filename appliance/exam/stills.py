@@ -34,7 +34,7 @@ class StillsExam:
         abilities, ledger, findings = self._abilities, self._ledger, self._findings
         self._count += 1
         self._clear += seen.clear
-        self._upper_gi += seen.clear and seen.foreign < 0.5
+        self._upper_gi += seen.clear and not seen.is_foreign
         region, station = abilities.region_of(seen), abilities.station_of(seen)
         for output in filter(ledger.lacks, filter(None, (region, station))):
             self._events.append(ledger.credit(0.0, output, 0.0, still=self._count))

@@ -40,7 +40,7 @@ class AnnotatedVideo:
     def _write_released(self, final: bool) -> None:
         for scene, overlay in self._escrow.release(self._watch, final):
             picture = scene.picture
-            foreign = scene.seen.foreign > 0.5 and scene.view.phase is not Phase.RUNNING
+            foreign = scene.seen.is_foreign and scene.view.phase is not Phase.RUNNING
             if picture is None or overlay is None or foreign:
                 self._passed = None
             elif not picture.repeat:  # what is typed over a frozen picture is never looked at

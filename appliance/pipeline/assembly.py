@@ -1,6 +1,8 @@
 """Builds a loop from settings, and takes it down in the right order."""
 
+import gc
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -39,6 +41,8 @@ class _Closable(Protocol):
 
 
 C = TypeVar("C", bound=_Closable)
+_RECORD_NICENESS = 10  # coding a clip must cost no frame, yet rows must not starve
+_SWITCH_S = 0.0005  # by default a thread waits 5 ms for the interpreter, a third of a frame
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,7 @@ def assemble(
 ) -> Iterator[Pipeline]:
     """A `patient` one starts even if the disk refuses the record, and shows that as a fault."""
     cv2.setNumThreads(1)  # the stages already run side by side
+    sys.setswitchinterval(_SWITCH_S)
     pack, protocol = load_pack(settings.pack), load_protocol(settings.exam.protocol)
     experts, redactor, grades = start_experts(pack), Redactor(), pack.manifest.grades
     controls, record_only = controls or Controls(), settings.exam.record_only
@@ -112,7 +117,7 @@ def assemble(
 
         observer = kept(Observer(start_networks(pack, settings), restart if realtime else None))
         writer = kept(RecordWriter(settings.data_dir, provenance(observer.networks), patient))
-        recorder = kept(Recorder(writer, settings.storage))
+        recorder = kept(Recorder(writer, settings.storage, _RECORD_NICENESS * realtime))
         frame_log = kept(_open_log(sinks.frame_log)) if sinks.frame_log else None
         devices = Devices(monitor=sinks.monitor)
         if sinks.devices:
@@ -143,6 +148,8 @@ def assemble(
             AnnotatedVideo(sinks.video, setup, source.rate_hz, redactor) if sinks.video else None
         )
         loop = Loop(source, analysis, Painter(setup), realtime, sinks.monitor, video)
+        gc.freeze()  # or a full collection walks every imported module, and drops frames
+        stack.callback(gc.unfreeze)
         yield Pipeline(loop, writer, observer.networks.history.method)
 
 

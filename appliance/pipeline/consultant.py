@@ -1,7 +1,6 @@
 """Characterises frozen and steady pictures, on a thread that live video never waits for."""
 
 import math
-import os
 import queue
 import threading
 from collections.abc import Sequence
@@ -19,11 +18,11 @@ from appliance.inference.characteriser import WHOLE_PICTURE, Expert, crop
 from appliance.overlay.heat import activation, with_heat
 from appliance.overlay.scene import HEAT_SIZE, Verdict
 from appliance.pipeline.slot import Slot, SlotClosedError
+from appliance.priority import lower_thread
 
 _SAMPLE_EVERY_S = 0.25
 _MOST_FRAMES = 64
 _LINGERS_S = 0.6
-_LOWEST_PRIORITY = 19
 
 
 @dataclass(frozen=True)
@@ -157,7 +156,7 @@ class Consultant:
         return answers
 
     def _work(self) -> None:
-        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _LOWEST_PRIORITY)
+        lower_thread()
         with suppress(SlotClosedError):
             while job := self._jobs.take():
                 self._answer(job)

@@ -15,6 +15,7 @@ from appliance.errors import UserError
 from appliance.exam.events import Attachment, Event
 from appliance.exam.photos import Shot
 from appliance.files import write_synced
+from appliance.priority import lower_thread
 from appliance.records.writer import RecordWriter
 from appliance.settings import StorageSettings
 
@@ -28,8 +29,8 @@ _PHOTO_BYTES = 400_000
 class Recorder:
     """Events are never dropped: a write that fails is tried again, and the rest wait in order."""
 
-    def __init__(self, writer: RecordWriter, limits: StorageSettings) -> None:
-        self._writer, self._limits = writer, limits
+    def __init__(self, writer: RecordWriter, limits: StorageSettings, niceness: int = 0) -> None:
+        self._writer, self._limits, self._niceness = writer, limits, niceness
         self._free_gb = math.inf
         self._measure_disk()
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
@@ -106,6 +107,7 @@ class Recorder:
     def _work(self) -> None:
         checked_s = -math.inf
         try:
+            lower_thread(self._niceness)
             while not self._row_fault:
                 if time.monotonic() - checked_s >= _CHECK_S:
                     self._check()

@@ -1,32 +1,20 @@
 """A clinician's round of the console, in a real browser."""
 
-import os
-
 import pytest
-from selenium import webdriver
 from selenium.common import WebDriverException
 from selenium.webdriver.support.expected_conditions import staleness_of
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from appliance.records.verify import verify_record
-from tests.archives import PASSWORD, add_exam, exam_in, free_port, ids_in, listening, tool
+from tests.archives import PASSWORD, add_exam, chromium, exam_in, free_port, ids_in, listening
 from tests.fakes import COMMAND, gastrowatch, until
 
-FLAGS = [
-    "headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking",
-    "disable-component-update", "disable-sync", "no-proxy-server", "window-size=1360,1000",
-]  # fmt: skip
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture
 def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = tool("chromium")
-    for flag in FLAGS + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(tool("chromedriver"))) as driver:
+    with chromium() as driver:
         yield driver
 
 

@@ -164,6 +164,8 @@ def test_a_clock_that_jumps_flags_the_date_and_changes_no_duration(writer, folde
     writer.add(BEGUN + END, jumped, 900)
     found = [(exam["date_reliable"], exam["duration_s"], exam["doubts"]) for exam in exams(folder)]
     assert found == [(True, 9, []), (False, 9, []), (False, 9, [])]
+    written = Exporter(folder, formats=()).export(writer.exam_ids, folder.with_name("out")).written
+    assert [json.loads(path.read_text())["date_reliable"] for path in written] == [1, 0, 0]
 
 
 def test_a_record_from_the_first_schema_reads_the_same_before_and_after_migrating(folder):
