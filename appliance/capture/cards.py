@@ -11,7 +11,8 @@ def stable_link(device: Path) -> Path | None:
     if device.parent.name in _FOLDERS:
         return device
     node = device.resolve()
-    return next((link for link in _links(node.parent) if link.resolve() == node), None)
+    links = _links(node.parent) if node.exists() else []
+    return next((link for link in links if link.resolve() == node), None)
 
 
 def plugged_in(root: Path = Path("/")) -> list[Path]:

@@ -21,7 +21,7 @@ from appliance.settings import CaptureSettings
 
 LEAST_RATE_SHARE = 0.8
 
-_FFMPEG_FORMATS = {"YUYV": "yuyv422", "UYVY": "uyvy422", "NV12": "nv12", "MJPG": "mjpeg"}
+FFMPEG_FORMATS = {"YUYV": "yuyv422", "UYVY": "uyvy422", "NV12": "nv12", "MJPG": "mjpeg"}
 _NON_BLOCKING = "4"  # AVFMT_FLAG_NONBLOCK has no name among FFmpeg's options
 _POLL_S, _RETRY_S, _SILENCE_S, _RATE_WINDOW_S = 0.002, 0.5, 2.0, 3.0
 
@@ -46,7 +46,7 @@ def open_v4l2(settings: CaptureSettings) -> InputContainer:
     options = {
         "video_size": f"{settings.width}x{settings.height}",
         "framerate": str(Fraction(settings.rate).limit_denominator(1001)),
-        "input_format": _FFMPEG_FORMATS[settings.pixel_format],
+        "input_format": FFMPEG_FORMATS[settings.pixel_format],
         "fflags": _NON_BLOCKING,  # a blocking read never returns once the cable is pulled
     }
     return av.open(settings.device, format="v4l2", container_options=options, timeout=_SILENCE_S)
@@ -58,13 +58,13 @@ class CaptureDevice:
     origin: Origin = "live"
     frame_count: int | None = None
 
-    def __init__(self, settings: CaptureSettings) -> None:
-        if not Path(settings.device).exists():
+    def __init__(self, settings: CaptureSettings, patient: bool = False) -> None:
+        """A `patient` one may be plugged in later."""
+        if not (patient or Path(settings.device).exists()):
             raise UserError(
                 f"no capture device at {settings.device}; plug it in, or set capture.device"
             )
-        link = stable_link(Path(settings.device)) or settings.device
-        self._settings = settings.model_copy(update={"device": str(link)})
+        self._settings = settings
         self._count = 0
         self.rate_hz: float | None = settings.rate
         self.fault: str | None = None
@@ -76,6 +76,8 @@ class CaptureDevice:
     def frames(self) -> Iterator[Frame | None]:
         while True:
             try:
+                if link := stable_link(Path(self._settings.device)):
+                    self._settings = self._settings.model_copy(update={"device": str(link)})
                 with open_v4l2(self._settings) as container:
                     self.busy = False
                     yield from self._stream(container)
@@ -139,7 +141,7 @@ class CaptureDevice:
         """Drivers change what they cannot do without a word, so the mode is read back."""
         codec = stream.codec_context
         layout = str(codec.name if codec.name == "mjpeg" else codec.pix_fmt)
-        name = {ffmpeg: ours for ours, ffmpeg in _FFMPEG_FORMATS.items()}.get(layout, layout)
+        name = {ffmpeg: ours for ours, ffmpeg in FFMPEG_FORMATS.items()}.get(layout, layout)
         return Mode(
             codec.width, codec.height, name, float(stream.average_rate or self.asked.rate_hz)
         )

@@ -1,5 +1,221 @@
 """Commands that check a box and fit it to its processor."""
 
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import closing, suppress
+from datetime import date
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from appliance.cli.options import PATH, config_path, json_option, print_json, with_settings
+from appliance.errors import UserError
+
+if TYPE_CHECKING:
+    from appliance.commissioning.checks import Checks
+    from appliance.settings import Settings
+
+_STYLES = {"passed": "green", "failed": "bold red", "not_checked": "yellow", "not_fitted": "dim"}
+_CARD_S, _VIDEO_S, _SHOWN_S = 15, 60, 30
+_ADVICE = "Enter a made-up patient with the longest name, and keep the scope moving inside a fist."
+
+
+@click.command()
+@click.option("--report", type=PATH, help="Write a commissioning report to this PDF.")
+@click.option(
+    "--seconds", type=click.FloatRange(0.2, 600), default=4, show_default=True,
+    help="How long to measure the card, and then the speed.",
+)  # fmt: skip
+@json_option
+@with_settings
+def doctor(settings: Settings, report: Path | None, seconds: float, as_json: bool) -> None:
+    """Check every part of the box, and give a remedy for each that fails."""
+    from appliance.commissioning.checks import verdict
+    from appliance.commissioning.doctor import diagnose
+    from appliance.commissioning.report import commissioning_pdf
+    from appliance.files import write_synced
+    from appliance.terminal import console
+
+    if report:
+        _check_writable(report, ".pdf")
+    with console.status("Checking") as status:
+        found = diagnose(
+            settings, seconds, on_check=lambda name: status.update(f"Checking: {name}")
+        )
+    if as_json:
+        print_json(found.as_json())
+    else:
+        _print_checks(found.checks)
+    if report:
+        write_synced(report, commissioning_pdf(found))
+        click.echo(f"Report: {report}", err=as_json)
+    if verdict(found.checks) == "failed":
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("recording", type=PATH, required=False)
+@click.option("--out", type=PATH, help="The new profile; by default, beside the config file.")
+@click.option("--use", is_flag=True, help="Set screen.profile to it in the config file.")
+@click.option("--new-card", is_flag=True, help="Check a replaced card, and then set it in use.")
+@click.option("--device", type=PATH, help="With --new-card, which of several it is.")
+@click.option(
+    "--seconds", type=click.FloatRange(0.2, 3600),
+    help=f"How long to look: {_CARD_S} at a card and {_VIDEO_S} at a video, by default.",
+)  # fmt: skip
+@json_option
+@with_settings
+def calibrate(
+    settings: Settings,
+    recording: Path | None,
+    out: Path | None,
+    use: bool,
+    new_card: bool,
+    device: Path | None,
+    seconds: float | None,
+    as_json: bool,
+) -> None:
+    """Find the picture and the text on the processor's screen, and write a profile.
+
+    It looks at the capture device, or at a video, an image or a folder of images.
+    """
+    from appliance.commissioning import service
+
+    if new_card and (recording or out or use):
+        raise click.UsageError("--new-card takes no recording, --out or --use.")
+    if device and not new_card:
+        raise click.UsageError("--device goes with --new-card.")
+    config = config_path()
+    if (use or new_card) and not config:
+        raise UserError("there is no config file to amend; give --config")
+    if not recording and service.is_running(settings.data_dir):
+        raise UserError(f"the service is running, and holds the card; {service.STOP}")
+    seconds = seconds or (_VIDEO_S if recording else _CARD_S)
+    if config and new_card:
+        _replace_card(settings, config, device, seconds, as_json)
+    else:
+        out = out or _unused_name(config.parent if config else Path())
+        _write_profile(settings, recording, seconds, out, config if use else None, as_json)
+
+
+def _write_profile(
+    settings: Settings,
+    recording: Path | None,
+    seconds: float,
+    out: Path,
+    config: Path | None,
+    as_json: bool,
+) -> None:
+    from appliance.amending import amend_config
+    from appliance.capture.device import CaptureDevice
+    from appliance.capture.video import open_recording
+    from appliance.commissioning import preview, service
+    from appliance.commissioning.sampling import take_sample
+    from appliance.commissioning.survey import profile_toml, survey
+    from appliance.files import write_synced
+    from appliance.overlay.monitor import Monitor
+    from appliance.terminal import console
+
+    _check_writable(out, ".toml")
+    plan = out.with_suffix(".plan.png")
+    if out.exists():
+        raise UserError(f"{out} is there already; choose another name, or remove it")
+    if recording:
+        source = open_recording(recording, settings.capture)
+    else:
+        source = CaptureDevice(settings.capture)
+        console.print(f"Looking for {seconds:g} s. {_ADVICE}")
+    with console.status("Looking"):
+        sample = take_sample(source, seconds)
+        if source.fault:
+            raise UserError(f"{source.fault}; run `gastrowatch doctor`")
+        found = survey(sample)
+    profile = found.profile
+    write_synced(out, profile_toml(profile).encode(), 0o644)
+    write_synced(plan, preview.plan_png(profile))
+    if config:
+        beside = out.parent.samefile(config.parent)  # then the two can be moved together
+        amend_config(config, {"screen.profile": out.name if beside else str(out.resolve())})
+    if not found.lettering.scene_moved:
+        console.print(
+            "The scene hardly moved, so faint text over the picture may have been missed."
+        )
+    if as_json:
+        said = {"profile": str(out), "plan": str(plan), "in_use": bool(config)}
+        said["scene_moved"] = found.lettering.scene_moved
+        print_json(said | profile.model_dump(mode="json", exclude_unset=True))
+        return
+    click.echo(f"{preview.plan_in_letters(profile)}\n{preview.described(profile)}")
+    click.echo(f"Profile: {out}\nPlan: {plan}")
+    click.echo(
+        f"{config} now uses it, from the service's next start."
+        if config
+        else f'To use it, set screen.profile = "{out.resolve()}".'
+    )
+    with suppress(UserError, OSError):  # there may be no monitor
+        if sys.stdout.isatty() and not service.is_running(settings.data_dir):
+            with closing(Monitor(settings.monitor.fullscreen and not recording)) as monitor:
+                click.echo(f"The monitor shows it on the real screen, for {_SHOWN_S} s.")
+                preview.show_on(monitor, profile, sample.screens[-1], _SHOWN_S)
+
+
+def _replace_card(
+    settings: Settings, config: Path, device: Path | None, seconds: float, as_json: bool
+) -> None:
+    from appliance.amending import amend_config
+    from appliance.commissioning.checks import listed, verdict
+    from appliance.commissioning.new_card import check_new_card, choose_card, obstacles
+    from appliance.terminal import console
+
+    link = choose_card(device)
+    console.print(f"Looking at {link} for {seconds:g} s. {_ADVICE}")
+    with console.status("Looking"):
+        checks = check_new_card(settings, link, seconds)
+    if not (blocked := obstacles(checks, settings.screen.profile != "auto")):
+        amend_config(config, {"capture.device": str(link)})
+    if as_json:
+        outcome = {"device": str(link), "amended": not blocked, "verdict": verdict(checks)}
+        print_json(outcome | {"checks": listed(checks)})
+    else:
+        _print_checks(checks)
+    if blocked:
+        raise UserError(f"{config} is unchanged; mend {', '.join(blocked)}, and run this again")
+    click.echo(f"{config} now uses {link}. Run `gastrowatch doctor`.", err=as_json)
+
+
+def _unused_name(folder: Path) -> Path:
+    names = (f"processor-{date.today()}{f'-{n}' * (n > 1)}.toml" for n in count(1))
+    return next(folder / name for name in names if not (folder / name).exists())
+
+
+def _check_writable(path: Path, suffix: str) -> None:
+    """Before the slow part."""
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise UserError(f"cannot write {path}; give the name of a {suffix} file")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise UserError(f"cannot write in {path.parent}; choose a folder that this user may write")
+
+
+def _print_checks(checks: Checks) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from appliance.commissioning.checks import WORDS, summary
+
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, result in checks.items():
+        said = Text(result.figure)
+        said.append(f"\nRemedy: {result.remedy}" if result.remedy else "", "bold")
+        table.add_row(name, Text(WORDS[result.status], _STYLES[result.status]), said)
+    Console(markup=False, highlight=False, emoji=False).print(table, summary(checks), sep="\n")
+
+
+COMMANDS: tuple[click.Command, ...] = (doctor, calibrate)

@@ -57,6 +57,12 @@ def test_a_missing_device_is_named(asked):
         CaptureDevice(asked.model_copy(update={"device": "/nowhere"}))
 
 
+def test_a_patient_one_waits_for_its_card(asked, tmp_path):
+    source = CaptureDevice(asked.model_copy(update={"device": str(tmp_path / "later")}), True)
+    assert next(source.frames()) is None
+    assert "No such file" in source.fault
+
+
 def test_something_that_is_no_v4l2_device_is_a_fault(asked):
     source = CaptureDevice(asked)
     assert next(source.frames()) is None

@@ -1,0 +1,1 @@
+"""Checks a box, and fits it to its processor and its capture card."""
