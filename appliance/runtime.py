@@ -1,4 +1,4 @@
-"""ONNX Runtime sessions on the CPU."""
+"""ONNX Runtime, and its sessions on the CPU."""
 
 from pathlib import Path
 from typing import Any
@@ -6,23 +6,34 @@ from typing import Any
 from appliance.errors import UserError
 
 
-def cpu_session(graph: bytes, threads: int, optimised: Path | None = None) -> Any:
+def onnx_runtime() -> Any:
     try:
         import onnxruntime
     except ImportError as error:
         raise UserError(
-            "ONNX Runtime is missing; install gastrowatch with its cpu extra"
+            "ONNX Runtime is missing; install gastrowatch with its cpu or gpu extra"
         ) from error
-    options = onnxruntime.SessionOptions()
+    return onnxruntime
+
+
+def session_options(threads: int) -> Any:
+    options = onnx_runtime().SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # failures arrive as exceptions
     # A spinning thread starves capture and drawing on a box with two cores.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return options
+
+
+def cpu_session(graph: bytes, threads: int, optimised: Path | None = None) -> Any:
+    options = session_options(threads)
     if not _sums_bytes_exactly():
         options.add_session_config_entry("session.x64quantprecision", "1")
     if optimised:
         options.optimized_model_filepath = str(optimised)
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    # Its fallback would only try the CPU again, and say so on stdout.
+    providers = ["CPUExecutionProvider"]
+    return onnx_runtime().InferenceSession(graph, options, providers, enable_fallback=0)
 
 
 def _sums_bytes_exactly() -> bool:

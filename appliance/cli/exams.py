@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from appliance.cli.options import PATH, day_options, json_option, print_json, with_settings
+from appliance.cli.options import (
+    PATH,
+    complain,
+    day_options,
+    json_option,
+    print_json,
+    with_settings,
+)
 
 if TYPE_CHECKING:
     from datetime import date
@@ -55,14 +63,18 @@ def exams(
 def explain(settings: Settings, exam_id: str, out: Path, as_json: bool) -> None:
     """Write a page that shows why an exam's findings were made and its sites credited."""
     from appliance.explain.page import Explainer
-    from appliance.inference.engine import start_engine
+    from appliance.inference.networks import start_networks
     from appliance.inference.pack import load_pack
     from appliance.records.reader import read_record
 
     pack = load_pack(settings.pack)
-    engine = start_engine(pack, settings.inference)
-    with read_record(settings.data_dir) as record:
-        explainer = Explainer(record, settings.data_dir, engine, pack.title)
+    with (
+        read_record(settings.data_dir) as record,
+        closing(start_networks(pack, settings)) as networks,
+    ):
+        if networks.fault:
+            complain(f"{networks.fault}: {networks.cause}")
+        explainer = Explainer(record, settings.data_dir, networks.engine, pack.title)
         document = explainer.explain(record.find(exam_id), out)
     if as_json:
         print_json(document)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,12 +35,15 @@ def analyse(settings: Settings, images: tuple[Path, ...], magnified: bool, as_js
     from appliance.capture.screen import Picture, Screen
     from appliance.capture.stills import read_still
     from appliance.inference.characteriser import start_experts
-    from appliance.inference.engine import start_engine
+    from appliance.inference.networks import start_networks
     from appliance.inference.pack import load_pack
     from appliance.pipeline.report import characterise_still, frame_report
 
     pack = load_pack(settings.pack)
-    engine, experts = start_engine(pack, settings.inference), start_experts(pack)
+    networks = click.get_current_context().with_resource(closing(start_networks(pack, settings)))
+    if networks.fault:
+        complain(f"{networks.fault}: {networks.cause}")
+    engine, experts = networks.engine, start_experts(pack)
     screen = Screen(load_profile(settings.screen.profile), engine.manifest.input_size)
     abilities, failures = engine.abilities, 0
     for path in images:

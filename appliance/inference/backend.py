@@ -12,11 +12,13 @@ from appliance.errors import UserError
 from appliance.geometry import Array
 from appliance.runtime import cpu_session
 
+_SEE_DOCTOR = "run `gastrowatch doctor`"
+
 
 class BackendError(UserError):
     """A backend cannot start, or has failed on a frame."""
 
-    def __init__(self, cause: str, remedy: str = "run `gastrowatch doctor`") -> None:
+    def __init__(self, cause: str, remedy: str = _SEE_DOCTOR) -> None:
         self.cause, self.remedy = " ".join(cause.split()).rstrip("."), remedy
         super().__init__(f"{self.cause}; {remedy}")
 
@@ -45,10 +47,12 @@ class Backend(Protocol):
 class CpuBackend:
     name = "cpu"
 
-    def __init__(self, graph: bytes, threads: int = 1) -> None:
+    def __init__(self, graph: bytes, threads: int = 1, signed: bool = False) -> None:
+        """`signed` leaves an INT8 graph as it is, to round as a GPU does. It is slower."""
         model = onnx.load_from_string(graph)
         self.precision = precision_of(model)
-        unsign_activations(model)
+        if not signed:
+            unsign_activations(model)
         self._session = cpu_session(model.SerializeToString(), threads)
         self._outputs = [output.name for output in model.graph.output]
         self.shapes: Mapping[str, tuple[int, ...]] = {
@@ -73,23 +77,23 @@ class CpuBackend:
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def blaming(name: str, remedy: str = _SEE_DOCTOR) -> Iterator[None]:
     """Whatever a runtime throws inside becomes a BackendError."""
     try:
         yield
     except UserError:
         raise
     except Exception as error:  # the runtimes' errors share no narrower base
-        raise BackendError(f"the {name} backend failed ({error})") from error
+        raise BackendError(f"the {name} backend failed ({error})", remedy) from error
 
 
 def run_checked(backend: Backend, **inputs: Array) -> Mapping[str, Array]:
     """Finite outputs, or a BackendError. NaN is under every threshold, so it looks like health."""
     with blaming(backend.name):
         outputs = backend.run(**inputs)
-    for name, values in outputs.items():
-        if not np.isfinite(values).all():
-            raise BackendError(f"the {backend.name} backend gave `{name}` that is not finite")
+        for name, values in outputs.items():
+            if not np.isfinite(values).all():
+                raise ValueError(f"its output `{name}` is not finite")
     return outputs
 
 

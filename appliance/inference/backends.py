@@ -2,8 +2,16 @@
 
 from pathlib import Path
 
-from appliance.inference.backend import Backend, BackendError, CpuBackend, blaming
+from appliance.inference.backend import Backend, CpuBackend, blaming
+from appliance.inference.on_cuda import CudaBackend
+from appliance.inference.on_tensorrt import TensorRtBackend
 from appliance.settings import InferenceSettings
+
+_REMEDIES = {
+    "cpu": "copy or install the pack again",
+    "cuda": 'install an onnxruntime-gpu for this CUDA and cuDNN, or set inference.backend = "cpu"',
+    "tensorrt": 'install TensorRT again, or set inference.backend = "cpu"',
+}
 
 
 def start_backend(graph: bytes, settings: InferenceSettings, plan_dir: Path) -> Backend:
@@ -11,9 +19,9 @@ def start_backend(graph: bytes, settings: InferenceSettings, plan_dir: Path) -> 
 
     It is `settings.backend` or a BackendError: falling back is the caller's decision.
     """
-    with blaming(settings.backend):
-        if settings.backend == "cpu":
-            return CpuBackend(graph, settings.threads)
-        raise BackendError(
-            f"this release has no {settings.backend} backend", 'set inference.backend = "cpu"'
-        )
+    with blaming(settings.backend, _REMEDIES[settings.backend]):
+        if settings.backend == "tensorrt":
+            return TensorRtBackend(graph, plan_dir)
+        if settings.backend == "cuda":
+            return CudaBackend(graph)
+        return CpuBackend(graph, settings.threads)

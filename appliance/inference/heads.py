@@ -90,7 +90,7 @@ def _detect(label: str, logits: Array, extents: Array, inside: Array) -> list[Le
         return []
     scores = 1 / (1 + np.exp(-logits[rows, columns]))
     centres = np.stack([columns, rows]) + 0.5
-    reach = np.exp(extents[:, rows, columns])
+    reach = np.exp(extents[:, rows, columns].clip(-6, 6))  # beyond that, areas would give NaN
     boxes = (np.concatenate([centres - reach[:2], centres + reach[2:]]).T / len(logits)).clip(0, 1)
     found: list[Lesion] = []
     while scores.max() >= LOWEST_SCORE and len(found) < _MOST_LESIONS:

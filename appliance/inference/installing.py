@@ -7,10 +7,8 @@ from pathlib import Path
 
 from appliance.errors import UserError
 from appliance.inference.characteriser import start_experts
-from appliance.inference.engine import start_engine
-from appliance.inference.golden import GOLDEN, TOLERANCE, golden_error
-from appliance.inference.history import start_history
-from appliance.inference.pack import Pack, damaged, load_pack
+from appliance.inference.networks import start_networks
+from appliance.inference.pack import MOST_PACK_MB, Pack, load_pack, refuse_over
 from appliance.settings import Settings
 
 
@@ -21,21 +19,22 @@ def install_pack(folder: Path, settings: Settings) -> Pack:
         raise UserError(
             f"the pack at {folder} has no evidence, so all is off; run `engines evaluate`"
         )
-    if GOLDEN not in pack.manifest.files:
-        raise damaged(folder, f"it has no {GOLDEN}")
-    backend = start_engine(pack, settings.inference).backend
-    start_history(pack, settings.inference)
+    files = [path for path in folder.rglob("*") if path.is_file()]  # cards too, which are unlisted
+    refuse_over(MOST_PACK_MB, folder, sum(path.stat().st_size for path in files))
+    alone = settings.inference.model_copy(update={"fallback": ()})
+    start_networks(pack, settings.model_copy(update={"inference": alone}), thorough=True).close()
     start_experts(pack)
-    if (error := golden_error(backend, (folder / GOLDEN).read_bytes())) > TOLERANCE:
-        raise UserError(
-            f"the pack at {folder} is {error:.0%} off its golden outputs here; rebuild it"
-        )
     link = settings.active_pack_link
     home = link.with_name(pack.title)
     try:
         link.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=link.parent) as scratch:
-            copy = shutil.copytree(folder, Path(scratch, "new"), copy_function=shutil.copyfile)
+            copy = Path(scratch, "new")
+            for path in files:
+                (target := copy / path.relative_to(folder)).parent.mkdir(
+                    exist_ok=True, parents=True
+                )
+                shutil.copyfile(path, target)
             load_pack(copy)
             os.sync()
             if home.exists():

@@ -22,6 +22,11 @@ def task_graph(task: str) -> str:
     return f"task-{task}.int8.onnx"
 
 
+def twin(graph: str, precision: str) -> str:
+    """The name of an INT8 graph's file at this precision."""
+    return graph.replace(".int8.", f".{precision}.")
+
+
 class ClassEvidence(Document):
     frames: NonNegativeInt
     """Held-out frames that truly hold this class."""

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from appliance.errors import UserError, first_problem
 from appliance.files import sha256
-from appliance.inference.manifest import GOLDEN, Manifest
+from appliance.inference.manifest import GOLDEN, Manifest, twin
 
 MANIFEST = "manifest.json"
 MOST_PACK_MB = 500
@@ -58,12 +58,11 @@ class Pack:
 
     def graph(self, name: str, precision: str) -> bytes:
         """The INT8 graph of this name, or its twin at another precision."""
-        twin = name.replace(".int8.", f".{precision}.")
-        if twin not in self.graphs:
+        if (name := twin(name, precision)) not in self.graphs:
             raise UserError(
-                f'the pack at {self.folder} has no {twin}; set inference.precision = "int8"'
+                f'the pack at {self.folder} has no {name}; set inference.precision = "int8"'
             )
-        return self.graphs[twin]
+        return self.graphs[name]
 
 
 def damaged(folder: Path, cause: str) -> UserError:

@@ -1,12 +1,13 @@
+import codecs
 import json
-import shutil
+import os
 from collections import Counter
 
 import numpy as np
 import onnx
 import pytest
 
-from appliance import bundled
+from appliance.documents import Document
 from appliance.errors import UserError
 from appliance.files import sha256
 from appliance.inference.backend import CpuBackend, unsign_activations
@@ -14,26 +15,10 @@ from appliance.inference.engine import start_engine
 from appliance.inference.golden import GOLDEN, TOLERANCE, golden_error
 from appliance.inference.installing import install_pack
 from appliance.inference.manifest import LIVE_GRAPH, ClassEvidence, Evidence
-from appliance.inference.pack import load_pack
+from appliance.inference.pack import load_pack, read_pack
 from appliance.runtime import cpu_session
 from appliance.settings import load_settings
-
-STARTER = load_pack(bundled.STARTER_PACK)
-
-
-@pytest.fixture
-def copy(tmp_path):
-    return shutil.copytree(bundled.STARTER_PACK, tmp_path / "pack")
-
-
-def edit(folder, **changes):
-    manifest = json.loads((folder / "manifest.json").read_text())
-    (folder / "manifest.json").write_text(json.dumps(manifest | changes))
-
-
-def forge(folder, name, content):
-    (folder / name).write_bytes(content)
-    edit(folder, files=STARTER.manifest.files | {name: sha256(content)})
+from tests.inference.packs import STARTER, edit, forge
 
 
 def evidence(lower=0.95, recall=0.9, groups=60, patients=60, **classes):
@@ -64,15 +49,6 @@ def test_grades(figures, grade):
 def test_a_class_that_is_mostly_wrong_or_never_held_out_is_off():
     found = evidence(body=(9, 8, 1), fundus=(9, 2, 3), antrum=(0, 0, 0), incisura=(3, 1, 1))
     assert found.classes_on == ["body", "incisura"]
-
-
-def test_the_graph_keeps_tensorrts_rules():
-    graph = onnx.load_from_string(STARTER.graphs[LIVE_GRAPH]).graph
-    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    zero_points = [constants[n.input[2]] for n in graph.node if n.op_type.endswith("uantizeLinear")]
-    assert len(zero_points) > 100
-    assert all(point.dtype == np.int8 and not point.any() for point in zero_points)
-    assert not {"QLinearConv", "ConvInteger"} & {node.op_type for node in graph.node}
 
 
 def test_the_cpu_runs_it_as_integer_kernels(tmp_path):
@@ -111,6 +87,7 @@ def test_damage_is_named(copy, settings, damage, cause):
 
 def test_an_installed_pack_is_the_active_one_and_a_bad_one_changes_nothing(copy, settings):
     edit(copy, name="ours")
+    os.mkfifo(copy / "endless")
     install_pack(copy, settings)
     installed = install_pack(copy, settings)
     with np.load(copy / GOLDEN) as golden:
@@ -120,3 +97,34 @@ def test_an_installed_pack_is_the_active_one_and_a_bad_one_changes_nothing(copy,
         install_pack(copy, settings)
     assert load_pack(load_settings(data_dir=settings.data_dir).pack).title == installed.title
     assert installed.manifest.name == "ours"
+    assert {f.name for f in installed.folder.iterdir()} == {
+        f.name for f in STARTER.folder.iterdir()
+    }
+
+
+class Listed(Document):
+    files: dict[str, str]
+
+
+def test_any_kind_of_pack_is_read_and_checked(tmp_path):
+    (folder := tmp_path / "pack").mkdir()
+    manifest = json.dumps({"files": {"tiles.onnx": sha256(b"graph")}}).encode()
+    (folder / "manifest.json").write_bytes(codecs.BOM_UTF8 + manifest)
+    (folder / "tiles.onnx").write_bytes(b"graph")
+    assert read_pack(folder, Listed).files == {"tiles.onnx": b"graph"}
+    (folder / "tiles.onnx").rename(tmp_path / "outside")
+    os.mkfifo(folder / "tiles.onnx")
+    with pytest.raises(UserError, match="not a plain file"):
+        read_pack(folder, Listed)
+    (folder / "manifest.json").write_bytes(manifest.replace(b"tiles.onnx", b"../outside"))
+    with pytest.raises(UserError, match="not a file's name"):
+        read_pack(folder, Listed)
+
+
+@pytest.mark.parametrize(
+    ("name", "limit_mb"), [(LIVE_GRAPH, 500), ("manifest.json", 1), ("README.md", 500)]
+)
+def test_an_oversized_pack_is_refused_before_it_is_read(copy, settings, name, limit_mb):
+    os.truncate(copy / name, 10**12)  # sparse, and far more than could be read
+    with pytest.raises(UserError, match=f"over the limit of {limit_mb} MB"):
+        install_pack(copy, settings)
