@@ -12,6 +12,7 @@ from appliance.geometry import Array, Image, Size, size_of
 
 _VOTES = 0.4  # under half, since a dark scene hides some of the picture, and glare some text
 _ALIKE = 0.9
+_SMALLEST_SIDE = 64  # as for a profile
 _SIMPLE_ENOUGH = 0.985
 _SHAPE_SIZE = (300, 300)
 
@@ -30,6 +31,8 @@ def agreed_layout(screens: Sequence[Image]) -> Layout | None:
         )
     hull = cv2.convexHull(cv2.findNonZero(agreed.astype(np.uint8)))
     x, y, width, height = cv2.boundingRect(hull)
+    if min(width, height) < _SMALLEST_SIDE:
+        return None
     corners = (cv2.approxPolyDP(hull, width / 500, True)[:, 0] - (x, y)) / (width - 1, height - 1)
     return Layout((x, y, x + width, y + height), tuple(map(tuple, corners.round(3).tolist())))
 

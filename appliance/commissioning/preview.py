@@ -8,8 +8,8 @@ import numpy as np
 import pygame
 
 from appliance.capture.profile import Profile
-from appliance.commissioning.outline import covered
-from appliance.geometry import Array, Image
+from appliance.commissioning.survey import masked_share, masks_of
+from appliance.geometry import Image
 from appliance.overlay import canvas as ink
 from appliance.overlay.canvas import Canvas, Rect
 from appliance.overlay.monitor import Monitor
@@ -22,7 +22,7 @@ def plan_in_letters(profile: Profile, columns: int = 72) -> str:
     size = columns, max(1, round(columns * profile.screen[1] / profile.screen[0] / 2))
     picture, text = (
         cv2.resize(mask * np.uint8(255), size, interpolation=cv2.INTER_AREA) > level
-        for mask, level in zip(_masks(profile), (127, 80), strict=True)
+        for mask, level in zip(masks_of(profile), (127, 80), strict=True)
     )
     edge = f"+{'-' * columns}+"
     rows = np.array(list(" :t#"))[picture + 2 * text]
@@ -32,7 +32,7 @@ def plan_in_letters(profile: Profile, columns: int = 72) -> str:
 
 def plan_png(profile: Profile) -> bytes:
     plan = np.zeros((*profile.screen[::-1], 3), np.uint8)
-    plan[_masks(profile)[0]] = _PICTURE_BGR
+    plan[masks_of(profile)[0]] = _PICTURE_BGR
     canvas = _marked(profile, plan, "A plan of the screen. It holds none of the video.")
     return cv2.imencode(".png", canvas.pixels)[1].tobytes()
 
@@ -42,14 +42,6 @@ def show_on(monitor: Monitor, profile: Profile, screen: Image, seconds: float) -
     ends_s = time.monotonic() + seconds
     while not monitor.show(canvas) and time.monotonic() < ends_s:
         time.sleep(0.05)
-
-
-def _masks(profile: Profile) -> tuple[Array, Array]:
-    layout, text = profile.layout_on(profile.screen), np.zeros(profile.screen[::-1], bool)
-    assert layout
-    for x, y, width, height in profile.text:
-        text[y : y + height, x : x + width] = True
-    return covered(layout, profile.screen), text
 
 
 def _marked(profile: Profile, screen: Image, caption: str) -> Canvas:
@@ -71,8 +63,7 @@ def _marked(profile: Profile, screen: Image, caption: str) -> Canvas:
 
 def described(profile: Profile) -> str:
     (across, down), (x, y, width, height) = profile.screen, profile.picture
-    picture, text = _masks(profile)
     return (
         f"Screen {across}x{down}. Picture {width}x{height} at {x}, {y}, {profile.shape}."
-        f" Text areas: {len(profile.text)}, covering {text[picture].mean():.1%} of the picture."
+        f" Text areas: {len(profile.text)}, covering {masked_share(profile):.1%} of the picture."
     )

@@ -9,12 +9,12 @@ from appliance.capture.layout import Layout
 from appliance.capture.profile import Profile
 from appliance.commissioning.colours import find_paint
 from appliance.commissioning.lettering import Lettering, find_lettering, text_areas
-from appliance.commissioning.outline import agreed_layout, shape_of
+from appliance.commissioning.outline import agreed_layout, covered, shape_of
 from appliance.commissioning.sampling import Sample
 from appliance.errors import UserError
-from appliance.geometry import size_of
+from appliance.geometry import Array, size_of
 
-_SMALLEST_SIDE = 64
+_MOST_MASKED = 0.4
 _COMMENTS = {
     "picture": "x, y, width, height",
     "text": "always blanked",
@@ -33,7 +33,7 @@ class Survey:
 def survey(sample: Sample) -> Survey:
     size = sample.size
     layout = agreed_layout(sample.screens) if size else None
-    if not (size and layout) or min(layout.size) < _SMALLEST_SIDE:
+    if not (size and layout):
         raise UserError(
             f"there is {sample.shown_instead} to calibrate on; connect a scope, switch its light"
             " on and aim it into a fist"
@@ -53,7 +53,27 @@ def survey(sample: Sample) -> Survey:
         "paint": find_paint(sample.screens, layout, size),
         "ink": lettering.level,
     }
-    return Survey(Profile.model_validate(values), layout, lettering)
+    profile = Profile.model_validate(values)
+    if (masked := masked_share(profile)) > _MOST_MASKED:
+        raise UserError(
+            f"text would mask {masked:.0%} of the picture; close the processor's menus, and keep"
+            " the scope moving"
+        )
+    return Survey(profile, layout, lettering)
+
+
+def masks_of(profile: Profile) -> tuple[Array, Array]:
+    """Which pixels of the screen are picture, and which are text."""
+    layout, text = profile.layout_on(profile.screen), np.zeros(profile.screen[::-1], bool)
+    assert layout
+    for x, y, width, height in profile.text:
+        text[y : y + height, x : x + width] = True
+    return covered(layout, profile.screen), text
+
+
+def masked_share(profile: Profile) -> float:
+    picture, text = masks_of(profile)
+    return float(text[picture].mean())
 
 
 def profile_toml(profile: Profile) -> str:

@@ -118,6 +118,11 @@ def test_a_long_video_is_sampled_evenly_in_bounded_memory():
         (lambda: [np.zeros((360, 640, 3), np.uint8)], "no picture"),
         (lambda: [screens()[0], screens(size=(640, 480))[0]], "640x360 and 640x480"),
         (lambda: screens() + screens(Layout((330, 60, 570, 300), circle(1))), "keep one place"),
+        (lambda: [scenes()[0][:40, :40]], "no picture"),
+        (
+            lambda: [np.random.default_rng(0).integers(0, 255, (200, 250, 3), np.uint8)],
+            "would mask",
+        ),
     ],
 )
 def test_what_cannot_be_calibrated_on_is_named(made, cause):
