@@ -1,6 +1,6 @@
 """What the exam is told of each frame, and of the pack that looked at it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -30,9 +30,14 @@ class Lesion:
     score: float
     box: Box
     """In fractions of the picture."""
-    outline: tuple[tuple[float, float], ...] = ()
+    trace: Callable[[], tuple[tuple[float, float], ...]] = field(default=tuple, compare=False)
     appearance: Array | None = field(default=None, compare=False)
     """A unit vector that is alike for two views of one lesion. Faint detections have none."""
+
+    @property
+    def outline(self) -> tuple[tuple[float, float], ...]:
+        """Traced only when asked for, since few are ever drawn."""
+        return self.trace()
 
 
 @dataclass(frozen=True)

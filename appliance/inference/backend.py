@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Protocol
 
+import cv2
 import numpy as np
 import onnx
-from onnx import numpy_helper
 
 from appliance.errors import UserError
 from appliance.geometry import Array
+from appliance.inference.rewriting import add_fourth_colour, unsign_activations
 from appliance.runtime import cpu_session
 
 _SEE_DOCTOR = "run `gastrowatch doctor`"
@@ -51,17 +52,24 @@ class CpuBackend:
         """`signed` leaves an INT8 graph as it is, to round as a GPU does. It is slower."""
         model = onnx.load_from_string(graph)
         self.precision = precision_of(model)
-        if not signed:
+        self.shapes: Mapping[str, tuple[int, ...]] = {
+            given.name: tuple(side.dim_value for side in given.type.tensor_type.shape.dim)
+            for given in model.graph.input
+        }
+        self._widened: str | None = None
+        if not signed and self.precision == "int8":
             unsign_activations(model)
+            self._widened = add_fourth_colour(model)
         self._session = cpu_session(model.SerializeToString(), threads)
         self._outputs = [output.name for output in model.graph.output]
-        self.shapes: Mapping[str, tuple[int, ...]] = {
-            given.name: tuple(given.shape) for given in self._session.get_inputs()
-        }
         self._rings: dict[str, Array] = {}
         self._latest: Mapping[str, Array] = {}
 
     def run(self, **inputs: Array) -> Mapping[str, Array]:
+        if self._widened:
+            pictures = inputs[self._widened]
+            rows = cv2.cvtColor(pictures.reshape(-1, *pictures.shape[-2:]), cv2.COLOR_RGB2RGBA)
+            inputs[self._widened] = rows.reshape(*pictures.shape[:-1], 4)
         values = self._session.run(self._outputs, self._rings | inputs)
         self._latest = dict(zip(self._outputs, values, strict=True))
         return self._latest
@@ -102,26 +110,3 @@ def precision_of(model: onnx.ModelProto) -> str:
         return "int8"
     kinds = {tensor.data_type for tensor in model.graph.initializer}
     return "fp16" if onnx.TensorProto.FLOAT16 in kinds else "fp32"
-
-
-def unsign_activations(model: onnx.ModelProto) -> None:
-    """Rewrite every int8 activation as uint8 over the same range.
-
-    TensorRT takes only int8 about 0, and x86 has quick kernels only for uint8. Zero moves to 128,
-    except after a ReLU. There it stays at 0, which lets the runtime fold the ReLU away, and the
-    bit that held the sign halves the step.
-    """
-    graph = model.graph
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    rectified = {node.output[0] for node in graph.node if node.op_type == "Relu"}
-    # A resized map shares its source's scale and zero point, so their first use decides.
-    sources: dict[tuple[str, str], str] = {}
-    for node in graph.node:
-        if node.op_type == "QuantizeLinear" and node.input[0] not in constants:
-            sources.setdefault((node.input[1], node.input[2]), node.input[0])
-    for (scale, zero_point), source in sources.items():
-        share, zero = (0.5, 0) if source in rectified else (1, 128)
-        step = np.array(share * numpy_helper.to_array(constants[scale]), np.float32)
-        for name, value in ((scale, step), (zero_point, np.array(zero, np.uint8))):
-            constants[name].CopyFrom(numpy_helper.from_array(value, name))
-    del graph.value_info[:]  # it names the old type

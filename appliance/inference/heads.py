@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -28,6 +29,7 @@ _MOST_LESIONS = 20
 _SAME_LESION_OVERLAP = 0.35
 _VOTING_OVERLAP = 0.75
 _NESTED_SHARE = 0.7
+_FAR_NEGATED = np.array([[1], [1], [-1], [-1]])
 
 
 @dataclass(frozen=True)
@@ -90,27 +92,25 @@ def _detect(label: str, logits: Array, extents: Array, inside: Array) -> list[Le
         return []
     scores = 1 / (1 + np.exp(-logits[rows, columns]))
     centres = np.stack([columns, rows]) + 0.5
-    reach = np.exp(extents[:, rows, columns].clip(-6, 6))  # beyond that, areas would give NaN
-    boxes = (np.concatenate([centres - reach[:2], centres + reach[2:]]).T / len(logits)).clip(0, 1)
+    reach = np.exp(extents[:, rows, columns])
+    # With its far edges negated, the larger of each edge is that of two boxes' common part.
+    edges = (np.concatenate([centres - reach[:2], centres + reach[2:]]) / len(logits)).clip(0, 1)
+    signed, areas = edges * _FAR_NEGATED, (edges[2] - edges[0]) * (edges[3] - edges[1])
     found: list[Lesion] = []
-    while scores.max() >= LOWEST_SCORE and len(found) < _MOST_LESIONS:
-        best = int(np.argmax(scores))
-        overlaps, contained = _likeness(boxes[best], boxes)
+    while scores[best := scores.argmax()] >= LOWEST_SCORE and len(found) < _MOST_LESIONS:
+        shared = np.maximum(signed, signed[:, best, None])
+        sides = np.minimum(shared[:2] + shared[2:], 0)
+        common = sides[0] * sides[1]
+        overlaps = common / (areas + areas[best] - common)
         # Neighbouring cells describe the same lesion, and their mean is steadier than any one.
-        votes = scores**2 * (overlaps > _VOTING_OVERLAP)
-        left, top, right, bottom = (votes @ boxes / votes.sum()).tolist()
+        votes = scores * scores * (overlaps > _VOTING_OVERLAP)
+        left, top, right, bottom = (edges @ votes / votes.sum()).tolist()
         box = left, top, right, bottom
-        found.append(Lesion(label, float(scores[best]), box, _outline(inside, box)))
+        found.append(Lesion(label, float(scores[best]), box, partial(_outline, inside, box)))
         # A box inside this one is usually part of it, but may be a polyp on a fold.
-        scores *= (overlaps < _SAME_LESION_OVERLAP) * np.where(contained < 0.85, 1, _NESTED_SHARE)
+        scores[common >= 0.85 * areas] *= _NESTED_SHARE
+        scores[overlaps >= _SAME_LESION_OVERLAP] = scores[best] = 0
     return found
-
-
-def _likeness(box: Array, others: Array) -> tuple[Array, Array]:
-    """Each other box's overlap with `box`, over their union and over its own area."""
-    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0)
-    common, areas = shared.prod(axis=1), (others[:, 2:] - others[:, :2]).prod(axis=1)
-    return common / (areas + (box[2:] - box[:2]).prod() - common), common / areas
 
 
 def _outline(inside: Array, box: Box) -> tuple[tuple[float, float], ...]:

@@ -44,17 +44,17 @@ def repeat(video, frame_count, path):
 def watching(record):
     port = free_port()
     set_user(record, "benchmark", "clinician", PASSWORD)
-    with listening([*COMMAND, "console", "--port", port, "--data-dir", record], port):
-        with chromium() as browser:
-            browser.get(f"http://127.0.0.1:{port}/login")
-            browser.find_element("name", "name").send_keys("benchmark")
-            browser.find_element("name", "password").send_keys(PASSWORD + "\n")
-            time.sleep(2)
-            browser.get(f"http://127.0.0.1:{port}/live")
-            for child in psutil.Process(browser.service.process.pid).children(recursive=True):
-                for thread in child.threads():
-                    os.sched_setscheduler(thread.id, os.SCHED_IDLE, os.sched_param(0))
-            yield browser
+    console = [*COMMAND, "console", "--port", port, "--data-dir", record]
+    with listening(console, port), chromium() as browser:
+        browser.get(f"http://127.0.0.1:{port}/login")
+        browser.find_element("name", "name").send_keys("benchmark")
+        browser.find_element("name", "password").send_keys(PASSWORD + "\n")
+        time.sleep(2)
+        browser.get(f"http://127.0.0.1:{port}/live")
+        for child in psutil.Process(browser.service.process.pid).children(recursive=True):
+            for thread in child.threads():
+                os.sched_setscheduler(thread.id, os.SCHED_IDLE, os.sched_param(0))
+        yield browser
 
 
 def main(video, minutes):

@@ -107,7 +107,7 @@ def test_an_outline_is_scored_against_its_mask(tmp_path):
         str(mask), cv2.rectangle(np.zeros((100, 100), np.uint8), (10, 10), (49, 29), 255, -1)
     )
     left_half = ((0.1, 0.1), (0.29, 0.1), (0.29, 0.29), (0.1, 0.29))
-    mark = Lesion("polyp", 0.9, (0.1, 0.1, 0.5, 0.3), left_half)
+    mark = Lesion("polyp", 0.9, (0.1, 0.1, 0.5, 0.3), lambda: left_half)
     truth = (Annotation("polyp", (10, 10, 50, 30), mask),)
     cases = [
         case(0, inside(0, None, [mark]), annotations=truth, tags=("oesophagus",)),

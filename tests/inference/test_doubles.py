@@ -11,8 +11,8 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from appliance.inference.backend import unsign_activations
 from appliance.inference.manifest import ATTENTION_GRAPH
+from appliance.inference.rewriting import unsign_activations
 from tests.inference.packs import STARTER
 from tests.inference.tensorrt_rules import breaches
 

@@ -10,12 +10,13 @@ import pytest
 from appliance.documents import Document
 from appliance.errors import UserError
 from appliance.files import sha256
-from appliance.inference.backend import CpuBackend, unsign_activations
+from appliance.inference.backend import CpuBackend
 from appliance.inference.engine import start_engine
 from appliance.inference.golden import GOLDEN, TOLERANCE, golden_error
 from appliance.inference.installing import install_pack
 from appliance.inference.manifest import LIVE_GRAPH, ClassEvidence, Evidence
 from appliance.inference.pack import load_pack, read_pack
+from appliance.inference.rewriting import unsign_activations
 from appliance.runtime import cpu_session
 from appliance.settings import load_settings
 from tests.inference.packs import STARTER, edit, forge
