@@ -14,6 +14,8 @@ Size = tuple[int, int]
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom."""
 
+_LARGE = 900
+
 
 def size_of(image: Image) -> Size:
     return image.shape[1], image.shape[0]
@@ -59,8 +61,14 @@ def place(box: Box, within: Box) -> Box:
     )
 
 
-def shrink(image: Image, size: Size) -> Image:
+def shrink(image: Image, size: Size, into: Image | None = None) -> Image:
     """Resize without aliasing. Exact halving is OpenCV's fast path, so the last step is one."""
-    if image.shape[0] <= 1.5 * size[1]:
-        return cv2.resize(image, size)
-    return cv2.resize(shrink(image, (2 * size[0], 2 * size[1])), size, interpolation=cv2.INTER_AREA)
+    height, width = image.shape[:2]
+    if height >= max(_LARGE, 2.3 * size[1]) and width >= 2 * size[0]:  # so is the first, in HD
+        even = image[: height // 2 * 2, : width // 2 * 2]
+        halved = cv2.resize(even, (width // 2, height // 2), interpolation=cv2.INTER_AREA)
+        return shrink(halved, size, into)
+    if height <= 1.5 * size[1]:
+        return cv2.resize(image, size, into)
+    doubled = shrink(image, (2 * size[0], 2 * size[1]))
+    return cv2.resize(doubled, size, into, interpolation=cv2.INTER_AREA)

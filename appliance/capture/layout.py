@@ -38,17 +38,19 @@ class Layout:
         corners = _RIM + np.array(self.outline) * (1 - 2 * _RIM)
         return replace(self, outline=tuple((x, y) for x, y in corners.tolist()))
 
-    def cut(self, screen: Image, size: Size | None = None) -> Image:
+    def cut(self, screen: Image, size: Size | None = None, into: Image | None = None) -> Image:
         """The picture alone at `size`, black outside its outline."""
-        picture = self.unmasked(screen)
-        return self.masked(picture if size is None else shrink(picture, size))
+        if size is None:
+            return self.masked(self.unmasked(screen))
+        picture = shrink(self.unmasked(screen), size, into)
+        return self.masked(picture, into=picture)
 
     def unmasked(self, screen: Image) -> Image:
         left, top, right, bottom = self.box
         return screen[top:bottom, left:right]
 
-    def masked(self, picture: Image) -> Image:
-        return cv2.bitwise_and(picture, _colour_mask(self, size_of(picture)))
+    def masked(self, picture: Image, into: Image | None = None) -> Image:
+        return cv2.bitwise_and(picture, _colour_mask(self, size_of(picture)), into)
 
 
 @lru_cache(maxsize=8)

@@ -152,13 +152,11 @@ def _pack(settings: Settings) -> Result:
 
 
 def _backend(settings: Settings) -> Result:
-    with closing(start_networks(load_pack(settings.pack), settings)) as networks:
-        backend, fault = networks.engine.backend, networks.fault
-        if not fault:
-            return passed(f"{backend.name}, {backend.precision}, gives the pack's golden outputs")
-    # Without the fallback, the error says why the configured one would not start.
-    alone = settings.inference.model_copy(update={"fallback": ()})
-    return _backend(settings.model_copy(update={"inference": alone}))
+    with closing(start_networks(load_pack(settings.pack), settings, thorough=True)) as networks:
+        if networks.cause:
+            raise UserError(networks.cause)
+        backend = networks.engine.backend
+        return passed(f"{backend.name}, {backend.precision}, gives the pack's golden outputs")
 
 
 def _device(folder: Path) -> str | None:

@@ -25,7 +25,7 @@ def run_daemon(settings: Settings, replay: Path | None = None) -> None:
         source: Source = (
             StandIn(VideoFile(replay, settings.capture))
             if replay
-            else CaptureDevice(settings.capture)
+            else CaptureDevice(settings.capture, patient)
         )
         sinks = Sinks(Monitor(screen.fullscreen, patient) if screen.enabled else None, devices=True)
         pipeline = stack.enter_context(assemble(settings, source, True, sinks, controls, patient))

@@ -92,7 +92,7 @@ def _detect(label: str, logits: Array, extents: Array, inside: Array) -> list[Le
         return []
     scores = 1 / (1 + np.exp(-logits[rows, columns]))
     centres = np.stack([columns, rows]) + 0.5
-    reach = np.exp(extents[:, rows, columns])
+    reach = np.exp(extents[:, rows, columns].clip(-6, 6))  # beyond that, areas would give NaN
     # With its far edges negated, the larger of each edge is that of two boxes' common part.
     edges = (np.concatenate([centres - reach[:2], centres + reach[2:]]) / len(logits)).clip(0, 1)
     signed, areas = edges * _FAR_NEGATED, (edges[2] - edges[0]) * (edges[3] - edges[1])

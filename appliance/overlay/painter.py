@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from appliance import stomach
+from appliance.capture.screen import Picture
 from appliance.exam.completeness import Completeness
 from appliance.exam.observation import Abilities, Presence
 from appliance.exam.view import IDLE, Phase, View
@@ -61,7 +62,8 @@ class Painter:
         self._map = stomach_map.StomachMap()
         self._said: dict[tuple[int, int], tuple[Any, ...]] = {}
 
-    def draw(self, scene: Scene, picture: Image | None) -> Canvas:
+    def draw(self, scene: Scene, picture: Picture | Image | None) -> Canvas:
+        """An image has been fitted and cleaned for storing. A picture is shown as it came."""
         view, record_only = scene.view, self._setup.record_only
         rest = (
             _RECORD_ONLY

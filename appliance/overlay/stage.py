@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from appliance.capture.layout import Layout
+from appliance.capture.screen import Picture
 from appliance.exam.findings import Mark
 from appliance.exam.observation import Signal
 from appliance.exam.view import IDLE
@@ -32,11 +33,14 @@ class Stage:
         self._canvas, self._silent = canvas, silent
         self._showing: object = None
 
-    def draw(self, scene: Scene, picture: Image | None, rest: tuple[str, str] | None) -> None:
+    def draw(
+        self, scene: Scene, picture: Picture | Image | None, rest: tuple[str, str] | None
+    ) -> None:
         """`rest` says why the box shows nothing, if that is on purpose."""
         canvas = self._canvas
         console = scene.console if scene.view.phase in IDLE else ""
-        showing = (_explanation(scene, rest), console) if picture is None else size_of(picture)
+        size = (0, 0) if picture is None else _size_shown(picture)
+        showing = (_explanation(scene, rest), console) if picture is None else size
         changed, self._showing = showing != self._showing, showing
         if changed:
             canvas.fill(AREA, ink.BLACK)
@@ -48,8 +52,12 @@ class Stage:
                 canvas.text(detail, 40, ink.MUTED, weight="Regular", midtop=below)
                 self._name_console(console, AREA)
             return
-        area = Rect((0, 0), size_of(picture)).move_to(center=AREA.center)
-        canvas.pixels[area.top : area.bottom, area.left : area.right] = picture
+        area = Rect((0, 0), size).move_to(center=AREA.center)
+        pixels = canvas.pixels[area.top : area.bottom, area.left : area.right]
+        if isinstance(picture, Picture):
+            picture.layout.cut(picture.frame.screen, size, into=pixels)
+        else:
+            pixels[:] = picture
         canvas.surface.set_clip(area)  # the next picture paints over this area alone
         lesions = [_on_canvas(mark, area) for mark in scene.view.marks]
         for mark, lesion in zip(scene.view.marks, lesions, strict=True):
@@ -102,6 +110,10 @@ class Stage:
         self._canvas.pill(
             words, 40, colour, center=(_first_free(places, lesions) or places[1]).center
         )
+
+
+def _size_shown(picture: Picture | Image) -> Size:
+    return fitted(picture.layout) if isinstance(picture, Picture) else size_of(picture)
 
 
 def _on_canvas(mark: Mark, area: Rect) -> Rect:

@@ -12,7 +12,6 @@ from appliance.exam.events import Status
 from appliance.overlay.monitor import CLOSED, Monitor
 from appliance.overlay.painter import Painter
 from appliance.overlay.scene import Scene
-from appliance.overlay.stage import fitted
 from appliance.overlay.video import AnnotatedVideo
 from appliance.pipeline.analysis import Analysis
 from appliance.pipeline.arrival import Arrival
@@ -124,7 +123,9 @@ class Loop:
             if self.stopped:
                 return
             if frame:
-                self.captured, self._newest = self.captured + 1, self._analysis.receive(frame)
+                # A card's frames that were passed over in its queue leave gaps in the numbers.
+                self.captured = 1 + (frame.number if self._is_live else self.captured)
+                self._newest = self._analysis.receive(frame)
                 self._frames.put(self._newest)
 
     def _analyse(self) -> None:
@@ -175,13 +176,7 @@ class Loop:
 
     def _show(self, scene: Scene, received_s: float | None) -> None:
         with self.timings.of("overlay"):
-            picture = scene.picture
-            shown = (
-                picture.layout.cut(picture.frame.screen, fitted(picture.layout))
-                if picture
-                else None
-            )
-            canvas = self._painter.draw(scene, shown)
+            canvas = self._painter.draw(scene, scene.picture)
         if received_s is not None:
             self.drawn += 1
             self.latency.add(time.perf_counter() - received_s)
