@@ -60,7 +60,7 @@ def outline_mask(outline: Outline, size: Size) -> Image:
     return mask
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _colour_mask(layout: Layout, size: Size) -> Image:
     mask = cv2.cvtColor(outline_mask(layout.outline, size), cv2.COLOR_GRAY2BGR)
     for blank in layout.blanks:

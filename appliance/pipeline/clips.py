@@ -24,6 +24,7 @@ _RATE_HZ = 12.5
 _BEFORE_S, _AFTER_S = 1.0, 1.5
 _SHORTEST_S = 0.5
 _MOST_AT_ONCE = 4
+_X264 = {"preset": "veryfast", "tune": "zerolatency", "threads": "1"}  # looking ahead costs 20 MB
 
 Cleaner = Callable[[Image, Array], Image]
 """Takes the text out of a picture, given the cells that stood still."""
@@ -98,9 +99,7 @@ class Clips:
         size = 2 * round(FINDER_SIDE * first.layout.size[0] / first.layout.size[1] / 2), FINDER_SIDE
         with tempfile.NamedTemporaryFile() as file:
             path = Path(file.name)
-            with closing(
-                Encoder(path, size, _RATE_HZ, self._simulated, preset="veryfast", threads="1")
-            ) as encoder:
+            with closing(Encoder(path, size, _RATE_HZ, self._simulated, **_X264)) as encoder:
                 for held, cells in frames:
                     masked = held.layout.without_rim.masked(cv2.resize(held.pixels, size))
                     encoder.write(self._clean(masked, cells), held.time_s - first.time_s)
