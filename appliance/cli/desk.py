@@ -38,17 +38,30 @@ def users() -> None:
 @users.command("add")
 @click.argument("name")
 @click.option("--role", type=click.Choice(["clinician", "auditor", "technician"]), required=True)
+@click.option("--generate", is_flag=True, help="Make up the password, and print it.")
 @with_settings
-def add_user(settings: Settings, name: str, role: str) -> None:
+def add_user(settings: Settings, name: str, role: str, generate: bool) -> None:
     """Add a login, or give one a new password and role. The password is read from stdin."""
-    from appliance.console.accounts import set_user
+    from appliance.console.accounts import new_password, set_user
 
-    if sys.stdin.isatty():
+    if generate:
+        password = new_password()
+    elif sys.stdin.isatty():
         password = click.prompt("Password", hide_input=True, confirmation_prompt=True)
     else:
         password = sys.stdin.readline().rstrip("\r\n")
     set_user(settings.data_dir, name, role, password)
-    click.echo(f"{name} may sign in as {role}")
+    click.echo(f"{name} may sign in as {role}" + f", with the password {password}" * generate)
+
+
+@users.command("reset")
+@click.argument("name")
+@with_settings
+def reset_user(settings: Settings, name: str) -> None:
+    """Replace a forgotten password with a new one, and print it. The access log says so."""
+    from appliance.console.accounts import reset_password
+
+    click.echo(f"{name} may sign in with the password {reset_password(settings.data_dir, name)}")
 
 
 @users.command("remove")

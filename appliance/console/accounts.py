@@ -13,6 +13,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from appliance.errors import UserError
 from appliance.files import sha256
 from appliance.records.desk import open_desk
+from appliance.records.journal import now
 
 Right = Literal["live", "exams", "identity", "review", "access"]
 ROLES: dict[str, set[Right]] = {
@@ -23,6 +24,7 @@ ROLES: dict[str, set[Right]] = {
 SHORTEST_PASSWORD = 10
 IDLE_S = 30 * 60
 _FREE_TRIES, _LOCKED_S = 5, 60
+_PLAIN_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,36 @@ class User:
         return right in ROLES[self.role]
 
 
-def set_user(folder: Path, name: str, role: str, password: str) -> None:
+def check_name(name: str) -> None:
     if not re.fullmatch(r"[\w.@-]{1,64}", name):
         raise UserError("a login is one word of letters, digits, dots, dashes or @; choose another")
+
+
+def new_password() -> str:
+    """About 79 bits, in letters that survive being copied by hand."""
+    return "-".join("".join(secrets.choice(_PLAIN_LETTERS) for _ in range(4)) for _ in range(4))
+
+
+def set_user(folder: Path, name: str, role: str, password: str) -> None:
+    check_name(name)
     if len(password) < SHORTEST_PASSWORD:
         raise UserError(f"a password needs {SHORTEST_PASSWORD} characters; choose a longer one")
     with open_desk(folder) as desk, desk.atomic():
         hashed = generate_password_hash(password)
         desk.execute("replace into users values (?, ?, ?, 0, 0)", [name.casefold(), role, hashed])
         desk.execute("delete from sessions where name = ?", [name.casefold()])
+        desk.execute(
+            "insert into access values (null, ?, ?, 'the box', ?, 200)",
+            [now(), name.casefold(), f"password set, as {role}"],
+        )
+
+
+def reset_password(folder: Path, name: str) -> str:
+    """Returns the new one. The role stays, and a lock after wrong tries is lifted."""
+    if not (role := {user.name: user.role for user in all_users(folder)}.get(name.casefold())):
+        raise UserError(f"there is no login {name}; see `users list`")
+    set_user(folder, name, role, password := new_password())
+    return password
 
 
 def remove_user(folder: Path, name: str) -> None:

@@ -1,4 +1,4 @@
-"""The box's signing key, and the key behind its pseudonyms."""
+"""The keys that sign records and releases, and the one behind pseudonyms."""
 
 import base64
 import hmac
@@ -20,16 +20,16 @@ def canonical(value: Any) -> bytes:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), default=repr).encode()
 
 
-class DeviceKey:
+class SigningKey:
     """`purpose` keeps a signature on one kind of thing from passing for another."""
 
-    def __init__(self, folder: Path) -> None:
+    remedy = "give the file that `provision keygen` made"
+
+    def __init__(self, path: Path) -> None:
         try:
-            self._key = Ed25519PrivateKey.from_private_bytes(secret(folder / DEVICE_KEY))
+            self._key = Ed25519PrivateKey.from_private_bytes(secret(path))
         except ValueError as error:
-            raise UserError(
-                f"{folder / DEVICE_KEY} is damaged; restore a backup elsewhere"
-            ) from error
+            raise UserError(f"{path} is damaged; {self.remedy}") from error
         self.public = self._key.public_key().public_bytes_raw().hex()
 
     def sign(self, purpose: str, value: Any) -> str:
@@ -39,6 +39,13 @@ class DeviceKey:
         """A JSON file that carries its own signature."""
         body = body | {"signer": self.public}
         return json.dumps(body | {"signature": self.sign(purpose, body)}, indent=1).encode()
+
+
+class DeviceKey(SigningKey):
+    remedy = "restore a backup elsewhere"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder / DEVICE_KEY)
 
 
 def is_signed(public: str, purpose: str, value: Any, signature: str) -> bool:
@@ -56,7 +63,9 @@ def read_signed(path: Path, purpose: str) -> dict[str, Any] | None:
         body: dict[str, Any] = json.loads(path.read_bytes())
         signature = body.pop("signature")
         return body if is_signed(body["signer"], purpose, body, signature) else None
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, AttributeError):
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
 
 

@@ -11,9 +11,15 @@ from sqlite_utils import Database, Migrations
 from appliance.errors import UserError
 from appliance.records import chain
 from appliance.records.keys import DeviceKey
-from appliance.records.tables import exam_column
+from appliance.records.tables import EXAM_TABLES, exam_column, exam_tables
 
 migrations = Migrations("records")
+
+ADDITIVE = "_additive"
+"""Ends the name of a migration that earlier releases can live with, so that it can be rolled back.
+
+It may add indexes, columns that allow null, and tables by `_add_tables`, and changes no row.
+"""
 
 
 @migrations()
@@ -168,7 +174,8 @@ def _known_migrations() -> set[str]:
 
 def refuse_newer(db: Database, path: Path) -> None:
     applied = db.query("select name from _sqlite_migrations where migration_set = 'records'")
-    if {row["name"] for row in applied} - _known_migrations():
+    later = {row["name"] for row in applied} - _known_migrations()
+    if later and (exam_tables(db) != EXAM_TABLES or not all(n.endswith(ADDITIVE) for n in later)):
         raise UserError(f"{path} was written by a newer gastrowatch; update this one")
 
 

@@ -1,6 +1,9 @@
 """The names that the record's parts share."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 Row = dict[str, Any]
 Rows = dict[str, list[Row]]
@@ -18,6 +21,19 @@ EXAM_TABLES = ("exams", *TIMED_TABLES, "reviews")
 MEDIA_TABLES = ("photos", "attachments")
 WHOLE_RECORD = ""
 """Stands for an exam's id in the rows of `log`."""
+
+
+_UNCHAINED_TABLES = ("private", "pending", "links", "log")
+
+
+def exam_tables(db: "Database") -> tuple[str, ...]:
+    """Ours, then any that a later release added before it was rolled back."""
+    found = db.execute(
+        "select tables.name from sqlite_master as tables, pragma_table_info(tables.name) as columns"
+        " where tables.type = 'table' and columns.name = 'exam_id' order by 1"
+    )
+    known = *EXAM_TABLES, *_UNCHAINED_TABLES
+    return *EXAM_TABLES, *(name for (name,) in found if name not in known)
 
 
 def exam_column(table: str) -> str:

@@ -9,7 +9,7 @@ from appliance.records import chain
 from appliance.records.journal import commitment_to
 from appliance.records.keys import DEVICE_KEY, DeviceKey, device_id
 from appliance.records.reader import RecordReader, read_record, stored_file
-from appliance.records.tables import EXAM_TABLES, MEDIA_TABLES, WHOLE_RECORD, Row, Rows, exam_column
+from appliance.records.tables import MEDIA_TABLES, WHOLE_RECORD, Row, Rows, exam_column, exam_tables
 from appliance.terminal import track
 
 
@@ -117,6 +117,6 @@ def _chain_problems(record: RecordReader, seal: Row | None, signer: str) -> Iter
 
 
 def _named_anywhere(record: RecordReader) -> list[str]:
-    tables = (*EXAM_TABLES, "links", "log", "private")
+    tables = (*exam_tables(record.db), "links", "log", "private")
     query = " union ".join(f"select {exam_column(table)} from {table}" for table in tables)
     return [exam_id for (exam_id,) in record.db.execute(query)]

@@ -1,0 +1,1 @@
+"""Installs, updates, clones and retires a box that has no internet."""

@@ -1,0 +1,137 @@
+"""Stops the daemon, though never during an exam, and starts it on trial."""
+
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from appliance import hotline
+from appliance.commissioning.service import is_running
+from appliance.errors import UserError
+from appliance.exam.view import IDLE
+from appliance.provision.box import Box, put, tool
+from appliance.provision.slots import Slot, spare
+
+UNIT = "gastrowatch.service"
+_TRIAL_UNIT = f"run/systemd/system/{UNIT}"
+"""It outranks the installed unit until the next boot, so a power cut ends a trial by itself."""
+
+_SOUND_ANSWERS, _EVERY_S, _PATIENCE_S = 12, 0.25, 120
+_STOPPING_S = 30
+
+
+def has_systemd(box: Box) -> bool:
+    return box.is_real and (box.root / "run/systemd/system").is_dir()
+
+
+def systemctl(box: Box, *arguments: str) -> str:
+    if not has_systemd(box):
+        return ""
+    return tool(f"{arguments[0]} the service", "systemctl", *arguments).strip()
+
+
+def reload_udev(box: Box) -> None:
+    if has_systemd(box):
+        tool("load the udev rules", "udevadm", "control", "--reload")
+        matches = "--subsystem-match=tty", "--subsystem-match=video4linux"
+        tool("apply the udev rules", "udevadm", "trigger", *matches)
+
+
+def require_idle(box: Box) -> None:
+    answer = hotline.ask(box.record)
+    if answer and answer["phase"] not in ["stalled", *(phase.value for phase in IDLE)]:
+        raise _busy(answer["phase"])
+
+
+def stop(box: Box) -> None:
+    """The daemon decides, since only it knows of an exam that is just starting."""
+    agreed, deadline_s = False, time.monotonic() + _STOPPING_S
+    while True:
+        answer = None if agreed else hotline.ask(box.record, stop="if_idle")
+        if not answer and not is_running(box.record):
+            break
+        agreed |= bool(answer and answer["stopping"])
+        if answer and not agreed and answer["phase"] != "stalled":
+            raise _busy(answer["phase"])
+        if time.monotonic() > deadline_s:
+            raise _busy("stalled")
+        time.sleep(_EVERY_S)
+    if systemctl(box, "show", "--value", "--property=ActiveState", UNIT) not in ("", "inactive"):
+        systemctl(box, "stop", UNIT)
+
+
+def start(box: Box) -> None:
+    systemctl(box, "daemon-reload")
+    systemctl(box, "start", "--no-block", UNIT)
+
+
+@contextmanager
+def stopped(box: Box, restart: bool = True) -> Iterator[None]:
+    """Whatever happens within, the release that is then current runs afterwards."""
+    stop(box)
+    try:
+        yield
+    finally:
+        (box.root / _TRIAL_UNIT).unlink(missing_ok=True)
+        if restart:
+            start(box)
+
+
+def end_abandoned_trial(box: Box) -> None:
+    """An update that was killed may have left the daemon running from the spare slot."""
+    if (box.root / _TRIAL_UNIT).exists():
+        with stopped(box):
+            box.note("abandoned trial", version=spare(box).version)
+
+
+def try_out(box: Box, slot: Slot) -> None:
+    """Runs the slot's own unit until it has proved steady. Under systemd it then stays up."""
+    if not has_systemd(box):
+        return _try_out_by_hand(box, slot)
+    unit = (slot.shipped / "systemd" / UNIT).read_text(encoding="utf-8")
+    put(box.root / _TRIAL_UNIT, unit.replace(str(box.current), str(slot.path)))
+    try:
+        systemctl(box, "daemon-reload")
+        with suppress(UserError):  # it is named below
+            systemctl(box, "start", UNIT)
+        first = _main_process(box)
+        return _await_steady(box, slot, lambda: _main_process(box) == first != "0")
+    except BaseException:
+        systemctl(box, "stop", UNIT)
+        raise
+
+
+def _try_out_by_hand(box: Box, slot: Slot) -> None:
+    """Outside systemd a missing capture card is an error, so a black screen stands in for it."""
+    (black := box.home / "black.pgm").write_bytes(b"P5 640 480 255\n" + bytes(640 * 480))
+    command: list[str | Path] = [slot.launcher, "run", "--replay", black]
+    with subprocess.Popen(command, env=slot.environment, cwd="/") as daemon:
+        try:
+            _await_steady(box, slot, lambda: daemon.poll() is None)
+        finally:
+            daemon.terminate()
+            black.unlink()
+
+
+def _main_process(box: Box) -> str:
+    return systemctl(box, "show", "--value", "--property=MainPID", UNIT)
+
+
+def _await_steady(box: Box, slot: Slot, is_alive: Callable[[], bool]) -> None:
+    sound, deadline_s = 0, time.monotonic() + _PATIENCE_S
+    while sound < _SOUND_ANSWERS:
+        time.sleep(_EVERY_S)
+        if not is_alive() or time.monotonic() > deadline_s:
+            raise UserError(f"{slot.version} did not stay up; see `journalctl -u gastrowatch`")
+        answer = hotline.ask(box.record)
+        sound += bool(answer and answer["phase"] != "stalled")
+
+
+def _busy(phase: str) -> UserError:
+    if phase == "stalled":
+        return UserError(
+            "gastrowatch is running but cannot say whether an exam is open; "
+            "look at the room, then stop it with `systemctl stop gastrowatch`"
+        )
+    return UserError("an exam is in progress; do this again when it has ended")
