@@ -6,6 +6,7 @@ from datetime import date
 
 import numpy as np
 
+from appliance.audit.agreement import agreement_of
 from appliance.audit.estimates import Estimate, median, rate
 from appliance.audit.tallies import MISSED, SEEN, UNKNOWN
 from appliance.records.tables import Row
@@ -92,6 +93,7 @@ def _cohort(tallies: Sequence[Row]) -> Row:
         "all": [of_exams("All exams", list(range(len(tallies))))],
         "endoscopist": grouped("endoscopist"),
         "month": grouped("month"),
+        "histology": agreement_of(tallies),
         "site": [
             {"name": name, "exams": len(tallies), **of_sites(np.s_[:], np.s_[place : place + 1])}
             for place, name in enumerate(titles)

@@ -4,13 +4,15 @@ from pathlib import Path
 
 import jinja2
 
+from appliance.audit.agreement import AGREEMENTS
 from appliance.audit.estimates import Estimate
 from appliance.audit.figures import MEASURES
+from appliance.histology import diagnosis_title
 from appliance.records.tables import Row
 from appliance.spreadsheet import as_csv, as_text
 from appliance.wording import NOT_A_DEVICE, clock
 
-GROUPINGS = ("all", "endoscopist", "month", "site")
+GROUPINGS = ("all", "endoscopist", "month", "site", "histology")
 CAUTION = (
     "The pack misses sites that were inspected and credits some that were not, so its figures "
     "measure the pack as much as the doctor. Judge practice by times and by reviewed exams, "
@@ -63,7 +65,8 @@ def audit_html(audit: Row, whole_page: bool) -> str:
         audit,
         first_day=audit["from"],
         whole_page=whole_page,
-        measures=MEASURES,
+        measures=MEASURES | AGREEMENTS,
+        diagnosis_title=diagnosis_title,
         groupings=GROUPINGS,
         caution=f"{CAUTION} {NOT_A_DEVICE}",
         number=number,
@@ -85,7 +88,7 @@ def audit_csv(audit: Row) -> bytes:
         for cohort in audit["cohorts"]
         for by in GROUPINGS
         for row in cohort[by]
-        for measure in MEASURES
+        for measure in MEASURES | AGREEMENTS
         if measure in row
     )
     return as_csv(_COLUMNS, rows)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from appliance import __version__
+from appliance.audit.agreement import calls_of
 from appliance.errors import UserError
 from appliance.export import bundle
 from appliance.records import chain
@@ -17,6 +18,7 @@ from appliance.terminal import track
 
 SEEN, MISSED, UNKNOWN = "1", "0", "-"
 """A tally has a letter for each of the protocol's sites."""
+_EDITION = f"{__version__} 2"  # raised when tallies gain a key, so that cached ones are made again
 _LETTERS = {"seen": SEEN, "not_seen": MISSED}
 
 
@@ -51,6 +53,7 @@ def tally_of(exam: Row) -> Row:
         "automatic": photographed("automatic"),
         "frozen": photographed("frozen"),
         "freezes": sum(acted["action"] == "freeze" for acted in exam["actions"]),
+        "calls": calls_of(exam),
     }
 
 
@@ -83,7 +86,7 @@ def _cached(record: RecordReader, data_dir: Path) -> list[Row]:
         mark = desk.execute("select value from marks where name = 'tallied'").fetchone()
         version, number, known = json.loads(mark[0]) if mark else (None, 0, "")
         link = next(record.db.query("select * from links where id = ?", [number]), None)
-        since = number if link and (version, known) == (__version__, chain.link_hash(link)) else 0
+        since = number if link and (version, known) == (_EDITION, chain.link_hash(link)) else 0
         rows = desk.execute("select tally from tallies where ?", [since]).fetchall()
         cached = {t["id"]: t for t in json.loads(f"[{','.join(tally for (tally,) in rows)}]")}
         changed = record.db.execute("select distinct exam_id from links where id > ?", [since])
@@ -103,7 +106,7 @@ def _cached(record: RecordReader, data_dir: Path) -> list[Row]:
             desk.conn.executemany(
                 "delete from tallies where exam_id = ?", [(n,) for n in cached.keys() - exam_ids]
             )
-            head = json.dumps([__version__, *chain.last_link(record.db)])
+            head = json.dumps([_EDITION, *chain.last_link(record.db)])
             desk.execute("replace into marks values ('tallied', ?)", [head])
     return [fresh.get(name) or cached[name] for name in exam_ids]
 

@@ -11,6 +11,7 @@ from appliance.console.context import days, folder, needs, user
 from appliance.errors import UserError
 from appliance.export import pacs
 from appliance.export.document import outward
+from appliance.histology import DIAGNOSES, TIERS
 from appliance.records import recut, reviews
 from appliance.records.keys import Pseudonyms
 from appliance.records.reader import RecordReader, Selection, read_record, stored_file
@@ -71,7 +72,7 @@ def page(exam_id: str) -> str:
         queued=pacs.waiting(folder()).get(exam_id),
         choices={
             "regions": REGIONS, "labels": LESION_LABELS, "paris": reviews.PARIS,
-            "shows": reviews.SHOWS, "types": EXAM_TYPES,
+            "shows": reviews.SHOWS, "types": EXAM_TYPES, "tiers": TIERS, "diagnoses": DIAGNOSES,
         },
     )  # fmt: skip
 

@@ -1,4 +1,4 @@
-"""Exams, their sites and their findings as three CSV files."""
+"""Exams, their sites, their findings and their biopsy jars as CSV files."""
 
 from collections.abc import Iterable
 
@@ -20,7 +20,11 @@ CSV_FILES = {
     "sites.csv": ("exam", "site", "title", *_SITE, "photo"),
     "findings.csv": (
         "exam", "number", "label", "region", "time_s", "best_score", "verdict", "reviewed_label",
-        "paris", "photo",
+        "paris", "photo", "submucosal",
+    ),
+    "jars.csv": (
+        "exam", "number", "region", "finding", "pieces", "optical", "pack_optical", "diagnosis",
+        "slides",
     ),
 }  # fmt: skip
 
@@ -36,10 +40,11 @@ def csv_files(exams: Iterable[Row]) -> dict[str, bytes]:
         ]
         for found in exam["findings"]:
             judged = found["review"] or {}
-            said = {name: judged.get(name) for name in ("verdict", "paris")}
+            said = {name: judged.get(name) for name in ("verdict", "paris", "submucosal")}
             rows["findings.csv"].append(
                 found | key | said | {"reviewed_label": judged.get("label")}
             )
+        rows["jars.csv"] += [key | _jar(jar) for jar in exam["review"]["jars"]]
     rows["exams.csv"].sort(key=lambda row: row["started_at"])
     return {name: as_csv(columns, rows[name]) for name, columns in CSV_FILES.items()}
 
@@ -57,4 +62,14 @@ def _exam(exam: Row) -> Row:
         "protocol": as_text(exam["protocol"]["title"]),
         "findings": len(exam["findings"]),
         "jars": len(review["jars"]),
+    }
+
+
+def _jar(jar: Row) -> Row:
+    """A bundle from before slides has none of these."""
+    return {
+        **jar,
+        **{name: jar.get(name) for name in ("optical", "pack_optical")},
+        "diagnosis": (jar.get("diagnosis") or {}).get("diagnosis"),
+        "slides": len(jar.get("slides", ())),
     }

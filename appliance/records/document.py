@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from appliance.anatomy import STATIONS
 from appliance.exam.completeness import LONG_ENOUGH_TO_SEE_A_SITE_S
 from appliance.exam.events import finding_subject
+from appliance.records.biopsies import jars_of
 from appliance.records.review_state import case_of, latest, opened, review_of
 from appliance.records.summary import completeness_of, protocol_report, times_report
 from appliance.records.tables import TIMED_TABLES, Row, Rows
@@ -30,6 +31,8 @@ def document_of(stored: Rows, private: Sequence[Row] = (), recording: bool = Fal
     photos = _photos(rows["photos"])
     attached = {(a["subject"], a["task"]): a for a in rows["attachments"]}
     doubts = [doubt for doubt in rows["doubts"] if doubt["cause"] != "date_unreliable"]
+    findings = [_finding(row, rows, photos, attached, reviews) for row in rows["findings"]]
+    characters = _characterisations(rows["characterisations"], attached)
     return exam | {
         "device": exam.get("device"),
         "grades": json.loads(exam["grades"]),
@@ -45,14 +48,14 @@ def document_of(stored: Rows, private: Sequence[Row] = (), recording: bool = Fal
         "seen_at_s": {site["name"]: site["time_s"] for site in sites if site["state"] == "seen"},
         "protocol": protocol_report(completeness, by_pack, rows, photos),
         "times": times_report(rows["progress"], gaps, doubts, ending["status"] == "finished"),
-        "findings": [_finding(row, rows, photos, attached, reviews) for row in rows["findings"]],
+        "findings": findings,
         "photos": photos,
-        "characterisations": _characterisations(rows["characterisations"], attached),
+        "characterisations": characters,
         "attachments": list(attached.values()),
         "prompts": [prompt | {"audible": bool(prompt["audible"])} for prompt in rows["prompts"]],
         "doubts": doubts,
         **{table: rows[table] for table in ("actions", "gaps", "pauses", "faults")},
-        "review": review_of(reviews, completeness),
+        "review": review_of(reviews, completeness, jars_of(reviews, findings, characters)),
     }
 
 
@@ -111,11 +114,12 @@ def _finding(
         seconds[sighting["region"]] += sighting["duration_s"]
     spells = [[s["time_s"], round(s["time_s"] + s["duration_s"], 3)] for s in sightings]
     judged = latest([review for review in reviews if review.get("number") == number], "finding")
+    said = {key: judged.get(key) for key in ("verdict", "label", "paris")}
     return finding | {
         "region": max(seconds, key=seconds.__getitem__, default=finding["region"]),
         "best_score": max(row["score"] for row in (finding, *sightings)),
         "in_view_s": sorted(spells),
         "photo": next((photo["file"] for photo in photos if photo["finding"] == number), None),
         "clip": attached.get((finding_subject(number), None), {}).get("file"),
-        "review": {key: judged[key] for key in ("verdict", "label", "paris")} if judged else None,
+        "review": said | {"submucosal": judged.get("submucosal", False)} if judged else None,
     }

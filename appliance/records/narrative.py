@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from appliance.histology import diagnosis_title, triage_words
 from appliance.identity import readable_name
 from appliance.records.tables import Row
 from appliance.wording import DOUBTS, character, clock, counted, title
@@ -74,11 +75,43 @@ def finding(found: Row) -> str:
     judged = found["review"] or {}
     parts = [title(found["region"] or "region unsure"), judged.get("verdict", "not reviewed")]
     parts += [f"Paris {judged['paris']}"] if judged.get("paris") else []
+    parts += ["submucosal"] if judged.get("submucosal") else []
     label = title(judged.get("label") or found["label"])
     return f"{label} {found['number']} at {clock(found['time_s'])}. {'; '.join(parts)}."
 
 
-def entered(exam: Row) -> Iterator[str]:
+def jar(sample: Row) -> str:
+    parts = [title(sample["region"]), counted(sample["pieces"], "piece")]
+    parts += filter(None, [sample["finding"] and f"finding {sample['finding']}", sample["text"]])
+    return f"Jar {sample['number']}: {'; '.join(parts)}."
+
+
+def diagnoses(sample: Row) -> dict[str, str]:
+    said = sample["diagnosis"] or {}
+    words = f" ({said['text']})" if said.get("text") else ""
+    found = {
+        "Optical": sample["optical"],
+        "Optical, by the pack": sample["pack_optical"],
+        "Histology": said.get("diagnosis"),
+    }
+    return {
+        name: diagnosis_title(value) + words * (name == "Histology")
+        for name, value in found.items()
+        if value
+    }
+
+
+def slide(attached: Row) -> str:
+    return f"Slide {attached['text'] or attached['slide']}: {triage_words(attached)}."
+
+
+def biopsies(exam: Row) -> Iterator[str]:
+    for sample in exam["review"]["jars"]:
+        yield " ".join([jar(sample), *(f"{k}: {v}." for k, v in diagnoses(sample).items())])
+        yield from (f"{slide(attached)} {attached['notice']}" for attached in sample["slides"])
+
+
+def entered(exam: Row, with_jars: bool = True) -> Iterator[str]:
     """What only a person can say."""
     grades, review = exam["review"]["grades"], exam["review"]
     if grades["la"]:
@@ -88,10 +121,8 @@ def entered(exam: Row) -> Iterator[str]:
     organs = [organ for organ in ("oesophagus", "stomach", "duodenum") if grades[organ] is not None]
     if organs:
         yield f"Visibility ({grades['scale']}): {', '.join(f'{o} {grades[o]}' for o in organs)}."
-    for jar in review["jars"]:
-        parts = [title(jar["region"]), counted(jar["pieces"], "piece")]
-        parts += filter(None, [jar["finding"] and f"finding {jar['finding']}", jar["text"]])
-        yield f"Jar {jar['number']}: {'; '.join(parts)}."
+    if with_jars:
+        yield from biopsies(exam)
     for note in review["notes"]:
         yield f"Note by {note['by']}: {note['text']}"
 

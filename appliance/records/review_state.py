@@ -32,7 +32,7 @@ def case_of(reviews: Sequence[Row]) -> Row | None:
     return {**case["identity"], "confirmed": case["confirmed"]}
 
 
-def review_of(reviews: Sequence[Row], completeness: Completeness) -> Row:
+def review_of(reviews: Sequence[Row], completeness: Completeness, jars: list[Row]) -> Row:
     def each(kind: str) -> list[Row]:
         return [review for review in reviews if review["kind"] == kind]
 
@@ -42,7 +42,6 @@ def review_of(reviews: Sequence[Row], completeness: Completeness) -> Row:
         sites={**completeness.sites, **sites},
         confirmed=completeness.confirmed.difference(sites),
     )
-    jars = {review["number"]: review for review in each("jar")}
     grades = latest(reviews, "grades")
     return {
         "signed_at": latest(reviews, "sign").get("at"),
@@ -51,11 +50,7 @@ def review_of(reviews: Sequence[Row], completeness: Completeness) -> Row:
         "sites": sites,
         "photos": {review["photo"]: review["shows"] for review in each("photo")},
         "grades": {name: grades.get(name) for name in GRADES},
-        "jars": [
-            {key: jar[key] for key in ("number", "region", "finding", "pieces", "text")}
-            for _, jar in sorted(jars.items())
-            if jar["pieces"]
-        ],
+        "jars": jars,
         "notes": [
             {key: note[key] for key in ("at", "by", "text")}
             for note in each("note")

@@ -11,6 +11,7 @@ from appliance.anatomy import LESION_LABELS, REGIONS, STATIONS
 from appliance.documents import Document
 from appliance.errors import UserError, first_problem
 from appliance.exam.events import SiteState
+from appliance.histology import Diagnosis, Tier
 from appliance.identity import Identity
 from appliance.records.journal import Journal, open_journal
 from appliance.records.listing import unlist
@@ -34,6 +35,7 @@ class Finding(Document):
     verdict: Literal["accepted", "rejected"]
     label: str
     paris: Paris | None = None
+    submucosal: bool = False
 
 
 class Site(Document):
@@ -71,6 +73,18 @@ class Jar(Document):
     finding: int | None = None
     pieces: int = Field(ge=0, le=99)
     """0 takes the jar off the list."""
+    optical: Tier | None = None
+    """What the endoscopist expected it to be."""
+
+
+class Histology(Document):
+    jar: int
+    diagnosis: Diagnosis | None = None
+    """None takes it back."""
+
+
+class Detach(Document):
+    slide: str
 
 
 class Type(Document):
@@ -83,7 +97,7 @@ class Void(Document):
 
 _KINDS: dict[str, type[Document]] = {
     "finding": Finding, "site": Site, "photo": Photo, "grades": Grades, "jar": Jar, "type": Type,
-    "void": Void, "note": Document, "sign": Document,
+    "void": Void, "note": Document, "sign": Document, "diagnosis": Histology, "detach": Detach,
 }  # fmt: skip
 
 
@@ -132,6 +146,21 @@ def attach_case(folder: Path, exam_id: str, identity: Identity, by: str) -> None
         )
 
 
+def jar_of(exam: Row, number: int) -> Row:
+    for jar in exam["review"]["jars"]:
+        if jar["number"] == number:
+            return dict(jar)
+    raise UserError(f"this exam has no jar {number}; add it on the exam's page in the console")
+
+
+def attach_slide(folder: Path, exam_id: str, jar: int, result: Row, name: str, by: str) -> None:
+    """The file's name is private, since laboratories put patients' names in it."""
+    with amending(folder) as (journal, record):
+        exam = finished_exam(record, exam_id)
+        jar_of(exam, jar)
+        journal.add_review(exam["id"], "slide", result | {"jar": jar}, {"by": by, "text": name})
+
+
 def erase(folder: Path, exam_id: str) -> list[str]:
     """Delete the identity and free text of an exam, and of those that it was cut from."""
     with open_journal(folder) as journal:
@@ -160,7 +189,10 @@ def _family(record: RecordReader, exam_id: str) -> list[str]:
 
 def _check_names(kind: str, detail: Row, exam: Row) -> None:
     numbers = [finding["number"] for finding in exam["findings"]]
+    jars = exam["review"]["jars"]
     choices = {
+        "jar": [jar["number"] for jar in jars],
+        "slide": [slide["slide"] for jar in jars for slide in jar["slides"]],
         "number": numbers if kind == "finding" else None,
         "finding": numbers,
         "label": [*LESION_LABELS, *(finding["label"] for finding in exam["findings"])],

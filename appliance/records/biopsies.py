@@ -1,0 +1,50 @@
+"""An exam's biopsy jars, each with its slides, its optical diagnoses and the pathologist's."""
+
+from collections.abc import Sequence
+
+from appliance.exam.opinions import UNCERTAIN
+from appliance.histology import SUBMUCOSAL
+from appliance.records.tables import Row
+
+_SLIDE = ("slide", "at", "text", "pack", "notice", "probabilities", "status", "reason")
+_BYPASSED = {"probabilities": None, "status": "needs_review", "reason": SUBMUCOSAL}
+
+
+def jars_of(
+    reviews: Sequence[Row], findings: Sequence[Row], characters: Sequence[Row]
+) -> list[Row]:
+    """A slide is where it was last put, and one that was taken off has no jar."""
+    jars = {r["number"]: r for r in reviews if r["kind"] == "jar"}
+    slides = {r["slide"]: r for r in reviews if r["kind"] in ("slide", "detach")}
+    diagnoses = {r["jar"]: r for r in reviews if r["kind"] == "diagnosis"}
+
+    def described(jar: Row) -> Row:
+        finding = next((f for f in findings if f["number"] == jar["finding"]), None)
+        submucosal = bool(finding and finding["review"] and finding["review"]["submucosal"])
+        said = diagnoses.get(jar["number"], {})
+        return {
+            **{key: jar[key] for key in ("number", "region", "finding", "pieces", "text")},
+            "submucosal": submucosal,
+            "optical": jar.get("optical"),
+            "pack_optical": finding and _pack_optical(finding, characters),
+            "diagnosis": {key: said[key] for key in ("diagnosis", "at", "by", "text")}
+            if said.get("diagnosis")
+            else None,
+            "slides": [
+                # The mark may have come after the slide was scored.
+                {key: slide[key] for key in _SLIDE} | (_BYPASSED if submucosal else {})
+                for slide in slides.values()
+                if slide.get("jar") == jar["number"]
+            ],
+        }
+
+    return [described(jar) for _, jar in sorted(jars.items()) if jar["pieces"]]
+
+
+def _pack_optical(finding: Row, characters: Sequence[Row]) -> str | None:
+    """What the monitor said of it. A polyp's or Barrett's mark alone says nothing of dysplasia."""
+    for said in characters:
+        shown = said["grade"] != "off" and said["answer"] != UNCERTAIN
+        if shown and (said["finding"], said["task"]) == (finding["number"], "neoplastic"):
+            return "neoplastic" if said["answer"] == "neoplastic" else "negative"
+    return "neoplastic" if finding["label"] in ("neoplasia", "early-gastric-cancer") else None
