@@ -6,6 +6,7 @@ the corner of the scanned area.
 """
 
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -126,10 +127,12 @@ def _field(path: Path) -> PIL.Image.Image:
         f"{path} has over {_LARGEST_FIELD // 10**6} million pixels; save it as a tiled TIFF"
     )
     try:
-        with PIL.Image.open(path, formats=("PNG", "JPEG")) as picture:
-            if math.prod(picture.size) > _LARGEST_FIELD:
-                raise too_large
-            return picture.convert("RGBA")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Pillow's word on size would be a second line
+            with PIL.Image.open(path, formats=("PNG", "JPEG")) as picture:
+                if math.prod(picture.size) > _LARGEST_FIELD:
+                    raise too_large
+                return picture.convert("RGBA")
     except PIL.Image.DecompressionBombError as error:
         raise too_large from error
     except (OSError, SyntaxError, ValueError) as error:
