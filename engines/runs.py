@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from appliance.documents import Document
 from appliance.errors import UserError
 from appliance.files import sha256
-from appliance.inference.manifest import Manifest
 from appliance.inference.pack import MANIFEST
 
 
@@ -23,7 +23,7 @@ def claim_folder(folder: Path, plan: dict[str, Any], pictures: Iterable[str]) ->
         raise UserError(f"{folder} was trained with other {changed[0]}; give a new --run folder")
 
 
-def write_manifest(manifest: Manifest, folder: Path) -> None:
+def write_manifest(manifest: Document, folder: Path) -> None:
     (folder / MANIFEST).write_text(
         manifest.model_dump_json(indent=2, exclude_none=True) + "\n", encoding="utf-8"
     )

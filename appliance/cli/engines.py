@@ -24,6 +24,9 @@ _data_option = click.option(
 _device_option = click.option(
     "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto"
 )
+_hold_out_option = click.option(
+    "--hold-out", type=click.IntRange(1, 4), help="Leave out this fold, and score on it."
+)
 _prevalence_option = click.option(
     "--prevalence", type=click.FloatRange(0, 1, min_open=True, max_open=True), default=0.1,
     show_default=True, help="For PPV, NPV and accuracy.",
@@ -44,9 +47,7 @@ def _with_workshop(command: Callable[..., None]) -> Callable[..., None]:
     @click.argument("recipe")
     @_data_option
     @click.option("--run", type=PATH, help="The run's folder.  [default: runs/NAME]")
-    @click.option(
-        "--hold-out", type=click.IntRange(1, 4), help="Leave out this fold, and score on it."
-    )
+    @_hold_out_option
     @wraps(command)
     def open_workshop(
         recipe: str, data: Path, run: Path | None, hold_out: int | None, **rest: Any
@@ -144,6 +145,41 @@ def task(
     else:
         click.echo(workshop.build(load_pack(settings.pack), prevalence))
         click.echo(f"Pack with this task: {workshop.pack_folder}")
+
+
+@engines.command()
+@click.argument("recipe")
+@_data_option
+@click.option("--run", type=PATH, help="The run's folder.  [default: runs/NAME]")
+@_hold_out_option
+@click.option("--ablate", is_flag=True, help="Take out each part in turn, and make no pack.")
+@_device_option
+@_prevalence_option
+def slides(
+    recipe: str,
+    data: Path,
+    run: Path | None,
+    hold_out: int | None,
+    ablate: bool,
+    device: str,
+    prevalence: float,
+) -> None:
+    """Train, quantize and evaluate a slide pack."""
+    from appliance.documents import checked, read_toml
+    from engines.recipe import find_recipe
+    from engines.slides.recipe import SLIDE_RECIPES, SlideRecipe
+
+    path = find_recipe(recipe, SLIDE_RECIPES)
+    plan = checked(SlideRecipe, read_toml(path), path, "slides.md")
+    with _needing_train_extra():
+        from engines.slides.workshop import SlideWorkshop
+    folder = run or Path("runs", plan.name + (f"-fold{hold_out}" if hold_out else ""))
+    workshop = SlideWorkshop(plan, data, folder, hold_out, device)
+    if ablate:
+        click.echo(workshop.ablate())
+    else:
+        click.echo(workshop.build(prevalence))
+        click.echo(f"Pack and model card: {workshop.pack_folder}")
 
 
 @engines.command()

@@ -36,11 +36,16 @@ def catalogue(recipe: Recipe, recipe_folder: Path, data_folder: Path) -> list[Ex
     return examples
 
 
-def list_entries(data: DataSource, data_folder: Path) -> dict[str, Entry]:
-    """A set's pictures by their paths within it, each with its group and fold."""
+def set_folder(data: DataSource, data_folder: Path) -> Path:
     root = data_folder / (data.name if data.path is None else data.path)
     if not root.is_dir():
         raise UserError(f"the data set {data.name} is not at {root}; give its folder with --data")
+    return root
+
+
+def list_entries(data: DataSource, data_folder: Path) -> dict[str, Entry]:
+    """A set's pictures by their paths within it, each with its group and fold."""
+    root = set_folder(data, data_folder)
     if data.layout not in _READERS:
         raise UserError(f"{data.name} is rendered, and has no files; choose another layout")
     found = _READERS[data.layout][0](root)

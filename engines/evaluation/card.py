@@ -48,10 +48,10 @@ def model_card(
         "## Per frame",
         f"PPV, NPV and accuracy are at a prevalence of {prevalence:.0%}. "
         "A frame is called positive for a lesion when it carries any mark of that label.",
-        _tests_table(verdicts.tests, prevalence),
+        tests_table(verdicts.tests, prevalence),
         "## Per patient",
         "A group stands for the patient where none is known, and is positive if any frame is.",
-        _tests_table(by_group, prevalence),
+        tests_table(by_group, prevalence),
         "## Training data",
         table(
             ("Set", "Frames", "Makers", "Terms"),
@@ -77,7 +77,7 @@ def task_card(
         figures_table(verdicts),
         f"Below, every picture must be answered, and all but {classes[0]} count as positive. "
         f"PPV, NPV and accuracy are at a prevalence of {prevalence:.0%}.",
-        _tests_table(verdicts.tests, prevalence),
+        tests_table(verdicts.tests, prevalence),
         notes.strip(),
     ]
     return "\n\n".join(sections) + "\n"
@@ -102,7 +102,7 @@ def _grades(manifest: Manifest) -> Iterable[Sequence[str]]:
             yield output, grade, threshold, *counts, "all" if grade == "off" else off
 
 
-def _tests_table(tests: dict[str, Test], prevalence: float) -> str:
+def tests_table(tests: dict[str, Test], prevalence: float) -> str:
     columns = [
         diagnostic_figures(t.truth, t.scores, t.called, t.groups, prevalence)
         for t in tests.values()

@@ -105,6 +105,12 @@ def macro_f1(weights: Array, truth: Array, called: Array) -> Array:
     return np.asarray(np.where(present, scores, 0).sum(0) / present.sum(0))
 
 
+def balanced_accuracy(weights: Array, truth: Array, called: Array) -> Array:
+    """The mean of the classes' recalls."""
+    classes = truth[:, None] == np.unique(truth)
+    return np.asarray(((weights * (truth == called)) @ classes / (weights @ classes)).mean(1))
+
+
 def auroc(weights: Array, truth: Array, scores: Array) -> Array:
     wins = (np.sign(scores[truth, None] - scores[~truth]) + 1) / 2
     ill, well = weights[:, truth], weights[:, ~truth]

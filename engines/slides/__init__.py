@@ -1,0 +1,1 @@
+"""Makes slide packs, from annotated slides or from fields grouped by case."""

@@ -1,0 +1,52 @@
+"""The patch CNN, and the representation-aggregation CNN (RACNN) that reads its features."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from appliance.histology import TIERS
+from appliance.slides.model import FEATURES, REACH
+from engines.network import create_backbone, normalised
+from engines.slides.recipe import PatchSchedule
+
+_HIDDEN = 32
+
+
+class PatchNetwork(nn.Module):
+    def __init__(self, plan: PatchSchedule) -> None:
+        super().__init__()
+        self.encoder = create_backbone(
+            plan.backbone, plan.pretrained, plan.crop, features_only=True, out_indices=[plan.stage]
+        )
+        (depth,) = self.encoder.feature_info.channels()  # type: ignore[union-attr, operator]
+        self.embed = nn.Linear(depth, FEATURES)
+        self.classify = nn.Linear(FEATURES, len(TIERS))
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        (level,) = self.encoder(normalised(tiles))
+        features: Tensor = self.embed(level.float().mean((2, 3)))
+        return features
+
+
+class RegionNetwork(nn.Module):
+    """A region's own features, corrected by convolutions over those of its neighbours."""
+
+    def __init__(self, context: bool) -> None:
+        super().__init__()
+        side = 3 if context else 1
+        depths = [FEATURES, *[_HIDDEN] * REACH]
+        self.layers = nn.ModuleList(
+            nn.Conv2d(depth, _HIDDEN, side, padding=side // 2) for depth in depths[:-1]
+        )
+        self.classify = nn.Conv2d(FEATURES + _HIDDEN, len(TIERS), 1)
+
+    def logits(self, features: Tensor, tissue: Tensor) -> Tensor:
+        present = (tissue > 0)[:, None].float()
+        own = around = features.permute(0, 3, 1, 2) * present
+        for layer in self.layers:
+            around = F.relu(layer(around)) * present
+        logits: Tensor = self.classify(torch.cat([own, around], 1))
+        return logits
+
+    def forward(self, features: Tensor, tissue: Tensor) -> Tensor:
+        return self.logits(features, tissue).softmax(1).permute(0, 2, 3, 1)

@@ -1,0 +1,120 @@
+"""What a slide pack learns from: fields in class folders, or slides with QuPath annotations."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from appliance.errors import UserError
+from appliance.geometry import Array
+from appliance.histology import TIERS
+from appliance.slides.qupath import Polygon, read_annotations
+from appliance.slides.sections import open_section
+from appliance.slides.tiling import Grid
+from appliance.spreadsheet import read_table
+from engines.data.catalogue import list_entries, plain, set_folder
+from engines.data.example import FOLDS
+from engines.slides.recipe import Histology, SlideRecipe
+
+UNLABELLED = -1
+_SAMPLES = 8  # across a cell, in measuring how much of it an annotation covers
+
+
+@dataclass(frozen=True, eq=False)
+class Specimen:
+    data: Histology
+    file: Path
+    tier: int
+    kind: str
+    """Its class in the makers' words, of which a tier may hold several."""
+    group: str
+    fold: int
+    areas: tuple[tuple[int, Polygon], ...] = ()
+
+    @property
+    def whole(self) -> bool:
+        return self.data.layout == "slides"
+
+    @contextmanager
+    def open(self) -> Iterator[Grid]:
+        with open_section(self.file, self.data.mpp) as section:
+            if self.whole and not section.whole:
+                raise UserError(f"{self.file} is a field; list it in a set of the folders layout")
+            yield Grid(section)
+
+    def labels(self, grid: Grid) -> Array:
+        """A cell is what covers half of it. On a diseased slide, the rest could be anything."""
+        if not self.whole or not self.tier:
+            return np.full(grid.shape, self.tier)
+        rows, columns = grid.shape
+        scale = np.array([columns, rows]) * _SAMPLES / grid.section.size
+        painted = np.full((rows * _SAMPLES, columns * _SAMPLES), UNLABELLED, np.int16)
+        for tier, rings in sorted(self.areas, key=lambda area: area[0]):  # the worst lies on top
+            points = [(ring * scale - 0.5).round().astype(np.int32) for ring in rings]
+            cv2.fillPoly(painted, points, (tier,))
+        labels = np.full(grid.shape, UNLABELLED)
+        for tier in range(len(TIERS)):
+            covered = (painted == tier).reshape(rows, _SAMPLES, columns, _SAMPLES).mean((1, 3))
+            labels[covered >= 0.5] = tier
+        return labels
+
+
+def list_specimens(recipe: SlideRecipe, data_folder: Path) -> list[Specimen]:
+    return [
+        specimen
+        for data in recipe.data
+        for specimen in (_slides if data.layout == "slides" else _fields)(data, data_folder)
+    ]
+
+
+def _fields(data: Histology, data_folder: Path) -> Iterator[Specimen]:
+    if not data.group_pattern and not (set_folder(data, data_folder) / "index.csv").exists():
+        raise UserError(f"{data.name} does not name its cases; add an index.csv or a group_pattern")
+    for name, entry in list_entries(data, data_folder).items():
+        if not entry.classes:
+            raise UserError(f"{data.name} has {name} outside any class folder; move it")
+        if (tier := _tier(data, entry.classes[0])) is not None:
+            assert entry.fold is not None
+            yield Specimen(data, entry.file, tier, entry.classes[0], str(entry.group), entry.fold)
+
+
+def _slides(data: Histology, data_folder: Path) -> Iterator[Specimen]:
+    index = set_folder(data, data_folder) / "index.csv"
+    folds: dict[str, str] = {}
+    for row in read_table(index, "file", "label", "group", "fold"):
+        file, group = index.parent / row["file"].replace("\\", "/"), row["group"]
+        fold = row["fold"].removesuffix(".0")
+        if fold not in map(str, range(FOLDS)) or not group or not row["label"]:
+            raise UserError(
+                f"{index} must give {row['file']} a label, a group and a fold from 0 to 4; "
+                "correct it"
+            )
+        if folds.setdefault(group, fold) != fold:
+            raise UserError(f"{data.name} has the group {group} in two folds; keep it in one")
+        if (tier := _tier(data, row["label"])) is None:
+            continue
+        areas = tuple(_areas(data, file))
+        if any(marked > tier for marked, _ in areas):
+            raise UserError(f"{file} has an annotation worse than its label; correct one of them")
+        yield Specimen(data, file, tier, row["label"], f"{data.name}/{group}", int(fold), areas)
+
+
+def _areas(data: Histology, slide: Path) -> Iterator[tuple[int, Polygon]]:
+    names = slide.with_suffix(".geojson"), slide.with_name(f"{slide.name}.geojson")
+    for path in filter(Path.exists, dict.fromkeys(names)):
+        for name, polygon in read_annotations(path):
+            if (tier := _tier(data, name)) is not None:
+                yield tier, polygon
+
+
+def _tier(data: Histology, name: str) -> int | None:
+    names = {plain(theirs): ours for theirs, ours in ({t: t for t in TIERS} | data.rename).items()}
+    if plain(name) not in names:
+        raise UserError(
+            f"{data.name} has a class {name!r} that is not among {', '.join(TIERS)}; "
+            "add it to that set's `rename`"
+        )
+    return TIERS.index(ours) if (ours := names[plain(name)]) else None
