@@ -16,6 +16,7 @@ AGREEMENTS = {
     "sensitivity": "Neoplasia found",
     "specificity": "Negatives called so",
 }
+_PACK = "Pack, optical"
 
 
 def calls_of(exam: Row) -> list[list[str]]:
@@ -24,7 +25,7 @@ def calls_of(exam: Row) -> list[list[str]]:
     for jar in exam["review"]["jars"]:
         if (truth := (jar.get("diagnosis") or {}).get("diagnosis")) in (None, "inadequate"):
             continue
-        said = {"Endoscopist, optical": jar["optical"], "Pack, optical": jar["pack_optical"]}
+        said = {"Endoscopist, optical": jar["optical"], _PACK: jar["pack_optical"]}
         notices = {}
         for slide in jar["slides"]:
             if chances := slide["probabilities"]:  # a jar is as bad as its worst slide
@@ -55,7 +56,7 @@ def _caller(who: str, notice: str, calls: list[tuple[int, str, str]]) -> Row:
         "notice": notice,
         "exams": len(set(exams)),
         # The pack says only whether it is neoplastic.
-        "same_tier": share(called == truth, np.full(len(calls), not who.startswith("Pack"))),
+        "same_tier": share(called == truth, np.full(len(calls), who != _PACK)),
         "same_side": share(alike, np.full(len(calls), True)),
         "sensitivity": share(alike, ill),
         "specificity": share(alike, ~ill),

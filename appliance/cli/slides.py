@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +9,14 @@ from typing import TYPE_CHECKING
 import click
 
 from appliance import bundled
-from appliance.cli.options import PATH, complain, json_option, print_json, with_settings
+from appliance.cli.options import (
+    PATH,
+    behind_video,
+    complain,
+    json_option,
+    print_json,
+    with_settings,
+)
 from appliance.errors import UserError
 from appliance.histology import DIAGNOSES, diagnosis_title, triage_words
 from appliance.wording import NOT_A_DEVICE
@@ -18,7 +24,6 @@ from appliance.wording import NOT_A_DEVICE
 if TYPE_CHECKING:
     from appliance.settings import Settings
 
-_NICENESS = 10
 _by_option = click.option("--by", default="command line", help="Who is entering it.")
 
 
@@ -37,6 +42,7 @@ _by_option = click.option("--by", default="command line", help="Who is entering 
 @click.option("--wait", is_flag=True, help="If an exam is running, start when it ends.")
 @json_option
 @with_settings
+@behind_video
 def slide(
     settings: Settings,
     files: tuple[Path, ...],
@@ -62,7 +68,6 @@ def slide(
         raise click.UsageError("--exam and --jar go together.")
     if not wait and exam_is_running(settings.data_dir):
         raise UserError("an exam is running, and slides never share the box with one; add --wait")
-    os.nice(_NICENESS)  # for the moment between an exam's start and our next look
     pause = Courtesy(settings.data_dir, complain).pause
     pause()
     link = None if exam_id is None or jar is None else Link(settings.data_dir, exam_id, jar, by)

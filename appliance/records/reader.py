@@ -52,7 +52,7 @@ def read_record(folder: Path) -> Iterator["RecordReader"]:
         db = Database(connection, execute_plugins=False)
         connection.execute("begin")  # one snapshot, however long the reading takes
         refuse_newer(db, path)
-        yield RecordReader(db, is_being_recorded(folder))
+        yield RecordReader(db, _is_being_recorded(folder))
 
 
 class RecordReader:
@@ -192,7 +192,7 @@ def copy_stored(row: Row, folder: Path, out: Path) -> str | None:
     return name
 
 
-def is_being_recorded(folder: Path) -> bool:
+def _is_being_recorded(folder: Path) -> bool:
     try:
         with (folder / LOCK).open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

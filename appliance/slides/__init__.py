@@ -1,1 +1,1 @@
-"""Biopsy slide triage, after Park et al. 2021. It needs the `slides` extra."""
+"""Biopsy slide triage, after Park et al. 2021. Whole slides need the `slides` extra."""

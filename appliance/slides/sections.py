@@ -32,7 +32,7 @@ _LARGEST_READ = 2048
 @dataclass(frozen=True)
 class Section:
     slide: Any
-    """An OpenSlide, or its stand-in over one picture."""
+    """An OpenSlide, or a field that answers as one."""
     origin: tuple[int, int]
     size: Size
     mpp: tuple[float, float] | None
@@ -62,25 +62,39 @@ class Section:
         return picture
 
 
+@dataclass(frozen=True)
+class _Field:
+    """A slide of one level, which needs no OpenSlide."""
+
+    picture: PIL.Image.Image
+    level_downsamples = (1,)
+
+    def get_best_level_for_downsample(self, _: float) -> int:
+        return 0
+
+    def read_region(self, corner: tuple[int, int], _: int, size: Size) -> PIL.Image.Image:
+        return self.picture.crop((*corner, corner[0] + size[0], corner[1] + size[1]))
+
+
 @contextmanager
 def open_section(path: Path, mpp: float | None = None) -> Iterator[Section]:
     """`mpp` is for a file that states no scale. Damage found while reading is a UserError too."""
-    try:
-        import openslide
-    except ImportError as error:
-        raise UserError(
-            "OpenSlide is missing; install gastrowatch with its slides extra"
-        ) from error
     try:
         file = _dicom_in(path) if path.is_dir() else path
         file.open("rb").close()
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}; check the path") from error
     if file.suffix.lower() in FIELD_SUFFIXES:
-        with closing(openslide.ImageSlide(_field(file))) as field:
-            scale = _checked((mpp, mpp), field.dimensions, path) if mpp else None
-            yield Section(field, (0, 0), field.dimensions, scale, whole=False)
+        picture = _picture(file)
+        scale = _checked((mpp, mpp), picture.size, path) if mpp else None
+        yield Section(_Field(picture), (0, 0), picture.size, scale, whole=False)
         return
+    try:
+        import openslide
+    except ImportError as error:
+        raise UserError(
+            f"{path} needs OpenSlide; install gastrowatch with its slides extra"
+        ) from error
     try:
         with closing(openslide.OpenSlide(file)) as slide:
             yield _whole_slide(slide, path, mpp)
@@ -122,7 +136,7 @@ def _checked(mpp: tuple[float, float], size: Size, path: Path) -> tuple[float, f
     return mpp
 
 
-def _field(path: Path) -> PIL.Image.Image:
+def _picture(path: Path) -> PIL.Image.Image:
     too_large = UserError(
         f"{path} has over {_LARGEST_FIELD // 10**6} million pixels; save it as a tiled TIFF"
     )
