@@ -59,7 +59,7 @@ def install(box: Box, bundle: Path | None, wishes: Wishes) -> dict[str, Any]:
     with box.being_changed():
         _require_one_disk(box)
         service.end_abandoned_trial(box)
-        service.require_idle(box)
+        service.require_idle(box.record)
         slot = slots.stage(box, bundle, release) if bundle and release else slots.running(box)
         with service.stopped(box, restart=not release):
             _add_user_and_folders(box, slot)

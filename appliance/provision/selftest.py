@@ -23,6 +23,7 @@ from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.pipeline.controls import Controls
+from appliance.provision.service import require_idle
 from appliance.provision.updating import REHEARSAL
 from appliance.records import chain
 from appliance.records.journal import Journal
@@ -46,6 +47,7 @@ class _Glimpse(VideoFile):
 def self_test(settings: Settings, keep: bool = False, again: bool = False) -> dict[str, Any]:
     """With `again`, it uses the copy that another release has kept."""
     record, copy = settings.data_dir, settings.data_dir / REHEARSAL
+    require_idle(record)
     if os.environ.get("GASTROWATCH_ROOT") == "/" and not importlib.util.find_spec("systemd"):
         raise UserError("the service cannot talk to systemd; install python3-systemd")
     if fault := start_networks(load_pack(settings.pack), settings).fault:

@@ -38,8 +38,8 @@ def reload_udev(box: Box) -> None:
         tool("apply the udev rules", "udevadm", "trigger", *matches)
 
 
-def require_idle(box: Box) -> None:
-    answer = hotline.ask(box.record)
+def require_idle(record: Path) -> None:
+    answer = hotline.ask(record)
     if answer and answer["phase"] not in ["stalled", *(phase.value for phase in IDLE)]:
         raise _busy(answer["phase"])
 
@@ -72,6 +72,10 @@ def stopped(box: Box, restart: bool = True) -> Iterator[None]:
     stop(box)
     try:
         yield
+    except BaseException:
+        if (box.root / _TRIAL_UNIT).exists():
+            systemctl(box, "stop", UNIT)
+        raise
     finally:
         (box.root / _TRIAL_UNIT).unlink(missing_ok=True)
         if restart:
@@ -86,20 +90,16 @@ def end_abandoned_trial(box: Box) -> None:
 
 
 def try_out(box: Box, slot: Slot) -> None:
-    """Runs the slot's own unit until it has proved steady. Under systemd it then stays up."""
+    """Within `stopped`, runs the slot's own unit until it is steady. Under systemd it stays up."""
     if not has_systemd(box):
         return _try_out_by_hand(box, slot)
     unit = (slot.shipped / "systemd" / UNIT).read_text(encoding="utf-8")
-    put(box.root / _TRIAL_UNIT, unit.replace(str(box.current), str(slot.path)))
-    try:
-        systemctl(box, "daemon-reload")
-        with suppress(UserError):  # it is named below
-            systemctl(box, "start", UNIT)
-        first = _main_process(box)
-        return _await_steady(box, slot, lambda: _main_process(box) == first != "0")
-    except BaseException:
-        systemctl(box, "stop", UNIT)
-        raise
+    put(box.root / _TRIAL_UNIT, unit.replace("/current/", f"/slots/{slot.path.name}/"))
+    systemctl(box, "daemon-reload")
+    with suppress(UserError):  # it is named below
+        systemctl(box, "start", UNIT)
+    first = _main_process(box)
+    return _await_steady(box, slot, lambda: _main_process(box) == first != "0")
 
 
 def _try_out_by_hand(box: Box, slot: Slot) -> None:

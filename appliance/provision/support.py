@@ -59,7 +59,9 @@ def write_support_bundle(box: Box, out: Path) -> list[str]:
 def _doctor(slot: slots.Slot) -> str:
     """It fails when it finds a fault, which is when its report matters."""
     command: list[str | Path] = [slot.launcher, "doctor", "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, cwd="/", timeout=_DOCTOR_S)
+    done = subprocess.run(
+        command, capture_output=True, text=True, cwd="/", env=slot.environment, timeout=_DOCTOR_S
+    )
     if not done.stdout:
         raise UserError(f"doctor ended with status {done.returncode}, and no report")
     return done.stdout

@@ -27,7 +27,7 @@ def update(box: Box, bundle: Path, allow_older: bool = False, one_way: bool = Fa
             raise UserError(
                 f"{bundle} is older than the installed {old.version}; add --allow-older to use it"
             )
-        service.require_idle(box)
+        service.require_idle(box.record)
         new = slots.stage(box, bundle, release)
         _change_over(box, old, new, "update", one_way)
     return f"Updated from {old.version} to {new.version}"

@@ -18,7 +18,7 @@ migrations = Migrations("records")
 ADDITIVE = "_additive"
 """Ends the name of a migration that earlier releases can live with, so that it can be rolled back.
 
-It may add indexes, columns that allow null, and tables by `_add_tables`, and changes no row.
+It may add indexes and columns that allow null, and changes no row.
 """
 
 
@@ -97,13 +97,8 @@ def m004_audit(db: Database) -> None:
         db.execute(statement)
     for table in ("reviews", "links", "log"):
         _forbid_changes(db, table)
-    for table in (*earlier, "faults", "reviews"):  # an exam with a tombstone may be deleted
-        db.execute(f"drop trigger {table}_no_delete")
-        db.execute(
-            f"create trigger {table}_no_delete before delete on {table} when not exists "
-            f"(select 1 from log where kind = 'removed' and subject = old.{exam_column(table)}) "
-            "begin select raise(abort, 'the record is append-only'); end"
-        )
+    for table in (*earlier, "faults", "reviews"):
+        _allow_removal(db, table)
     _chain_earlier_rows(db, earlier)
 
 
@@ -157,6 +152,18 @@ def _add_tables(db: Database, tables: dict[str, dict[str, type]]) -> None:
         )
         table.create_index(["exam_id"])
         _forbid_changes(db, name)
+        if db.table("log").exists():
+            _allow_removal(db, name)
+
+
+def _allow_removal(db: Database, table: str) -> None:
+    """An exam with a tombstone may be deleted."""
+    db.execute(f"drop trigger {table}_no_delete")
+    db.execute(
+        f"create trigger {table}_no_delete before delete on {table} when not exists "
+        f"(select 1 from log where kind = 'removed' and subject = old.{exam_column(table)}) "
+        "begin select raise(abort, 'the record is append-only'); end"
+    )
 
 
 def _forbid_changes(db: Database, table: str) -> None:

@@ -212,6 +212,8 @@ def test_the_notices_hold_each_wheels_licence(tmp_path):
 def test_the_installed_unit_is_sound_and_confined(box):
     (program := box.current / "bin/gastrowatch").parent.mkdir()
     program.touch(0o755)
+    (box.root / "usr/bin").mkdir()
+    (box.root / "usr/bin/rm").touch(0o755)
     analyze, root = tool("systemd-analyze"), f"--root={box.root}"
     for arguments in (
         ["verify", "--recursive-errors=no", root, "gastrowatch.service"],

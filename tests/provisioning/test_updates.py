@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import sys
 from contextlib import closing
@@ -12,6 +13,7 @@ from appliance.errors import UserError
 from appliance.provision import release, service, slots
 from appliance.provision.box import Box
 from appliance.provision.installing import LINKS
+from appliance.provision.service import try_out
 from appliance.provision.updating import roll_back, update
 from appliance.records.keys import SigningKey
 from appliance.records.writer import RecordWriter
@@ -167,6 +169,41 @@ def test_a_silent_recorder_and_a_second_update_are_not_overridden(box, second, m
         update(box, second)
     with box.being_changed(), pytest.raises(UserError, match="another `provision`"):
         update(box, second)
+
+
+class Systemd:
+    """Says which slot's program each start would run. The process changes if it is `crashing`."""
+
+    def __init__(self):
+        self.started, self.crashing, self.process = [], False, 1
+
+    def __call__(self, box, action, *arguments):
+        trial = box.root / "run/systemd/system/gastrowatch.service"
+        if action == "start":
+            unit = trial if trial.exists() else box.root / next(iter(LINKS))
+            (program,) = re.findall(r"ExecStart=/(\S+)/bin", unit.read_text())
+            self.started.append((slots.Slot(box.root / program).version, version(box)))
+        self.process += self.crashing
+        return str(self.process) if "--property=MainPID" in arguments else ""
+
+
+def test_under_systemd_a_trial_lives_in_run_and_a_crash_ends_it(box, second, monkeypatch):
+    systemd = Systemd()
+    for name, stand_in in {
+        "try_out": try_out, "systemctl": systemd, "has_systemd": bool, "reload_udev": bool,
+        "is_running": lambda _: False, "_EVERY_S": 0,
+    }.items():  # fmt: skip
+        monkeypatch.setattr(service, name, stand_in)
+    monkeypatch.setattr(
+        service.hotline, "ask", lambda _, stop=None: not stop and {"phase": "ready"}
+    )
+    systemd.crashing = True
+    with pytest.raises(UserError, match=r"1\.10\.0 did not stay up"):
+        update(box, second)
+    systemd.crashing = False
+    update(box, second)
+    trial = "1.10.0", "1.0.0"
+    assert systemd.started == [trial, ("1.0.0", "1.0.0"), trial, ("1.10.0", "1.10.0")]
 
 
 def dies_at(step, work):
