@@ -48,10 +48,10 @@ class Wishes:
 
 
 def install(box: Box, bundle: Path | None, wishes: Wishes) -> dict[str, Any]:
-    """Returns the box's label, with `password` if a first login was made. It does not start it."""
+    """Returns the box's label, with `password` if a first login was made. The caller starts it."""
     box.require_root()
     release = _release_to_install(box, bundle)
-    zone = wishes.time_zone and _time_zone(wishes.time_zone)
+    zone = wishes.time_zone and _time_zone(box, wishes.time_zone)
     check_name(wishes.login)
     is_first = not box.label.exists()
     wanted = wishes.network or (Network("dhcp") if is_first else None)
@@ -96,10 +96,12 @@ def _release_to_install(box: Box, bundle: Path | None) -> Release | None:
     return release
 
 
-def _time_zone(name: str) -> str:
+def _time_zone(box: Box, name: str) -> str:
     known = {zone.lower(): zone for zone in zoneinfo.available_timezones() - {"localtime"}}
     if not (zone := known.get("_".join(name.lower().split()))):
         raise UserError(f"there is no time zone {name}; give one such as Europe/London")
+    if box.is_real and not Path("/usr/share/zoneinfo", zone).exists():  # Python has its own too
+        raise UserError(f"this system lacks the time zone {zone}; give another, or install tzdata")
     return zone
 
 

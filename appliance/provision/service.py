@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from appliance import hotline
-from appliance.commissioning.service import is_running
 from appliance.errors import UserError
 from appliance.exam.view import IDLE
 from appliance.provision.box import Box, put, tool
 from appliance.provision.slots import Slot, spare
+from appliance.records.reader import _is_being_recorded
 
 UNIT = "gastrowatch.service"
 _TRIAL_UNIT = f"run/systemd/system/{UNIT}"
@@ -46,19 +46,20 @@ def require_idle(record: Path) -> None:
 
 def stop(box: Box) -> None:
     """The daemon decides, since only it knows of an exam that is just starting."""
-    agreed, deadline_s = False, time.monotonic() + _STOPPING_S
-    while True:
-        answer = None if agreed else hotline.ask(box.record, stop="if_idle")
-        if not answer and not is_running(box.record):
+    deadline_s = time.monotonic() + _STOPPING_S
+    while (answer := hotline.ask(box.record, stop="if_idle")) or _is_being_recorded(box.record):
+        if answer and answer["stopping"]:
             break
-        agreed |= bool(answer and answer["stopping"])
-        if answer and not agreed and answer["phase"] != "stalled":
-            raise _busy(answer["phase"])
-        if time.monotonic() > deadline_s:
-            raise _busy("stalled")
+        if (answer and answer["phase"] != "stalled") or time.monotonic() > deadline_s:
+            raise _busy(answer["phase"] if answer else "stalled")
         time.sleep(_EVERY_S)
     if systemctl(box, "show", "--value", "--property=ActiveState", UNIT) not in ("", "inactive"):
         systemctl(box, "stop", UNIT)
+    deadline_s = time.monotonic() + _PATIENCE_S
+    while _is_being_recorded(box.record):  # one that was started by hand
+        if time.monotonic() > deadline_s:
+            raise _busy("stalled")
+        time.sleep(_EVERY_S)
 
 
 def start(box: Box) -> None:
@@ -69,7 +70,11 @@ def start(box: Box) -> None:
 @contextmanager
 def stopped(box: Box, restart: bool = True) -> Iterator[None]:
     """Whatever happens within, the release that is then current runs afterwards."""
-    stop(box)
+    try:
+        stop(box)
+    except KeyboardInterrupt:
+        systemctl(box, "start", "--no-block", UNIT)
+        raise
     try:
         yield
     except BaseException:

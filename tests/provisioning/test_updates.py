@@ -191,7 +191,7 @@ def test_under_systemd_a_trial_lives_in_run_and_a_crash_ends_it(box, second, mon
     systemd = Systemd()
     for name, stand_in in {
         "try_out": try_out, "systemctl": systemd, "has_systemd": bool, "reload_udev": bool,
-        "is_running": lambda _: False, "_EVERY_S": 0,
+        "_EVERY_S": 0,
     }.items():  # fmt: skip
         monkeypatch.setattr(service, name, stand_in)
     monkeypatch.setattr(
