@@ -14,6 +14,7 @@ from appliance.cli.options import (
     day_options,
     json_option,
     print_json,
+    print_json_list,
     with_settings,
 )
 
@@ -22,11 +23,16 @@ if TYPE_CHECKING:
 
     from appliance.settings import Settings
 
+_MOST_ROWS = 200
+
 
 @click.command()
 @click.argument("exam_id", required=False)
 @day_options
 @click.option("--unassigned", is_flag=True, help="Only exams with no accession number.")
+@click.option(
+    "--last", type=click.IntRange(1), help=f"Only so many; a table has {_MOST_ROWS} unless told."
+)
 @json_option
 @with_settings
 def exams(
@@ -34,6 +40,7 @@ def exams(
     exam_id: str | None,
     days: tuple[date | None, date | None],
     unassigned: bool,
+    last: int | None,
     as_json: bool,
 ) -> None:
     """List the recorded exams, or show the one whose id starts with EXAM_ID."""
@@ -41,18 +48,15 @@ def exams(
     from appliance.records.reader import Selection, read_record
 
     with read_record(settings.data_dir) as record:
-        found = [
-            record.exam(name)
-            for name in (
-                [record.find(exam_id)] if exam_id else record.ids(Selection(*days, unassigned))
-            )
-        ]
-    if as_json:
-        print_json(found)
-    elif exam_id:
-        print_exam(found[0])
-    else:
-        print_exams(found)
+        chosen = [record.find(exam_id)] if exam_id else record.ids(Selection(*days, unassigned))
+        shown = chosen[-(last or (len(chosen) if as_json else _MOST_ROWS)) :]
+        found = map(record.exam, shown)
+        if as_json:
+            print_json_list(found)
+        elif exam_id:
+            print_exam(next(found))
+        else:
+            print_exams(found, earlier=len(chosen) - len(shown))
 
 
 @click.command()

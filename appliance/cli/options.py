@@ -1,7 +1,7 @@
 """Options and output that several commands share."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
@@ -92,6 +92,15 @@ def with_exam_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def print_json(document: object) -> None:
     click.echo(json.dumps(document))
+
+
+def print_json_list(documents: Iterable[object]) -> None:
+    """One at a time, so that memory does not grow with the record."""
+    before = "["
+    for document in documents:
+        click.echo(before + json.dumps(document), nl=False)
+        before = ", "
+    click.echo("[]" if before == "[" else "]")
 
 
 def complain(message: str) -> None:

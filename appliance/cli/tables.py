@@ -1,6 +1,7 @@
 """Results as a person reads them."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from rich import box
@@ -10,7 +11,7 @@ from rich.table import Table
 from appliance.records import narrative
 from appliance.records.review_state import final_sites, is_withdrawn
 from appliance.records.tables import Row
-from appliance.wording import clock, notices
+from appliance.wording import clock, counted, notices
 
 _STYLES = {"seen": "green", "not_seen": "bold yellow"}
 
@@ -40,7 +41,7 @@ def print_exam(exam: Row) -> None:
     _print("\n".join(notices(exam["origin"], exam["grades"])) + "\n")
 
 
-def print_exams(exams: list[Row]) -> None:
+def print_exams(exams: Iterable[Row], earlier: int) -> None:
     columns = "Id", "Started", "Origin", "Status", "Time", "Sites", "Found"
     table = Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
     for exam in exams:
@@ -55,6 +56,8 @@ def print_exams(exams: list[Row]) -> None:
             str(len(exam["findings"])),
         )
     _print(table)
+    if earlier:
+        _print(f"Before these: {counted(earlier, 'exam')}. See --from, --to and --last.")
     _print("Sites: seen/not seen/not assessed. A ? marks a date, start or end in doubt.")
     _print("No findings does not mean normal.")
 
