@@ -92,7 +92,7 @@ def bundle(platform: str, key: Path, out: Path, source: Path, python: str | None
 @click.option("--time-zone", help="Such as Europe/London.")
 @click.option(
     "--network", metavar="dhcp|ADDRESS/PREFIX|keep|none",
-    help="dhcp at first. keep leaves the network alone; none also keeps the console off it.",
+    help="dhcp at first. keep leaves the network as it is; none keeps the console off it.",
 )  # fmt: skip
 @click.option("--gateway", help="With a fixed address.")
 @click.option("--backend", type=click.Choice(["cpu", "cuda", "tensorrt"]))

@@ -53,7 +53,7 @@ def install(box: Box, bundle: Path | None, wishes: Wishes) -> dict[str, Any]:
     release = _release_to_install(box, bundle)
     zone = wishes.time_zone and _time_zone(box, wishes.time_zone)
     check_name(wishes.login)
-    is_first = not box.label.exists()
+    is_first = not any(path.exists() for path in (box.label, *network.files(box)))
     wanted = wishes.network or (Network("dhcp") if is_first else None)
     changes, files = _settings_for(box, wishes, wanted)
     with box.being_changed():

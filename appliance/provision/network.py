@@ -20,13 +20,9 @@ _NETWORKD = "etc/systemd/network/80-gastrowatch.network"
 @dataclass(frozen=True)
 class Network:
     kind: str
-    """dhcp or fixed; or keep or none, which leave the system's network alone."""
+    """dhcp or fixed; keep, which changes nothing; or none, which takes our settings away."""
     address: IPv4Interface | None = None
     gateway: IPv4Address | None = None
-
-    @property
-    def is_ours(self) -> bool:
-        return self.kind in ("dhcp", "fixed")
 
 
 def network_of(words: str, gateway: str | None) -> Network:
@@ -60,10 +56,12 @@ def files(box: Box) -> list[Path]:
 
 
 def configure(box: Box, slot: Slot, network: Network, device: str) -> None:
+    if network.kind == "keep":
+        return
     managed = (box.root / "usr/sbin/NetworkManager").exists()
     path, other = files(box) if managed else reversed(files(box))
     other.unlink(missing_ok=True)
-    if not network.is_ours:
+    if network.kind == "none":
         path.unlink(missing_ok=True)
         return
     shared = not managed and _ifupdown_has_a_port(box)

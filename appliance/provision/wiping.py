@@ -33,6 +33,7 @@ def wipe(box: Box, device: str, backup: Path | None) -> int:
         launcher = box.root / "usr/local/bin/gastrowatch"
         for path in {box.root / name for name in (*LINKS, SYSUSERS)} - {launcher}:
             path.unlink(missing_ok=True)
+        shutil.rmtree(box.root / f"etc/systemd/system/{service.UNIT}.d", ignore_errors=True)
         service.systemctl(box, "daemon-reload")
         count = sum(map(_destroy, doomed))
         for path in (*network.files(box), launcher):

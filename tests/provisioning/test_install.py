@@ -100,6 +100,8 @@ def test_each_network_manager_gets_the_lan_and_the_direct_cable(box):
     assert given == ["manual", "10.1.2.30/24", cable, "10.1.2.1"]
     assert (manager.stat().st_mode & 0o777, networkd.exists()) == (0o600, False)
 
+    install(box, None, Wishes(network=network_of("keep", None)))
+    assert "10.1.2.30" in manager.read_text()
     install(box, None, Wishes(network=network_of("none", None)))
     assert (manager.exists(), box.settings().console.address.is_loopback) == (False, True)
 
