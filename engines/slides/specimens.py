@@ -9,18 +9,26 @@ import cv2
 import numpy as np
 
 from appliance.errors import UserError
-from appliance.geometry import Array
+from appliance.geometry import Array, Image
 from appliance.histology import TIERS
 from appliance.slides.qupath import Polygon, read_annotations
 from appliance.slides.sections import open_section
-from appliance.slides.tiling import Grid
+from appliance.slides.tiling import Cell, Grid
 from appliance.spreadsheet import read_table
 from engines.data.catalogue import list_entries, plain, set_folder
 from engines.data.example import FOLDS
 from engines.slides.recipe import Histology, SlideRecipe
 
 UNLABELLED = -1
+_FADED_DENSITY = np.array([0.4, 0.6, 0.5])
 _SAMPLES = 8  # across a cell, in measuring how much of it an annotation covers
+
+
+class _FadedGrid(Grid):
+    """A paler, pinker stain. It scales optical density, which no CIELAB augmentation does."""
+
+    def tile(self, cell: Cell) -> Image:
+        return np.asarray(255 * (super().tile(cell) / 255) ** _FADED_DENSITY).astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +41,7 @@ class Specimen:
     group: str
     fold: int
     areas: tuple[tuple[int, Polygon], ...] = ()
+    faded: bool = False
 
     @property
     def whole(self) -> bool:
@@ -43,7 +52,7 @@ class Specimen:
         with open_section(self.file, self.data.mpp) as section:
             if self.whole and not section.whole:
                 raise UserError(f"{self.file} is a field; list it in a set of the folders layout")
-            yield Grid(section)
+            yield _FadedGrid(section) if self.faded else Grid(section)
 
     def labels(self, grid: Grid) -> Array:
         """A cell is what covers half of it. On a diseased slide, the rest could be anything."""

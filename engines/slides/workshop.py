@@ -3,7 +3,7 @@
 import io
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -53,11 +53,12 @@ class SlideWorkshop:
 
     def build(self, prevalence: float) -> str:
         """Write the pack, with its figures on the held-out fold. Returns its card."""
-        recipe = self.recipe
-        files, levels = self._variant("patch", recipe.patches, recipe.regions)
-        files[GOLDEN] = _golden(_model(files, recipe.patches))
+        recipe, held_out = self.recipe, self._held_out
+        files = self._graphs("patch", recipe.patches, recipe.regions)
+        model = _model(files, recipe.patches)
+        files[GOLDEN], levels = _golden(model), _answers(model, recipe.patches, held_out)
         counts = Counter(specimen.data.name for specimen in self._taught)
-        slides = [specimen for specimen in self._held_out if specimen.whole]
+        slides = [specimen for specimen in held_out if specimen.whole]
         manifest = SlideManifest(
             format="slides-1",
             **recipe.model_dump(include={"name", "licence", "organ", "negative_from"}),
@@ -92,7 +93,14 @@ class SlideWorkshop:
             "No normalisation": ("raw", patches.model_copy(update={"normalise": False}), regions),
             "No augmentation": ("plain", patches.model_copy(update={"augment": False}), regions),
         }
-        return judging.comparison({name: self._variant(*v)[1] for name, v in variants.items()})
+        faded, found = [replace(specimen, faded=True) for specimen in self._held_out], {}
+        for title, (name, plan, later) in variants.items():
+            model = _model(self._graphs(name, plan, later), plan)
+            found[title] = _answers(model, plan, self._held_out) | {
+                f"{level}, faded": answers
+                for level, answers in _answers(model, plan, faded).items()
+            }
+        return judging.comparison(found)
 
     @property
     def _fold(self) -> int:
@@ -122,17 +130,16 @@ class SlideWorkshop:
         claim_folder(self.folder, plan, listed)
         return taught
 
-    def _variant(
+    def _graphs(
         self, name: str, patches: PatchSchedule, regions: RegionSchedule
-    ) -> tuple[dict[str, bytes], dict[str, judging.Answers]]:
-        held_out, seed = self._held_out, self.recipe.seed
+    ) -> dict[str, bytes]:
+        seed = self.recipe.seed
         files = {PATCH_GRAPH: self._patch_graph(name, patches)}
         patch = CpuBackend(files[PATCH_GRAPH])
         maps = self._training_maps(patch, patches, regions)
         files[REGION_GRAPH] = fit_regions(maps, regions, seed)
         files[FOREST_GRAPH] = fit_forest(maps, files[REGION_GRAPH], regions, seed)
-        unseen = {s: maps_of(s, patch, patches)[0] for s in track(held_out, "Scoring")}
-        return files, judging.answer(_model(files, patches), unseen)
+        return files
 
     def _patch_graph(self, name: str, plan: PatchSchedule) -> bytes:
         taught, path = self._taught, self.folder / f"{name}.int8.onnx"
@@ -163,6 +170,13 @@ class SlideWorkshop:
 def _model(files: dict[str, bytes], plan: PatchSchedule) -> SlideModel:
     patch, racnn, forest = (CpuBackend(files[n]) for n in (PATCH_GRAPH, REGION_GRAPH, FOREST_GRAPH))
     return SlideModel(patch, racnn, forest, plan.normalise)
+
+
+def _answers(
+    model: SlideModel, plan: PatchSchedule, specimens: list[Specimen]
+) -> dict[str, judging.Answers]:
+    maps = {s: maps_of(s, model.patch, plan)[0] for s in track(specimens, "Scoring")}
+    return judging.answer(model, maps)
 
 
 def _golden(model: SlideModel) -> bytes:

@@ -42,13 +42,16 @@ def enlarge(source, path):
                 shape=(rows * DOWN * SIDE, columns * ACROSS * SIDE, 3),
                 dtype=np.uint8,
                 tile=(SIDE, SIDE),
-                compression="jpeg",
-                photometric="ycbcr",
+                compression="zlib",
                 subfiletype=int(factor > 1),
                 resolution=(1e4 / section.mpp[0] / factor,) * 2,
                 resolutionunit="centimeter",
                 metadata=None,
             )
+    with tifffile.TiffFile(path, mode="r+") as file:  # tifffile writes no JPEG without a codec pack
+        for page in file.pages:
+            page.tags["Compression"].overwrite(tifffile.COMPRESSION.JPEG)
+            page.tags["PhotometricInterpretation"].overwrite(tifffile.PHOTOMETRIC.YCBCR)
 
 
 def measure(path, out):
