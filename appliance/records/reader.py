@@ -15,7 +15,7 @@ from appliance.errors import UserError
 from appliance.files import sha256
 from appliance.records.document import document_of
 from appliance.records.schema import explaining, refuse_newer
-from appliance.records.tables import DATABASE, EXAM_TABLES, LOCK, Row, Rows, exam_column
+from appliance.records.tables import DATABASE, LOCK, Row, Rows, exam_column, exam_tables
 
 # A case that was erased, or taken off, has no accession number.
 _LATEST_CASES = """
@@ -59,6 +59,7 @@ class RecordReader:
     def __init__(self, db: Database, recording: bool) -> None:
         self.db, self._recording = db, recording
         self._tables = set(db.table_names())  # a reader never migrates, so some may be missing
+        self._exam_tables = exam_tables(db)
         self.is_sealed = "links" in self._tables
 
     def ids(self, chosen: Selection | None = None) -> list[str]:
@@ -93,7 +94,7 @@ class RecordReader:
         return document_of(rows, self.private(exam_id) if identified else [], self._recording)
 
     def rows(self, exam_id: str, without: str = "") -> Rows:
-        return {table: self.table(table, exam_id) for table in EXAM_TABLES if table != without}
+        return {name: self.table(name, exam_id) for name in self._exam_tables if name != without}
 
     def table(self, table: str, exam_id: str) -> list[Row]:
         if table not in self._tables:

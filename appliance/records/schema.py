@@ -11,14 +11,14 @@ from sqlite_utils import Database, Migrations
 from appliance.errors import UserError
 from appliance.records import chain
 from appliance.records.keys import DeviceKey
-from appliance.records.tables import EXAM_TABLES, exam_column, exam_tables
+from appliance.records.tables import exam_column
 
 migrations = Migrations("records")
 
 ADDITIVE = "_additive"
 """Ends the name of a migration that earlier releases can live with, so that it can be rolled back.
 
-It may add indexes and columns that allow null, and changes no row.
+It may add indexes, columns that allow null, and tables by `_add_tables`, and changes no row.
 """
 
 
@@ -182,7 +182,7 @@ def _known_migrations() -> set[str]:
 def refuse_newer(db: Database, path: Path) -> None:
     applied = db.query("select name from _sqlite_migrations where migration_set = 'records'")
     later = {row["name"] for row in applied} - _known_migrations()
-    if later and (exam_tables(db) != EXAM_TABLES or not all(n.endswith(ADDITIVE) for n in later)):
+    if not all(name.endswith(ADDITIVE) for name in later):
         raise UserError(f"{path} was written by a newer gastrowatch; update this one")
 
 

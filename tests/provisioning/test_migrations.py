@@ -1,18 +1,20 @@
 """A record that a later release has migrated, in the hands of this one after a rollback."""
 
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 from sqlite_utils import Migrations
 
 from appliance.errors import UserError
-from appliance.export.backup import back_up, restore
+from appliance.export.backup import back_up, prune, restore
 from appliance.export.bundle import bundles_in, verify_bundle
 from appliance.provision.selftest import self_test
 from appliance.records import journal, schema
 from appliance.records.journal import Journal
+from appliance.records.reader import read_record
 from appliance.records.verify import verify_record
-from tests.archives import CASE, add_exam, exam_in, ids_in
+from tests.archives import CASE, DAY, add_exam, exam_in, ids_in
 
 
 def later_release(name, change):
@@ -57,10 +59,25 @@ def test_added_columns_are_kept_verified_and_backed_up(tmp_path, monkeypatch):
     assert exam_in(other, newer)["scope"] == "A"
 
 
-@pytest.mark.parametrize(("name", "change"), [("m900", add_column), ("m900_additive", add_table)])
-def test_any_other_change_is_refused(tmp_path, name, change):
+def test_added_tables_are_verified_backed_up_pruned_and_restored(tmp_path):
+    migrate(folder := tmp_path / "record", "m900_additive", add_table)
+    exam_id, place = add_exam(folder), tmp_path / "backup"
+    with closing(Journal(folder)) as later, later.transaction():
+        later.add("doses", {"exam_id": exam_id, "time_s": 1.0, "drug": "simeticone"})
+    assert verify_record(folder).problems == []
+    assert back_up(folder, place).problems == []
+    assert prune(folder, place, 1, DAY + timedelta(days=9)) == ([exam_id], [])
+    with pytest.raises(UserError, match="does not know"):
+        restore(tmp_path / "never updated", place)
+    assert restore(folder, place) == (1, [])
+    with read_record(folder) as record:
+        assert record.rows(exam_id)["doses"][0]["drug"] == "simeticone"
+    assert verify_record(folder).problems == []
+
+
+def test_any_other_change_is_refused(tmp_path):
     add_exam(tmp_path)
-    migrate(tmp_path, name, change)
+    migrate(tmp_path, "m900", add_column)
     with pytest.raises(UserError, match="newer"):
         ids_in(tmp_path)
 
