@@ -1,8 +1,8 @@
 PYTHON ?= python3
 PYTHON310 ?= python3.10
 VENV ?= .venv
-# Adding slides, systemd or train to EXTRAS adds their tests.
-EXTRAS ?= cpu dev
+# Adding systemd or train to EXTRAS adds their tests.
+EXTRAS ?= cpu slides dev
 BIN := $(VENV)/bin
 
 CORE_TESTS := $(addprefix tests/,capture exam inference overlay records signals test_settings.py \
@@ -10,7 +10,7 @@ CORE_TESTS := $(addprefix tests/,capture exam inference overlay records signals 
 
 .PHONY: install demo test test-jetpack6 pack
 
-install: $(VENV)/.has-cpu
+install: $(VENV)/.has-cpu $(VENV)/.has-slides
 
 demo: install
 	$(BIN)/gastrowatch demo

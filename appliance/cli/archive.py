@@ -121,7 +121,7 @@ def backup(settings: Settings, out: Path) -> None:
 @with_settings
 @behind_video
 def restore(settings: Settings, backup_folder: Path) -> None:
-    """Add to the record whatever BACKUP has and it lacks. Newer exams stay."""
+    """Add to the record whatever BACKUP, or a damaged-N folder, has and it lacks."""
     from appliance.export import backup
 
     mended, problems = backup.restore(settings.data_dir, backup_folder)

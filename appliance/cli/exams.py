@@ -31,7 +31,10 @@ _MOST_ROWS = 200
 @day_options
 @click.option("--unassigned", is_flag=True, help="Only exams with no accession number.")
 @click.option(
-    "--last", type=click.IntRange(1), help=f"Only so many; a table has {_MOST_ROWS} unless told."
+    "--last",
+    "most",
+    type=click.IntRange(1),
+    help=f"Only so many; a table has {_MOST_ROWS} unless told.",
 )
 @json_option
 @with_settings
@@ -40,7 +43,7 @@ def exams(
     exam_id: str | None,
     days: tuple[date | None, date | None],
     unassigned: bool,
-    last: int | None,
+    most: int | None,
     as_json: bool,
 ) -> None:
     """List the recorded exams, or show the one whose id starts with EXAM_ID."""
@@ -49,7 +52,7 @@ def exams(
 
     with read_record(settings.data_dir) as record:
         chosen = [record.find(exam_id)] if exam_id else record.ids(Selection(*days, unassigned))
-        shown = chosen[-(last or (len(chosen) if as_json else _MOST_ROWS)) :]
+        shown = chosen[-(most or (len(chosen) if as_json else _MOST_ROWS)) :]
         found = map(record.exam, shown)
         if as_json:
             print_json_list(found)

@@ -76,6 +76,10 @@ def print_audit(audit: Row) -> None:
             figure = number(measure, found["value"]) if found["n"] else ""
             table.add_row(name, figure, interval(measure, found))
         _print(table)
+        for row in cohort["histology"]:
+            found = row["same_side"]
+            agrees = f"{found['value']:.0%} ({interval('same_side', found)})"
+            _print(f"{row['name']} agrees with histology on neoplasia: {agrees}. {row['notice']}")
     _print(f"{CAUTION} --out gives these by site, endoscopist and month.")
 
 

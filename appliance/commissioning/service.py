@@ -8,7 +8,7 @@ from appliance.commissioning import speed
 from appliance.commissioning.card import NO_FRAMES, check_rate
 from appliance.commissioning.checks import Checks, Result, failed, judged, not_checked, passed
 from appliance.commissioning.fittings import REMEDIES
-from appliance.records.reader import _is_being_recorded
+from appliance.records.reader import is_being_recorded
 from appliance.settings import Settings
 
 HELD = ("capture", "rate", "picture", "backend", "speed", *REMEDIES)
@@ -17,7 +17,7 @@ _RESTART = "see `journalctl -u gastrowatch`, and restart it between exams"
 
 
 def is_running(data_dir: Path) -> bool:
-    return _is_being_recorded(data_dir) or hotline.ask(data_dir) is not None
+    return is_being_recorded(data_dir) or hotline.ask(data_dir) is not None
 
 
 def ask_service(settings: Settings) -> Checks:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from appliance.commissioning.checks import Result, failed, judged, not_checked, passed
 from appliance.commissioning.volumes import volume_of
-from appliance.records.desk import DESK, open_desk
-from appliance.records.tables import DATABASE
+from appliance.records.desk import open_desk
+from appliance.records.tables import DATABASE, DESK
 from appliance.settings import Settings
 
 _OLDEST_BACKUP = timedelta(hours=48)

@@ -14,6 +14,7 @@ from appliance.audit.tallies import tallies_of_record
 from appliance.cases.worklist import refresh_worklist
 from appliance.errors import UserError
 from appliance.export import backup, pacs, stick
+from appliance.records.damage import look_for_damage
 from appliance.records.desk import open_desk
 from appliance.records.listing import listed_cases
 from appliance.settings import Settings
@@ -35,6 +36,7 @@ class Chores:
             ("PACS", 5, True, self._send),
             ("Worklist", 300, settings.dicom.worklist.host, self._fetch),
             ("Audit", 60, True, lambda: tallies_of_record(self._folder, identified=True)),
+            ("Record", _DAY_S, True, lambda: look_for_damage(self._folder)),
             ("Old lists", 3600, True, lambda: listed_cases(self._folder)),
             (
                 "Backup",

@@ -1,9 +1,7 @@
 """Backup, restore and retention. A backup is a bundle with identities."""
 
 import json
-import re
 import shutil
-from collections import Counter
 from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -16,10 +14,11 @@ from appliance.records import chain
 from appliance.records.clock import is_plausible
 from appliance.records.desk import open_desk
 from appliance.records.journal import Journal, now, open_journal
-from appliance.records.keys import PSEUDONYM_KEY, device_id
-from appliance.records.reader import RecordReader, Selection, stored_file
-from appliance.records.tables import EXAM_TABLES, MEDIA_TABLES, Row, exam_column
-from appliance.records.verify import exam_problems, unerased
+from appliance.records.keys import DEVICE_KEY, PSEUDONYM_KEY, device_id
+from appliance.records.reader import RecordReader, Selection
+from appliance.records.restoring import note_mended, salvage, take_in
+from appliance.records.tables import DATABASE, Row, exam_column, exam_tables
+from appliance.records.verify import exam_problems
 from appliance.terminal import track
 
 
@@ -36,6 +35,8 @@ def back_up(data_dir: Path, place: Path, recheck: bool = True) -> Outcome:
 
 def restore(data_dir: Path, place: Path) -> tuple[int, list[str]]:
     """Adds what the record lacks, and takes nothing away. Returns exams mended, and problems."""
+    if (place / DATABASE).is_file() and not (place / DEVICE_KEY).exists():
+        return salvage(data_dir, place)
     mended, problems = 0, []
     for source in bundle.bundles_in(place):
         manifest = bundle.read_manifest(source)
@@ -50,6 +51,7 @@ def restore(data_dir: Path, place: Path) -> tuple[int, list[str]]:
                     continue
                 with journal.transaction():
                     mended += _restore_exam(journal, folder, device_id(manifest["signer"]))
+            note_mended(journal)
         key = source / PSEUDONYM_KEY
         sound = key.is_file() and sha256(key.read_bytes()) == manifest["files"].get(PSEUDONYM_KEY)
         if sound and not (data_dir / PSEUDONYM_KEY).exists():
@@ -108,53 +110,16 @@ def _remove(journal: Journal, exam: Row, head: Row, manifest: str) -> None:
     journal.log(
         "removed", exam["id"], started_at=exam["started_at"], last_link=head["id"], bundle=manifest
     )
-    for table in ("private", *reversed(EXAM_TABLES)):
+    for table in ("private", *reversed(exam_tables(journal.db))):
         journal.db.execute(f"delete from {table} where {exam_column(table)} = ?", [exam["id"]])
 
 
 def _restore_exam(journal: Journal, folder: Path, device: str) -> bool:
-    """Its rows are sealed anew under this box's key."""
-    saved, record = (
-        json.loads((folder / bundle.RECORD).read_bytes()),
-        RecordReader(journal.db, True),
-    )
-    exam_id, mended = saved["rows"]["exams"][0]["id"], False
-    sealed = chain.sealed_digests(record.links(exam_id))
-    for table in EXAM_TABLES:
-        held, columns = Counter(sealed[table]), journal.db.table(table).columns_dict.keys()
-        for row in saved["rows"].get(table, ()):
-            if row[exam_column(table)] != exam_id or not row.keys() <= columns:
-                raise UserError(f"{folder} has rows that this gastrowatch does not know; update it")
-            if table in MEDIA_TABLES:
-                mended |= _restore_file(journal, folder, exam_id, row)
-            held[key := chain.row_digest(table, row)] -= 1
-            if held[key] < 0:
-                journal.add(
-                    table, row if table == "exams" else {k: v for k, v in row.items() if k != "id"}
-                )
-                mended = True
-    wanted = {review["commitment"] for review in unerased(record.table("reviews", exam_id))}
-    present = record.private(exam_id)
-    for row in present:  # the backup may know of an erasure
-        if row["commitment"] not in wanted:
-            journal.db.execute("delete from private where commitment = ?", [row["commitment"]])
-    for row in saved["private"]:
-        if row["commitment"] in wanted and row not in present:
-            journal.keep_private(row)
-            mended = True
-    if mended:
-        journal.add_review(exam_id, "restored", {"device": device})
-    return mended
+    def read(row: Row) -> bytes:
+        name = Path(row["file"]).name
+        return (
+            folder / name if (folder / name).exists() else folder / "earlier" / name
+        ).read_bytes()
 
-
-def _restore_file(journal: Journal, folder: Path, exam_id: str, row: Row) -> bool:
-    if not re.fullmatch(r"[\w-]+", exam_id) or not re.fullmatch(
-        rf"photos/{exam_id}/\w[\w.-]*", row["file"]
-    ):
-        raise UserError(f"{folder} names a file outside its exam; do not trust this backup")
-    if stored_file(row, journal.folder):
-        return False
-    name = Path(row["file"]).name
-    source = folder / name if (folder / name).exists() else folder / "earlier" / name
-    journal.store_file(row["file"], source.read_bytes())
-    return True
+    saved = json.loads((folder / bundle.RECORD).read_bytes())
+    return take_in(journal, saved["rows"], saved["private"], device, read)

@@ -6,19 +6,18 @@ from datetime import datetime
 
 import cv2
 import numpy as np
-from fpdf import FPDF
 
 from appliance import stomach
 from appliance.anatomy import REGIONS
 from appliance.export import fonts
+from appliance.export.sheet import GREY, INK, RULE, Colour, Sheet
 from appliance.geometry import Box, place, shrink
 from appliance.records import narrative
 from appliance.records.review_state import final_sites
 from appliance.records.tables import Row
-from appliance.wording import NOT_A_DEVICE, clock, title
+from appliance.wording import clock, title
 
-Colour = tuple[int, int, int]
-_INK, _GREY, _RULE, _WARN = (20, 28, 40), (96, 108, 124), (205, 212, 221), (170, 70, 0)
+_WARN = (170, 70, 0)
 _LOOKS: dict[str, tuple[Colour, Colour]] = {  # fill and edge, which differ in a photocopy too
     "seen": ((94, 200, 170), (20, 120, 95)),
     "not_seen": ((255, 255, 255), (210, 110, 0)),
@@ -94,93 +93,58 @@ def _site_caption(site: Row) -> str:
     )
 
 
-class _Report(FPDF):
+class _Report(Sheet):
     def __init__(self, exam: Row, media: Mapping[str, bytes]) -> None:
-        super().__init__()
+        known_as = narrative.particulars(exam)["Accession"], f"exam {exam['id'][:8]}"
+        super().__init__("Gastroscopy record", known_as, json.dumps(exam, ensure_ascii=False))
         self._exam, self._media = exam, media
-        faces, self._lacking = fonts.fallbacks(json.dumps(exam, ensure_ascii=False))
-        for style, file in fonts.OURS.items():
-            self.add_font("ours", style, file)
-        for number, (path, index) in enumerate(faces):
-            self.add_font(f"other{number}", fname=path, collection_font_number=index)
-        self.set_fallback_fonts(
-            [f"other{number}" for number in range(len(faces))], exact_match=False
-        )
-        self.set_text_shaping(bool(faces))  # Arabic and Devanagari need it, and it is slow
         self.set_creation_date(datetime.fromisoformat(exam["started_at"]))
-        self.set_title("Gastroscopy record")
-        self.set_margins(14, 14)
-        self.set_auto_page_break(True, 18)
-        self.c_margin = 0
-        self.add_page()
-
-    def footer(self) -> None:
-        self.set_y(-13)
-        accession = narrative.particulars(self._exam)["Accession"]
-        words = "  ·  ".join(
-            [accession, f"exam {self._exam['id'][:8]}", f"page {self.page_no()}", NOT_A_DEVICE]
-        )
-        self._write(words, 7.5, colour=_GREY)
 
     def opening(self, sites: list[Row]) -> None:
         exam, review = self._exam, self._exam["review"]
-        self._write("Gastroscopy record", 19, "B")
         signed = (
             f"reviewed on {review['signed_at'][:10]}" if review["signed_at"] else "not reviewed"
         )
         signed += f" by {review['signed_by']}" if review["signed_by"] else ""
-        self._write(
-            f"{narrative.when(exam)}  ·  {title(exam['type'])}  ·  {signed}", 10, colour=_GREY
+        self.words(
+            f"{narrative.when(exam)}  ·  {title(exam['type'])}  ·  {signed}", 10, colour=GREY
         )
         flags = [
             notice for notice in exam["notices"] if notice.startswith(("SIMULATED", "EXPERIMENTAL"))
         ]
         flags += ["Made from a recording, and dated by its replay."] * (exam["origin"] == "replay")
         flags += [f"Some letters are given as code points: install {fonts.PACKAGES}."] * bool(
-            self._lacking
+            self.lacking
         )
         for flag in (*flags, *narrative.cautions(exam)):
-            self._write(flag, 9.5, "B", _WARN)
+            self.words(flag, 9.5, "B", _WARN)
         self.heading("Patient" if exam["case"] else "Case, by pseudonym")
         top, width = self.y, self.epw - _MAP_MM - 6
         for name, value in narrative.particulars(exam).items():
-            y = self.y
-            self._write(name, 9.5, colour=_GREY)
-            self.set_xy(self.l_margin + 24, y)
-            self._write(value, 9.5, "B", width=width - 24)
+            self.beside(name, size=9.5, colour=GREY)
+            self.words(value, 9.5, "B", width=width - 24, indent_mm=24)
         self.ln(3)
         for line in narrative.figures(exam):
-            self._write(line, 9.5, width=width)
+            self.words(line, 9.5, width=width)
             self.ln(0.8)
         self.set_y(max(self.y, self._map(sites, self.w - self.r_margin - _MAP_MM, top)))
 
-    def heading(self, words: str) -> None:
-        if self.will_page_break(_PHOTO_MM + 24):
-            self.add_page()
-        self.ln(3.5)
-        self._write(words, 11.5, "B")
-        self.set_draw_color(_RULE)
-        self.set_line_width(0.2)
-        self.line(self.l_margin, self.y, self.w - self.r_margin, self.y)
-        self.ln(2)
-
     def lines(self, lines: Iterable[str], style: str = "") -> None:
         for line in lines:
-            self._write(line, 9.5, style)
+            self.words(line, 9.5, style)
 
     def tiles(self, tiles: Sequence[Tile]) -> None:
         width = (self.epw - _GAP_MM * (_ACROSS - 1)) / _ACROSS
         for start in range(0, len(tiles), _ACROSS):
-            if self.will_page_break(_PHOTO_MM + 20):
-                self.add_page()
+            self.keep_together(_PHOTO_MM + 20)
             top, bottoms = self.y, []
             for column, (file, heading, caption, box) in enumerate(tiles[start : start + _ACROSS]):
                 left = self.l_margin + column * (width + _GAP_MM)
                 self._photo(file, box, left, top, width)
                 self.set_y(top + _PHOTO_MM + 1)
-                for words, style, colour in ((heading, "B", _INK), (caption, "", _GREY)):
+                for words, style, colour in ((heading, "B", INK), (caption, "", GREY)):
                     self.set_x(left)
-                    self._write(words, 8.5, style, colour, width)
+                    self.words(words, 8.5, style, colour, width)
                 bottoms.append(self.y)
             self.set_y(max(bottoms) + 2)
 
@@ -195,7 +159,7 @@ class _Report(FPDF):
         )
         if photo is None:
             self.rect(left, top, width, _PHOTO_MM, "F")
-            self._centred("No photo", left + width / 2, top + _PHOTO_MM / 2, 8.5, _GREY)
+            self._centred("No photo", left + width / 2, top + _PHOTO_MM / 2, 8.5, GREY)
             return
         scale = min(width / photo.shape[1], _PHOTO_MM / photo.shape[0])
         across, down = scale * photo.shape[1], scale * photo.shape[0]
@@ -222,18 +186,18 @@ class _Report(FPDF):
             self.polygon(list(map(at, corners)), style="DF")
         for region, own in within.items():
             self._centred(
-                stomach.label(region), *at(stomach.LABELS[region]), 8, _INK if own else _RULE
+                stomach.label(region), *at(stomach.LABELS[region]), 8, INK if own else RULE
             )
             for site, centre in zip(own, stomach.discs(region, len(own)), strict=False):
                 self._use_look(site["state"], 0.3)
                 self.circle(*at(centre), 15 * scale, "DF")
-                self._centred(site["name"][:2], *at(centre), 5.5, _INK)
+                self._centred(site["name"][:2], *at(centre), 5.5, INK)
         for row, state in enumerate(list(_LOOKS)[:3]):
             x, y = at((8, 160 + 34 * row))
             self._use_look(state)
             self.rect(x, y, 2.8, 2.8, "DF")
             self.set_xy(x + 4, y - 0.3)
-            self._write(title(state.replace("_", " ")), 7, colour=_GREY, width=22)
+            self.words(title(state.replace("_", " ")), 7, colour=GREY, width=22)
         return at(stomach.SIZE)[1]
 
     def _use_look(self, state: str, line_mm: float = 0.55) -> None:
@@ -245,18 +209,4 @@ class _Report(FPDF):
         self.set_font("ours", "", size)
         self.set_text_color(colour)
         self.set_xy(x - 15, y - 2)
-        self.cell(30, 4, self._spelt(words), align="C")
-
-    def _write(
-        self, words: str, size: float, style: str = "", colour: Colour = _INK, width: float = 0
-    ) -> None:
-        self.set_font("ours", style, size)
-        self.set_text_color(colour)
-        self.multi_cell(
-            width, size * 0.49, self._spelt(words), align="L", new_x="LMARGIN", new_y="NEXT"
-        )
-
-    def _spelt(self, words: str) -> str:
-        return "".join(
-            f"[U+{ord(c):04X}]" if c in self._lacking else c for c in words.replace("\r", "")
-        )
+        self.cell(30, 4, self.spelt(words), align="C")

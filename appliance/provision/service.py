@@ -11,7 +11,7 @@ from appliance.errors import UserError
 from appliance.exam.view import IDLE
 from appliance.provision.box import Box, put, tool
 from appliance.provision.slots import Slot, spare
-from appliance.records.reader import _is_being_recorded
+from appliance.records.reader import is_being_recorded
 
 UNIT = "gastrowatch.service"
 _TRIAL_UNIT = f"run/systemd/system/{UNIT}"
@@ -47,7 +47,7 @@ def require_idle(record: Path) -> None:
 def stop(box: Box) -> None:
     """The daemon decides, since only it knows of an exam that is just starting."""
     deadline_s = time.monotonic() + _STOPPING_S
-    while (answer := hotline.ask(box.record, stop="if_idle")) or _is_being_recorded(box.record):
+    while (answer := hotline.ask(box.record, stop="if_idle")) or is_being_recorded(box.record):
         if answer and answer["stopping"]:
             break
         if (answer and answer["phase"] != "stalled") or time.monotonic() > deadline_s:
@@ -56,7 +56,7 @@ def stop(box: Box) -> None:
     if systemctl(box, "show", "--value", "--property=ActiveState", UNIT) not in ("", "inactive"):
         systemctl(box, "stop", UNIT)
     deadline_s = time.monotonic() + _PATIENCE_S
-    while _is_being_recorded(box.record):  # one that was started by hand
+    while is_being_recorded(box.record):  # one that was started by hand
         if time.monotonic() > deadline_s:
             raise _busy("stalled")
         time.sleep(_EVERY_S)

@@ -14,6 +14,7 @@ from appliance.records.tables import DATABASE
 SET_ASIDE, MENDED = "set_aside", "mended"
 """Kinds of row in the log."""
 _PREFIX = "damaged-"
+_FOUND = "records.damaged"
 
 
 def is_damage(error: BaseException | None) -> bool:
@@ -27,11 +28,28 @@ def read_afresh(folder: Path, exam_id: str | None) -> None:
     """Raises if the file is unfit. An open connection reads its cache, and would not notice."""
     if not (folder / DATABASE).exists():
         raise sqlite3.DatabaseError(f"{DATABASE} has gone")
-    address = f"{(folder / DATABASE).resolve().as_uri()}?mode=ro"
-    with closing(sqlite3.connect(address, uri=True)) as connection:
+    if (folder / _FOUND).exists():
+        raise sqlite3.DatabaseError(f"{DATABASE} is damaged")
+    with closing(read_only(folder)) as connection:
         connection.execute("select max(id) from links").fetchone()
         if exam_id and not has_exam(connection, exam_id):
             raise sqlite3.DatabaseError(f"{DATABASE} was replaced")
+
+
+def look_for_damage(folder: Path) -> None:
+    """Reads every page, which recording never does. Whoever records next acts on what it finds."""
+    earlier = set_aside_in(folder)
+    try:
+        with closing(read_only(folder)) as connection:
+            sound = connection.execute("pragma quick_check(1)").fetchone()[0] == "ok"
+    except sqlite3.Error as error:
+        sound = not is_damage(error)
+    if not sound and set_aside_in(folder) == earlier:  # or it is already done
+        (folder / _FOUND).touch()
+
+
+def read_only(folder: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{(folder / DATABASE).resolve().as_uri()}?mode=ro", uri=True)
 
 
 def has_exam(connection: sqlite3.Connection, exam_id: str) -> bool:
@@ -47,6 +65,7 @@ def set_aside(folder: Path) -> None:
         with suppress(FileNotFoundError):
             (folder / name).rename(place / name)
     (place / DATABASE).touch()
+    (folder / _FOUND).unlink(missing_ok=True)
     sync_folder(place)
     sync_folder(folder)
 

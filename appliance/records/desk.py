@@ -8,8 +8,8 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from appliance.records.schema import explaining
+from appliance.records.tables import DESK
 
-DESK = "desk.db"
 _TABLES = """
 create table if not exists listed (accession text primary key, source, listed_at, identity);
 create table if not exists users (name text primary key, role, password, failures, failed_at);

@@ -13,6 +13,7 @@ from sqlite_utils import Database
 
 from appliance.errors import UserError
 from appliance.files import sha256
+from appliance.records.damage import read_only
 from appliance.records.document import document_of
 from appliance.records.schema import explaining, refuse_newer
 from appliance.records.tables import DATABASE, LOCK, Row, Rows, exam_column, exam_tables
@@ -47,12 +48,11 @@ def read_record(folder: Path) -> Iterator["RecordReader"]:
     path = folder / DATABASE
     if not path.is_file():
         raise UserError(f"there is no record in {folder}; check --data-dir")
-    address = f"{path.resolve().as_uri()}?mode=ro"
-    with explaining(path, sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as connection:
+    with explaining(path, sqlite3.Error), closing(read_only(folder)) as connection:
         db = Database(connection, execute_plugins=False)
         connection.execute("begin")  # one snapshot, however long the reading takes
         refuse_newer(db, path)
-        yield RecordReader(db, _is_being_recorded(folder))
+        yield RecordReader(db, is_being_recorded(folder))
 
 
 class RecordReader:
@@ -193,7 +193,7 @@ def copy_stored(row: Row, folder: Path, out: Path) -> str | None:
     return name
 
 
-def _is_being_recorded(folder: Path) -> bool:
+def is_being_recorded(folder: Path) -> bool:
     try:
         with (folder / LOCK).open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

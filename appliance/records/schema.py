@@ -10,8 +10,9 @@ from sqlite_utils import Database, Migrations
 
 from appliance.errors import UserError
 from appliance.records import chain
+from appliance.records.damage import is_damage
 from appliance.records.keys import DeviceKey
-from appliance.records.tables import exam_column
+from appliance.records.tables import DESK, exam_column
 
 migrations = Migrations("records")
 
@@ -193,6 +194,7 @@ def explaining(path: Path, *kinds: type[Exception]) -> Iterator[None]:
         yield
     except caught as error:
         cause = error.strerror if isinstance(error, OSError) else error
-        raise UserError(
-            f"cannot use the record at {path}: {cause}; check the disk, or give another --data-dir"
-        ) from error
+        remedy = "check the disk, or give another --data-dir"
+        if is_damage(error) and path.name != DESK:
+            remedy = "the service sets it aside when next started, and then `restore` mends it"
+        raise UserError(f"cannot use the record at {path}: {cause}; {remedy}") from error

@@ -1,7 +1,7 @@
 """An exam's rows, summed up as its completeness and its times."""
 
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -102,9 +102,10 @@ def _confirmed(actions: list[Row]) -> dict[str, float]:
     return {row["value"]: row["time_s"] for row in actions if row["action"] == "confirm"}
 
 
-def _summed(progress: list[Row], column: str) -> Counter[str] | None:
-    total: Counter[str] = Counter()
+def _summed(progress: list[Row], column: str) -> Mapping[str, float] | None:
+    total: defaultdict[str, float] = defaultdict(float)
     parts = json.loads(f"[{','.join(row[column] for row in progress if row.get(column))}]")
     for part in parts:
-        total.update(part)
+        for name, seconds in part.items():
+            total[name] += seconds
     return total if parts else None

@@ -10,6 +10,7 @@ Rows = dict[str, list[Row]]
 """One exam's, by table, as stored."""
 
 DATABASE = "records.db"
+DESK = "desk.db"
 LOCK = "records.lock"
 """Held by the one process that is recording exams."""
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from appliance.errors import UserError
 from appliance.records import chain
+from appliance.records.damage import unmended
 from appliance.records.journal import commitment_to
 from appliance.records.keys import DEVICE_KEY, DeviceKey, device_id
 from appliance.records.reader import RecordReader, read_record, stored_file
@@ -105,6 +106,8 @@ def _chain_problems(record: RecordReader, seal: Row | None, signer: str) -> Iter
     for row in record.table("log", WHOLE_RECORD):
         if row["kind"] == "seal_lost":
             yield f"the chain: {chain.SEAL} was found changed or removed at {row['at']}"
+    if place := unmended(record.db):
+        yield f"the chain: {place} was set aside as damaged, and nothing has been restored since"
     for (exam_id,) in record.db.execute(
         "select exam_id from pending intersect select exam_id from endings"
     ):

@@ -155,6 +155,7 @@ class RecordWriter:
         self._journal = self._opened.enter_context(closing(Journal(self.folder)))
         self.db = self._journal.db
         self._reader = RecordReader(self.db, recording=False)
+        damage.read_afresh(self.folder, None)
         self._log_damage()
         self._close_abandoned()
         if self._open_exam and not damage.has_exam(self.db.conn, self._open_exam):

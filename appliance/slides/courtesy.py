@@ -6,7 +6,7 @@ from pathlib import Path
 
 from appliance import hotline
 from appliance.exam.view import IDLE
-from appliance.records.reader import _is_being_recorded
+from appliance.records.reader import is_being_recorded
 
 _BETWEEN_EXAMS = [phase.value for phase in IDLE]
 _EVERY_S = 0.25
@@ -16,7 +16,7 @@ def exam_is_running(data_dir: Path) -> bool:
     """A live process that does not answer may be in the middle of one."""
     if answer := hotline.ask(data_dir):
         return answer["phase"] not in _BETWEEN_EXAMS
-    return _is_being_recorded(data_dir)
+    return is_being_recorded(data_dir)
 
 
 class Courtesy:

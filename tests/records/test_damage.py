@@ -1,3 +1,4 @@
+import sqlite3
 import subprocess
 from contextlib import closing
 
@@ -5,8 +6,12 @@ import pytest
 
 from appliance.errors import UserError
 from appliance.exam.photos import Shot
+from appliance.export.backup import back_up, restore
+from appliance.records.damage import look_for_damage
 from appliance.records.recorder import Recorder
+from appliance.records.verify import verify_record
 from appliance.records.writer import RecordWriter
+from tests.archives import add_exam, exam_in, ids_in
 from tests.fakes import PROVENANCE, until
 from tests.records.test_record import BEGUN, END, LIMITS, NOW, exams
 
@@ -47,3 +52,31 @@ def test_the_exam_in_progress_outlives_its_database(tmp_path, harm):
         assert after[key] == before[key]
     assert after["times"]["inside_s"] == 5
     assert "set aside" in recorder.warning
+
+
+def test_what_can_still_be_read_is_salvaged_and_the_rest_comes_from_the_backup(tmp_path):
+    box = tmp_path / "box"
+    first, second = add_exam(box), add_exam(box)
+    back_up(box, tmp_path / "backup").raise_problems()
+    third, before = add_exam(box), exams(box)
+    stored = (box / "records.db").read_bytes()
+    with closing(sqlite3.connect(box / "records.db")) as connection:
+        name = "select file from photos where exam_id = ?"
+        file = connection.execute(name, [second]).fetchone()[0].encode()
+        page = connection.execute("select rootpage from sqlite_master where name = 'pauses'")
+        start = (page.fetchone()[0] - 1) * 4096
+    stored = stored[:start] + b"?" * 4096 + stored[start + 4096 :]
+    (box / "records.db").write_bytes(stored.replace(file, file.upper()))
+    look_for_damage(box)
+    RecordWriter(box, PROVENANCE).close()
+    look_for_damage(box)
+    assert "damaged-1 was set aside" in verify_record(box).problems[0]
+    mended, problems = restore(box, box / "damaged-1")
+    assert (mended, ids_in(box)) == (2, [first, third])
+    assert all(second in problem for problem in problems)
+    assert restore(box, tmp_path / "backup") == (1, [])
+    assert verify_record(box).problems == []
+    for old in before:
+        assert exam_in(box, old["id"]) | {"review": None} == old | {"review": None}
+    with closing(RecordWriter(box, PROVENANCE)) as writer:
+        assert writer.damaged is None
