@@ -14,7 +14,7 @@ Size = tuple[int, int]
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom."""
 
-_LARGE = 900
+_TALLEST_HD = 1200
 
 
 def size_of(image: Image) -> Size:
@@ -63,12 +63,19 @@ def place(box: Box, within: Box) -> Box:
 
 def shrink(image: Image, size: Size, into: Image | None = None) -> Image:
     """Resize without aliasing. Exact halving is OpenCV's fast path, so the last step is one."""
-    height, width = image.shape[:2]
-    if height >= max(_LARGE, 2.3 * size[1]) and width >= 2 * size[0]:  # so is the first, in HD
+    near = brought_near(image, size)
+    halving = size_of(near) == (2 * size[0], 2 * size[1])
+    return cv2.resize(
+        near, size, into, interpolation=cv2.INTER_AREA if halving else cv2.INTER_LINEAR
+    )
+
+
+def brought_near(image: Image, size: Size) -> Image:
+    """All but the last step of `shrink`: to twice the size, unless it is nearer than that."""
+    (width, height), doubled = size_of(image), (2 * size[0], 2 * size[1])
+    if height <= 1.5 * size[1] or (width, height) == doubled:
+        return image
+    if height > max(_TALLEST_HD, doubled[1]) and width > doubled[0]:
         even = image[: height // 2 * 2, : width // 2 * 2]
-        halved = cv2.resize(even, (width // 2, height // 2), interpolation=cv2.INTER_AREA)
-        return shrink(halved, size, into)
-    if height <= 1.5 * size[1]:
-        return cv2.resize(image, size, into)
-    doubled = shrink(image, (2 * size[0], 2 * size[1]))
-    return cv2.resize(doubled, size, into, interpolation=cv2.INTER_AREA)
+        return brought_near(shrink(even, (width // 2, height // 2)), size)
+    return cv2.resize(image, doubled) if height <= 4.5 * size[1] else shrink(image, doubled)

@@ -29,6 +29,7 @@ def cpu_session(graph: bytes, threads: int, optimised: Path | None = None) -> An
     options = session_options(threads)
     if not _sums_bytes_exactly():
         options.add_session_config_entry("session.x64quantprecision", "1")
+    options.enable_mem_pattern = False  # it doubles a session's memory, and gains no time
     if optimised:
         options.optimized_model_filepath = str(optimised)
     # Its fallback would only try the CPU again, and say so on stdout.

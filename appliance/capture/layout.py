@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import product
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ _BLACK_LEVEL = 8
 _BACKDROP_TOLERANCE = 5
 _SMALLEST_PICTURE = 0.08  # of the screen; anything less is a logo or an inset
 _CRISP_STEP = 20
+_SMALLEST_TILE = 256
 _RIM = 0.02  # of each side
 
 
@@ -41,16 +43,18 @@ class Layout:
     def cut(self, screen: Image, size: Size | None = None, into: Image | None = None) -> Image:
         """The picture alone at `size`, black outside its outline."""
         if size is None:
-            return self.masked(self.unmasked(screen))
-        picture = shrink(self.unmasked(screen), size, into)
-        return self.masked(picture, into=picture)
+            return self.mask(self.unmasked(screen).copy())
+        return self.mask(shrink(self.unmasked(screen), size, into))
 
     def unmasked(self, screen: Image) -> Image:
         left, top, right, bottom = self.box
         return screen[top:bottom, left:right]
 
-    def masked(self, picture: Image, into: Image | None = None) -> Image:
-        return cv2.bitwise_and(picture, _colour_mask(self, size_of(picture)), into)
+    def mask(self, picture: Image) -> Image:
+        """In place."""
+        for tile, mask in _masked_tiles(self, size_of(picture)):
+            cv2.bitwise_and(picture[tile], mask, picture[tile])
+        return picture
 
 
 @lru_cache(maxsize=8)
@@ -61,12 +65,16 @@ def outline_mask(outline: Outline, size: Size) -> Image:
 
 
 @lru_cache(maxsize=4)
-def _colour_mask(layout: Layout, size: Size) -> Image:
+def _masked_tiles(layout: Layout, size: Size) -> list[tuple[tuple[slice, slice], Image]]:
+    """Most of a picture has nothing to hide, and need not be touched."""
     mask = cv2.cvtColor(outline_mask(layout.outline, size), cv2.COLOR_GRAY2BGR)
     for blank in layout.blanks:
         left, top, right, bottom = map(round, place(blank, (0, 0, *size)))
         cv2.rectangle(mask, (left - 1, top - 1), (right, bottom), (0, 0, 0), -1)
-    return mask
+    across, down = (max(_SMALLEST_TILE, -(-side // 4)) for side in size)
+    tiles = product(range(0, size[1], down), range(0, size[0], across))
+    parts = (np.s_[y : y + down, x : x + across] for y, x in tiles)
+    return [(part, mask[part].copy()) for part in parts if not mask[part].all()]
 
 
 def whole_screen(size: Size) -> Layout:

@@ -33,6 +33,7 @@ class Converter:
                 ("full" if full else "limited") if levels == "auto" else levels
             ],
             dst_color_range=ColorRange.JPEG,
+            threads=1,  # waiting for a busy core takes longer than the work
         )
         return self._progressive(converted.to_ndarray(), frame.interlaced_frame)
 

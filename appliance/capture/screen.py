@@ -17,7 +17,7 @@ from appliance.capture.signal import (
     placeholder,
 )
 from appliance.exam.observation import Signal
-from appliance.geometry import Image, Size, size_of
+from appliance.geometry import Image, Size, brought_near, shrink, size_of
 
 _SURVEY_EVERY_S = 0.2
 _AGREEING_SURVEYS = 4
@@ -35,6 +35,14 @@ class Picture:
     cut: bool = False
     """It does not follow from the picture before."""
     steady: bool = False
+    reduced: Image | None = None
+    """Unmasked, on its way down to the network's size."""
+
+    def unmasked(self, side: int) -> Image:
+        """A square copy, from the smaller picture where that has the detail."""
+        if self.reduced is not None and len(self.reduced) >= side:
+            return cv2.resize(self.reduced, (side, side))
+        return cv2.resize(self.layout.unmasked(self.frame.screen), (side, side))
 
 
 class Screen:
@@ -61,12 +69,14 @@ class Screen:
         layout = self._fixed or self._finder.step(frame)
         if layout is None:
             return Signal.NONE
-        pixels = layout.cut(frame.screen, (self._side, self._side))
+        size = self._side, self._side
+        reduced = brought_near(layout.unmasked(frame.screen), size)
+        pixels = layout.mask(shrink(reduced, size))
         grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
         signal, repeat = self._freeze.step(grey, frame.time_s)
         self._stuck.step(frame.screen, signal, frame.time_s)
         cut, steady = self._motion.step(pixels, frame.time_s)
-        return Picture(frame, layout, pixels, grey, signal, repeat, cut, steady)
+        return Picture(frame, layout, pixels, grey, signal, repeat, cut, steady, reduced)
 
     def read_still(self, frame: Frame) -> Picture | Signal:
         self._size = None

@@ -1,5 +1,6 @@
 """A recording as a source."""
 
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from appliance.settings import CaptureSettings
 
 LONGEST_SIDE = 4096
 _LONGEST_SHORTFALL_S = 0.5
+_MOST_THREADS = 4  # each holds frames of its own
 # FFmpeg decodes a frame or two merely to open a file, unless it is told that they are too large.
 _DECODER_LIMIT = {"max_pixels": str((LONGEST_SIDE + 64) ** 2)}
 
@@ -76,6 +78,8 @@ class VideoFile:
         with self._open() as container:
             video = container.streams.video[0]
             video.codec_context.options = dict(_DECODER_LIMIT)
+            video.codec_context.thread_type = "AUTO"  # by frames, which needs no slices
+            video.codec_context.thread_count = min(os.cpu_count() or 1, _MOST_THREADS)
             start_s = (container.start_time or 0) / av.time_base
             reached_s, cut_short = None, False
             for packet in container.demux():  # sound may outlast the picture, and counts as length

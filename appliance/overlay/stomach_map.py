@@ -22,13 +22,7 @@ _INKS = {
 
 class StomachMap:
     def __init__(self) -> None:
-        # Made now, so that lighting a region costs no frame.
-        self._sprites = {
-            (region, state, current): (_sprite(depth, state, current), corner)
-            for region, (depth, corner) in depths().items()
-            for state in _INKS
-            for current in (False, True)
-        }
+        self._sprites: dict[tuple[str, str, bool], pygame.Surface] = {}
         square = cv2.distanceTransform(np.pad(np.ones((26, 26), np.uint8), 1), cv2.DIST_L2, 3)
         self._key = {state: _sprite(square, state, False) for state in list(_INKS)[:3]}
 
@@ -44,8 +38,10 @@ class StomachMap:
         within = {r: [s for s in completeness.protocol.sites if s.region == r] for r in REGIONS}
         looks = {r: look_of([completeness.sites[s.name] for s in within[r]]) for r in REGIONS}
         for region, look in looks.items():
-            sprite, (x, y) = self._sprites[region, look, region == in_view[0]]
-            canvas.surface.blit(sprite, (left + x, top + y))
+            (depth, (x, y)), key = depths()[region], (region, look, region == in_view[0])
+            if key not in self._sprites:
+                self._sprites[key] = _sprite(depth, *key[1:])
+            canvas.surface.blit(self._sprites[key], (left + x, top + y))
         for region, sites in within.items():
             colour = _INKS[looks[region]]
             if looks[region] == "seen" and region not in BESIDE:

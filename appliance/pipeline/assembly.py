@@ -73,7 +73,7 @@ class Pipeline:
         return {
             "frames": loop.drawn,
             "dropped": loop.captured - loop.drawn,
-            "fps": round(loop.drawn / loop.elapsed_s, 1),
+            "fps": round(loop.fps, 1),
             "latency_ms": loop.latency.summary_ms(),
             "stages_ms": {name: times.summary_ms() for name, times in loop.timings.stages.items()},
             "backend": self.writer.provenance.backend,

@@ -24,7 +24,7 @@ _RATE_HZ = 12.5
 _BEFORE_S, _AFTER_S = 1.0, 1.5
 _SHORTEST_S = 0.5
 _MOST_AT_ONCE = 4
-_X264 = {"preset": "veryfast", "tune": "zerolatency", "threads": "1"}  # looking ahead costs 20 MB
+_X264 = {"preset": "superfast", "tune": "zerolatency", "threads": "1"}  # looking ahead costs 20 MB
 
 Cleaner = Callable[[Image, Array], Image]
 """Takes the text out of a picture, given the cells that stood still."""
@@ -59,8 +59,7 @@ class Clips:
         now_s, tick = view.elapsed_s, int(watch.time_s * _RATE_HZ)
         if picture and watch.inside and not picture.repeat and tick > self._tick:
             # Masking and text removal wait until a frame is known to be wanted.
-            whole = picture.layout.unmasked(picture.frame.screen)
-            held = _Held(now_s, picture.layout, cv2.resize(whole, (FINDER_SIDE,) * 2), watch)
+            held = _Held(now_s, picture.layout, picture.unmasked(FINDER_SIDE), watch)
             self._ring.append(held)
             self._tick = tick
             for clip in self._open.values():
@@ -101,6 +100,6 @@ class Clips:
             path = Path(file.name)
             with closing(Encoder(path, size, _RATE_HZ, self._simulated, **_X264)) as encoder:
                 for held, cells in frames:
-                    masked = held.layout.without_rim.masked(cv2.resize(held.pixels, size))
+                    masked = held.layout.without_rim.mask(cv2.resize(held.pixels, size))
                     encoder.write(self._clean(masked, cells), held.time_s - first.time_s)
             return path.read_bytes()

@@ -47,7 +47,7 @@ class Loop:
         self._errors: list[BaseException] = []
         self.timings, self.latency = analysis.timings, Durations()
         self.captured = self.drawn = 0
-        self.elapsed_s = 0.0
+        self.fps = self._first_drawn_s = 0.0
         self.stalled = False
         self._newest: Arrival | None = None
         self._wait_s = min(max(_LONGEST_WAIT_S, 1.2 / (source.rate_hz or 1)), _TICK_S)
@@ -79,13 +79,16 @@ class Loop:
         threads.append(self._start(self._analyse, self._frames, self._scenes, self._for_video))
         if self._video:
             threads.append(self._start(self._encode, self._for_video))
-        started_s = time.perf_counter()
+        self._first_drawn_s = started_s = time.perf_counter()
         self._guarded(lambda: self._draw(on_frame), self._scenes)
         for thread in threads:
             while thread.is_alive() and not self.stopped:
                 thread.join(_TICK_S)
             thread.join(None if thread.name == "encode" and not self.stalled else _ABANDON_AFTER_S)
-        self.elapsed_s = time.perf_counter() - started_s
+        ended_s = time.perf_counter()
+        # The first frame opens the source and loads fonts, which is start-up.
+        steady = (self.drawn - 1) / (ended_s - self._first_drawn_s)
+        self.fps = steady if self.drawn > 1 else self.drawn / (ended_s - started_s)
         status: Status = "interrupted" if self.stopped else "finished"
         reason = "error" if self._errors else "stopped" if self.stopped else "input_ended"
         self._analysis.finish(status, reason)
@@ -178,6 +181,7 @@ class Loop:
         with self.timings.of("overlay"):
             canvas = self._painter.draw(scene, scene.picture)
         if received_s is not None:
+            self._first_drawn_s = self._first_drawn_s if self.drawn else time.perf_counter()
             self.drawn += 1
             self.latency.add(time.perf_counter() - received_s)
         for key in self._monitor.show(canvas) if self._monitor else ():

@@ -1,10 +1,13 @@
 """The hand-over between two threads."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+
+_LONGEST_LINE = 2  # with no slack, a core idles whenever one stage has a slow frame
 
 
 class SlotClosedError(Exception):
@@ -12,34 +15,34 @@ class SlotClosedError(Exception):
 
 
 class Slot(Generic[T]):
-    """Holds one item. The newest wins, unless `lossless` makes the giver wait its turn."""
+    """Holds the newest item. If `lossless` it holds a short line, and the giver waits for room."""
 
     def __init__(self, lossless: bool, replacing: Callable[[T, T], T] | None = None) -> None:
         """`replacing` lets the newest take over something from the one that it displaces."""
         self._lossless, self._replacing, self._closed = lossless, replacing, False
-        self._item: T | None = None
+        self._items: deque[T] = deque()
         self._change = threading.Condition()
 
     def put(self, item: T) -> None:
         with self._change:
             if self._lossless:
-                self._change.wait_for(lambda: self._item is None or self._closed)
+                self._change.wait_for(lambda: len(self._items) < _LONGEST_LINE or self._closed)
             if self._closed:
                 raise SlotClosedError
-            if self._item is not None and self._replacing:
-                item = self._replacing(item, self._item)
-            self._item = item
+            if self._items and not self._lossless:
+                displaced = self._items.pop()
+                item = self._replacing(item, displaced) if self._replacing else item
+            self._items.append(item)
             self._change.notify_all()
 
     def take(self, timeout_s: float | None = None) -> T | None:
-        """None when the time runs out. The last item is still given after closing."""
+        """None when the time runs out. The last items are still given after closing."""
         with self._change:
-            self._change.wait_for(lambda: self._item is not None or self._closed, timeout_s)
-            item, self._item = self._item, None
-            if item is None and self._closed:
+            self._change.wait_for(lambda: self._items or self._closed, timeout_s)
+            if not self._items and self._closed:
                 raise SlotClosedError
             self._change.notify_all()
-            return item
+            return self._items.popleft() if self._items else None
 
     def close(self) -> None:
         with self._change:
