@@ -58,7 +58,7 @@ class Painter:
     def __init__(self, setup: Setup) -> None:
         self._setup, self.canvas = setup, Canvas()
         self.canvas.fill(Rect((0, 0), ink.SIZE), ink.BACKGROUND)
-        self._stage = Stage(self.canvas, setup.abilities.silent)
+        self.stage = Stage(self.canvas, setup.abilities.silent)
         self._map = stomach_map.StomachMap()
         self._said: dict[tuple[int, int], tuple[Any, ...]] = {}
 
@@ -72,7 +72,7 @@ class Painter:
             if view.phase is Phase.STANDING_BY
             else None
         )
-        self._stage.draw(scene, None if rest else picture, rest)
+        self.stage.draw(scene, None if rest else picture, rest)
         self._refresh(
             _HEADER, self._header, *_status(scene, record_only), _badges(scene, self._setup)
         )

@@ -32,6 +32,13 @@ class Stage:
     def __init__(self, canvas: Canvas, silent: frozenset[str]) -> None:
         self._canvas, self._silent = canvas, silent
         self._showing: object = None
+        self._prepared: Picture | None = None
+
+    def prepare(self, picture: Picture) -> None:
+        """Put the next picture in place, so that only its marks are left to `draw`."""
+        if (size := fitted(picture.layout)) == self._showing:
+            picture.layout.cut(picture.frame.screen, size, into=self._pixels(_centred(size)))
+            self._prepared = picture
 
     def draw(
         self, scene: Scene, picture: Picture | Image | None, rest: tuple[str, str] | None
@@ -42,6 +49,7 @@ class Stage:
         size = (0, 0) if picture is None else _size_shown(picture)
         showing = (_explanation(scene, rest), console) if picture is None else size
         changed, self._showing = showing != self._showing, showing
+        prepared, self._prepared = None if changed else self._prepared, None
         if changed:
             canvas.fill(AREA, ink.BLACK)
         if picture is None:
@@ -52,12 +60,11 @@ class Stage:
                 canvas.text(detail, 40, ink.MUTED, weight="Regular", midtop=below)
                 self._name_console(console, AREA)
             return
-        area = Rect((0, 0), size).move_to(center=AREA.center)
-        pixels = canvas.pixels[area.top : area.bottom, area.left : area.right]
-        if isinstance(picture, Picture):
-            picture.layout.cut(picture.frame.screen, size, into=pixels)
-        else:
+        pixels = self._pixels(area := _centred(size))
+        if not isinstance(picture, Picture):
             pixels[:] = picture
+        elif picture is not prepared:
+            picture.layout.cut(picture.frame.screen, size, into=pixels)
         canvas.surface.set_clip(area)  # the next picture paints over this area alone
         lesions = [_on_canvas(mark, area) for mark in scene.view.marks]
         for mark, lesion in zip(scene.view.marks, lesions, strict=True):
@@ -71,6 +78,9 @@ class Stage:
             self._notice("MARKS PAUSED", ink.MISSING, area.inflate(-40, -40), lesions, "bottom")
         canvas.surface.set_clip(None)
 
+    def _pixels(self, area: Rect) -> Image:
+        return self._canvas.pixels[area.top : area.bottom, area.left : area.right]
+
     def _name_console(self, addresses: str, area: Rect) -> None:
         if addresses:
             strip = Rect(0, 0, area.width, 56).move_to(midbottom=area.midbottom)
@@ -79,7 +89,7 @@ class Stage:
             self._canvas.text(words, 32, ink.TEXT, widest=widest, center=strip.center)
 
     def _mark(self, mark: Mark, lesion: Rect, area: Rect, lesions: list[Rect]) -> None:
-        pixels = self._canvas.pixels[area.top : area.bottom, area.left : area.right]
+        pixels = self._pixels(area)
         box = lesion.inflate(2 * _MARK_GAP, 2 * _MARK_GAP).clip(area.inflate(-8, -8))
         silent = mark.lesion.label in self._silent
         colour = ink.NOTE if silent else ink.LESION
@@ -110,6 +120,10 @@ class Stage:
         self._canvas.pill(
             words, 40, colour, center=(_first_free(places, lesions) or places[1]).center
         )
+
+
+def _centred(size: Size) -> Rect:
+    return Rect((0, 0), size).move_to(center=AREA.center)
 
 
 def _size_shown(picture: Picture | Image) -> Size:

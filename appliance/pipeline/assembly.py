@@ -41,7 +41,7 @@ class _Closable(Protocol):
 
 
 C = TypeVar("C", bound=_Closable)
-_RECORD_NICENESS = 10  # coding a clip must cost no frame, yet rows must not starve
+_RECORD_NICENESS = 12  # coding a clip must cost no frame, yet rows must not starve
 _SWITCH_S = 0.0005  # by default a thread waits 5 ms for the interpreter, a third of a frame
 
 

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from dataclasses import replace
 from typing import Any
 
-from appliance.capture.frame import Source
+from appliance.capture.frame import Frame, Source
+from appliance.capture.screen import Picture
 from appliance.exam.events import Status
 from appliance.overlay.monitor import CLOSED, Monitor
 from appliance.overlay.painter import Painter
@@ -17,6 +17,7 @@ from appliance.pipeline.analysis import Analysis
 from appliance.pipeline.arrival import Arrival
 from appliance.pipeline.controls import KEYS
 from appliance.pipeline.display import Display
+from appliance.pipeline.pacing import paced
 from appliance.pipeline.slot import Slot, SlotClosedError
 from appliance.pipeline.timings import Durations
 
@@ -41,9 +42,10 @@ class Loop:
         self._source, self._analysis, self._painter = source, analysis, painter
         self._realtime, self._monitor, self._video = realtime, monitor, video
         self._frames: Slot[Arrival] = Slot(not realtime, Arrival.in_place_of)
-        self._scenes: Slot[Scene] = Slot(lossless=not realtime)
+        self._scenes: Slot[Scene | Picture] = Slot(not realtime, _unless_a_scene_waits)
         self._for_video: Slot[Scene] = Slot(lossless=not realtime)
         self._stopping = analysis.controls.stopping
+        self._warm = threading.Event()
         self._errors: list[BaseException] = []
         self.timings, self.latency = analysis.timings, Durations()
         self.captured = self.drawn = 0
@@ -114,15 +116,11 @@ class Loop:
                 slot.close()
 
     def _capture(self) -> None:
-        paced = self._realtime and self._source.origin != "live"
-        started_s = time.perf_counter()
-        for frame in self._source.frames():
+        frames = self._timed(self._source.frames())
+        if self._realtime and not self._is_live:
+            frames = paced(frames, self._warm, self._stopping)
+        for frame in frames:
             self._beats["capture"] += 1
-            if frame:
-                self.timings.stages["convert"].add(time.perf_counter() - frame.received_s)
-            if frame and paced:
-                self._stopping.wait(started_s + frame.time_s - time.perf_counter())
-                frame = replace(frame, received_s=time.perf_counter())
             if self.stopped:
                 return
             if frame:
@@ -130,6 +128,12 @@ class Loop:
                 self.captured = 1 + (frame.number if self._is_live else self.captured)
                 self._newest = self._analysis.receive(frame)
                 self._frames.put(self._newest)
+
+    def _timed(self, frames: Iterator[Frame | None]) -> Iterator[Frame | None]:
+        for frame in frames:
+            if frame:
+                self.timings.stages["convert"].add(time.perf_counter() - frame.received_s)
+            yield frame
 
     def _analyse(self) -> None:
         # With no frames, the source's clock is carried on from the last one by ours.
@@ -140,6 +144,8 @@ class Loop:
             if arrival:
                 frame, latest_s = arrival.frame, time.monotonic()
                 offset_s, time_s = frame.time_s - latest_s, max(time_s, frame.time_s)
+                if self._realtime and arrival.picture:
+                    self._scenes.put(arrival.picture)  # to be scaled while it is analysed
                 scene = self._analysis.step(arrival, time_s)
             elif time.monotonic() - latest_s >= _NO_FRAMES_S and (self.captured or self._is_live):
                 time_s = time.monotonic() + offset_s
@@ -164,12 +170,15 @@ class Loop:
     def _draw(self, on_frame: Callable[[int], None]) -> None:
         display = Display()
         while True:
-            scene = analysed = self._scenes.take(self._wait_s)
+            if isinstance(analysed := self._scenes.take(self._wait_s), Picture):
+                with self.timings.of("scale"):
+                    self._painter.stage.prepare(analysed)
+                continue
             if self.stopped and not analysed:
                 return  # a backend that hangs never closes its slot
             self._beats["draw"] += 1
-            if self._realtime:
-                scene = display.step(analysed, self._newest, time.monotonic())
+            now_s = time.monotonic()
+            scene = display.step(analysed, self._newest, now_s) if self._realtime else analysed
             if display.stalled:
                 self._analysis.faults.note_stall()
             self.stalled = display.stalled
@@ -181,7 +190,9 @@ class Loop:
         with self.timings.of("overlay"):
             canvas = self._painter.draw(scene, scene.picture)
         if received_s is not None:
-            self._first_drawn_s = self._first_drawn_s if self.drawn else time.perf_counter()
+            if not self.drawn:
+                self._first_drawn_s = time.perf_counter()
+                self._warm.set()
             self.drawn += 1
             self.latency.add(time.perf_counter() - received_s)
         for key in self._monitor.show(canvas) if self._monitor else ():
@@ -189,3 +200,7 @@ class Loop:
                 self._analysis.controls.act(KEYS[key])
             elif key == CLOSED:
                 self.stop()
+
+
+def _unless_a_scene_waits(new: Scene | Picture, waiting: Scene | Picture) -> Scene | Picture:
+    return waiting if isinstance(new, Picture) and isinstance(waiting, Scene) else new

@@ -8,12 +8,14 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
+import cv2
+
 from appliance import hotline
-from appliance.capture.screen import Picture
+from appliance.capture.layout import Layout
 from appliance.capture.stillness import Escrow
 from appliance.exam.events import Press
 from appliance.exam.view import IDLE, Phase
-from appliance.geometry import Array, size_of
+from appliance.geometry import Array, Image, size_of
 from appliance.overlay.scene import STALLED, Scene
 from appliance.pipeline.controls import Controls
 from appliance.pipeline.pace import Pace
@@ -27,6 +29,8 @@ _PATIENCE_S = 1.0
 _STALE_S = 1.0
 _HEIGHT = 512
 
+_Held = tuple[Layout, Image]
+
 
 class Window:
     def __init__(
@@ -35,8 +39,8 @@ class Window:
         self._writer, self._recorder, self._folder = writer, recorder, writer.folder
         self._controls, self._record_only, self._pace = controls, record_only, Pace()
         self._latest: tuple[Scene, float] | None = None
-        self._escrow: Escrow[Picture] = Escrow(_PATIENCE_S)
-        self._passed: tuple[Picture, Array, int] | None = None
+        self._escrow: Escrow[_Held] = Escrow(_PATIENCE_S)
+        self._passed: tuple[_Held, Array, int] | None = None
         self._sent: tuple[object, bytes] = None, b""
         self._asked_s = self._held_s = -math.inf
         self._device = DeviceThread("console's line", str(self._folder), self._serve)
@@ -53,7 +57,7 @@ class Window:
         if self._passed and self._passed[2] != watch.stretch:
             self._passed = None
         if picture and not picture.repeat and now_s - self._held_s >= _EVERY_S:
-            self._escrow.hold(picture, watch)
+            self._escrow.hold((picture.layout, picture.unmasked(_HEIGHT)), watch)
             self._held_s = now_s
 
     def close(self) -> None:
@@ -122,11 +126,11 @@ class Window:
         if not (passed := self._passed) or self._stalled:
             return b"{}\n"
         if self._sent[0] is not passed:  # however many are watching, it is cut once
-            picture, overlay, _ = passed
-            layout = picture.layout.without_rim
+            (whole, pixels), overlay, _ = passed
+            layout = whole.without_rim
             size = round(_HEIGHT * layout.size[0] / layout.size[1]), _HEIGHT
             line = _line({"size": size, "overlay": overlay.tolist()})
-            self._sent = passed, line + layout.cut(picture.frame.screen, size).tobytes()
+            self._sent = passed, line + layout.mask(cv2.resize(pixels, size)).tobytes()
         return self._sent[1]
 
 
