@@ -65,7 +65,7 @@ class Consultant:
 
     def __init__(self, experts: Sequence[Expert], threaded: bool) -> None:
         self._experts = [expert for expert in experts if expert.task.evidence.grade != "off"]
-        self._jobs: Slot[_Job] = Slot(lossless=False)
+        self._jobs: Slot[_Job] = Slot()
         self._answers: queue.SimpleQueue[tuple[_Opinions, Answer]] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="characterise")
         self.fault: str | None = None

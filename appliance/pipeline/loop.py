@@ -1,5 +1,6 @@
 """The threads: capture, analysis, the annotated video, and drawing on the caller's own."""
 
+import ctypes
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -22,9 +23,12 @@ from appliance.pipeline.slot import Slot, SlotClosedError
 from appliance.pipeline.timings import Durations
 
 _TICK_S = 0.1
+_SLACK = 2  # with none, a core idles whenever one stage has a slow frame
 _NO_FRAMES_S = 0.5
 _LONGEST_WAIT_S = 0.04  # for analysis, before the picture goes on without it
 _ABANDON_AFTER_S = 3.0
+_TRIM_EVERY_S = 0.5
+_LIBC = ctypes.CDLL(None)
 
 
 class Loop:
@@ -41,9 +45,10 @@ class Loop:
     ) -> None:
         self._source, self._analysis, self._painter = source, analysis, painter
         self._realtime, self._monitor, self._video = realtime, monitor, video
-        self._frames: Slot[Arrival] = Slot(not realtime, Arrival.in_place_of)
-        self._scenes: Slot[Scene | Picture] = Slot(not realtime, _unless_a_scene_waits)
-        self._for_video: Slot[Scene] = Slot(lossless=not realtime)
+        line = 0 if realtime else _SLACK
+        self._frames: Slot[Arrival] = Slot(line, Arrival.in_place_of)
+        self._scenes: Slot[Scene | Picture] = Slot(line, _unless_a_scene_waits)
+        self._for_video: Slot[Scene] = Slot(line)
         self._stopping = analysis.controls.stopping
         self._warm = threading.Event()
         self._errors: list[BaseException] = []
@@ -168,7 +173,7 @@ class Loop:
                     self._video.add(scene)
 
     def _draw(self, on_frame: Callable[[int], None]) -> None:
-        display = Display()
+        display, trim_s = Display(), 0.0
         while True:
             if isinstance(analysed := self._scenes.take(self._wait_s), Picture):
                 with self.timings.of("scale"):
@@ -185,6 +190,9 @@ class Loop:
             if scene:
                 self._show(scene, analysed.received_s if analysed else None)
                 on_frame(self.captured)
+            if now_s >= trim_s:  # frames and clips leave the heap in pieces that are seldom reused
+                _LIBC.malloc_trim(0)
+                trim_s = now_s + _TRIM_EVERY_S
 
     def _show(self, scene: Scene, received_s: float | None) -> None:
         with self.timings.of("overlay"):

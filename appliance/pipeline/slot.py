@@ -7,29 +7,27 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-_LONGEST_LINE = 2  # with no slack, a core idles whenever one stage has a slow frame
-
 
 class SlotClosedError(Exception):
     """Nothing more will be put, or nothing more will be taken."""
 
 
 class Slot(Generic[T]):
-    """Holds the newest item. If `lossless` it holds a short line, and the giver waits for room."""
+    """Holds the newest item; or else a `line` of so many, and the giver waits for room."""
 
-    def __init__(self, lossless: bool, replacing: Callable[[T, T], T] | None = None) -> None:
+    def __init__(self, line: int = 0, replacing: Callable[[T, T], T] | None = None) -> None:
         """`replacing` lets the newest take over something from the one that it displaces."""
-        self._lossless, self._replacing, self._closed = lossless, replacing, False
+        self._line, self._replacing, self._closed = line, replacing, False
         self._items: deque[T] = deque()
         self._change = threading.Condition()
 
     def put(self, item: T) -> None:
         with self._change:
-            if self._lossless:
-                self._change.wait_for(lambda: len(self._items) < _LONGEST_LINE or self._closed)
+            if self._line:
+                self._change.wait_for(lambda: len(self._items) < self._line or self._closed)
             if self._closed:
                 raise SlotClosedError
-            if self._items and not self._lossless:
+            if self._items and not self._line:
                 displaced = self._items.pop()
                 item = self._replacing(item, displaced) if self._replacing else item
             self._items.append(item)

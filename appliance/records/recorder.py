@@ -1,6 +1,5 @@
 """The thread that does the record's slow work, so that video never waits for the disk."""
 
-import ctypes
 import math
 import queue
 import shutil
@@ -172,7 +171,6 @@ class Recorder:
                 self._photo_fault = f"Photos are not being saved: {_cause(error)}"
 
         self._insist(write)
-        ctypes.CDLL(None).malloc_trim(0)  # or what a clip took stays ours, in useless pieces
 
 
 def _cause(error: BaseException) -> str:

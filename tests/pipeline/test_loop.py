@@ -26,7 +26,7 @@ def on_call(monkeypatch, number, action):
 
 
 def test_the_newest_wins_and_the_last_is_still_given():
-    slot = Slot(lossless=False)
+    slot = Slot()
     for item in "abc":
         slot.put(item)
     slot.close()

@@ -34,7 +34,7 @@ def analysed(number):
 
 
 def test_a_dropped_frame_hands_on_that_it_was_new_and_that_it_was_a_cut():
-    slot = Slot(False, Arrival.in_place_of)
+    slot = Slot(replacing=Arrival.in_place_of)
     for arrival in (frame(0, cut=True), frame(1, repeat=True), frame(2, repeat=True)):
         slot.put(arrival)
     picture = slot.take().picture
