@@ -24,12 +24,13 @@ from appliance.capture.layout import outline_mask
 from appliance.exam.completeness import assess
 from appliance.exam.observation import Abilities, Observation, Presence, Signal
 from appliance.files import sha256
+from appliance.inference.golden import distance, read_golden
 from appliance.inference.manifest import task_graph
 from appliance.overlay.encoder import Encoder
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.protocol import load_protocol
+from appliance.records.entries import Provenance
 from appliance.records.reader import read_record
-from appliance.records.writer import Provenance
 from appliance.settings import load_settings
 
 COMMAND = [sys.executable, "-m", "appliance"]
@@ -285,3 +286,8 @@ SPOILERS = {
     "bubbles": lambda picture, rng: foamy(picture, 0.7, rng),
     "darkness": lambda picture, rng: np.uint8(picture * 0.15),
 }
+
+
+def golden_error(backend, golden):
+    batches, expected = read_golden(golden)
+    return distance([backend.run(picture=batch) for batch in batches], expected)

@@ -35,8 +35,8 @@ for command in (
     live.run, live.replay, live.demo, live.bench, stills.analyse, exams.exams, exams.explain,
     archive.export, archive.verify, archive.backup, archive.restore, archive.prune, archive.send,
     archive.data_set, archive.audit, desk.console, desk.users, desk.cases, desk.sticks,
-    signals.signals, engines.engines, *commissioning.COMMANDS, *provision.COMMANDS,
-    *slides.COMMANDS,
+    signals.signals, engines.engines, commissioning.doctor, commissioning.calibrate,
+    provision.provision, slides.slide, slides.diagnosis,
 ):  # fmt: skip
     gastrowatch.add_command(command)
 

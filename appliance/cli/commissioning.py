@@ -216,6 +216,3 @@ def _print_checks(checks: Checks) -> None:
         said.append(f"\nRemedy: {result.remedy}" if result.remedy else "", "bold")
         table.add_row(name, Text(WORDS[result.status], _STYLES[result.status]), said)
     Console(markup=False, highlight=False, emoji=False).print(table, summary(checks), sep="\n")
-
-
-COMMANDS: tuple[click.Command, ...] = (doctor, calibrate)

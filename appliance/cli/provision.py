@@ -214,6 +214,3 @@ def wipe(box: Box, device_id: str, backup: Path | None, no_backup: bool) -> None
         raise click.UsageError("Give either --backup or --no-backup.")
     click.echo(f"Overwrote {counted(wiping.wipe(box, device_id, backup), 'file')}, and uninstalled")
     click.echo("Flash memory can keep old copies: erase the whole drive before the box leaves")
-
-
-COMMANDS: tuple[click.Command, ...] = (provision,)

@@ -116,6 +116,3 @@ def diagnosis(settings: Settings, exam_id: str, jar: int, found: str, text: str,
     form = {"jar": str(jar), "diagnosis": found, "text": text}
     add_review(settings.data_dir, exam_id, "diagnosis", form, by)
     click.echo(f"Jar {jar}: {diagnosis_title(found)}.")
-
-
-COMMANDS: tuple[click.Command, ...] = (slide, diagnosis)

@@ -7,13 +7,11 @@ from appliance.capture.screen import Picture
 from appliance.exam.observation import Observation, Presence, Signal
 from appliance.geometry import Image
 from appliance.inference.appearance import described
-from appliance.inference.backend import Backend, BackendError, CpuBackend, run_checked
+from appliance.inference.backend import Backend, BackendError, run_checked
 from appliance.inference.clarity import clarity
 from appliance.inference.heads import Reading, decode, graph_input
 from appliance.inference.history import History
-from appliance.inference.manifest import LIVE_GRAPH, Manifest
-from appliance.inference.pack import Pack, trying_out
-from appliance.settings import InferenceSettings
+from appliance.inference.manifest import Manifest
 
 _SURELY = 0.9
 _DARK_LEVEL = 18
@@ -74,16 +72,6 @@ class Engine:
         familiar = reading.familiarity >= self.manifest.thresholds["familiarity"]
         sure = inside >= _SURELY and tissue_coloured and familiar
         return Presence.INSIDE if sure else Presence.UNSURE
-
-
-def start_engine(pack: Pack, settings: InferenceSettings) -> Engine:
-    """The INT8 graph on the CPU, for measuring a pack. The appliance calls `start_networks`."""
-    side = pack.manifest.input_size
-    with trying_out(pack):
-        engine = Engine(pack.manifest, CpuBackend(pack.graphs[LIVE_GRAPH], settings.threads))
-        black = np.zeros((1, side, side, 3), np.uint8)
-        decode(engine.backend.run(picture=black), pack.manifest.lesions)
-    return engine
 
 
 def _red_share(pixels: Image) -> float:

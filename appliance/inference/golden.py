@@ -34,11 +34,6 @@ def read_golden(golden: bytes) -> tuple[list[Array], Outputs]:
     return batches, [{name: arrays[name][n] for name in OUTPUTS} for n in range(len(batches))]
 
 
-def golden_error(backend: Backend, golden: bytes) -> float:
-    batches, expected = read_golden(golden)
-    return distance([backend.run(picture=batch) for batch in batches], expected)
-
-
 def distance(found: Outputs, expected: Outputs) -> float:
     """The worst output's distance from its expected values, as a share of their size."""
     pairs = ((_stack(found, name), _stack(expected, name)) for name in expected[0])

@@ -8,10 +8,10 @@ from appliance.errors import UserError
 from appliance.exam.observation import Lesion, Signal
 from appliance.geometry import Array
 from appliance.inference.attention import Attention
-from appliance.inference.backend import Backend, CpuBackend
+from appliance.inference.backend import Backend
 from appliance.inference.heads import Reading, best_first
 from appliance.inference.manifest import ATTENTION_GRAPH, OverTime
-from appliance.inference.pack import Pack, trying_out
+from appliance.inference.pack import Pack
 from appliance.inference.smoothing import Smoothing
 from appliance.settings import InferenceSettings
 
@@ -25,14 +25,12 @@ class Stage(Protocol):
 
 
 class History:
-    def __init__(self, plan: OverTime, attention: Backend | bytes | None) -> None:
-        """Attention that is given as a graph runs on the CPU."""
+    def __init__(self, plan: OverTime, attention: Backend | None) -> None:
         self.method, self._labels = plan.method, plan.lesions
         self._stages: list[Stage] = []
         if "attention" in plan.method:
             assert attention
-            backend = CpuBackend(attention) if isinstance(attention, bytes) else attention
-            self._stages.append(Attention(backend))
+            self._stages.append(Attention(attention))
         if "smoothing" in plan.method:
             self._stages.append(Smoothing(plan.rise_s, plan.fall_s))
         self._latest: tuple[Lesion, ...] | None = None
@@ -66,10 +64,3 @@ def plan_over_time(pack: Pack, settings: InferenceSettings) -> OverTime:
             f'the pack at {pack.folder} has no attention graph; set inference.over_time = "pack"'
         )
     return plan
-
-
-def start_history(pack: Pack, settings: InferenceSettings) -> History:
-    """On the CPU, for measuring a pack. The appliance calls `start_networks`."""
-    plan = plan_over_time(pack, settings)
-    with trying_out(pack):
-        return History(plan, pack.graphs.get(ATTENTION_GRAPH))

@@ -28,8 +28,9 @@ from appliance.pipeline.loop import Loop
 from appliance.pipeline.observer import Observer
 from appliance.pipeline.window import Window
 from appliance.protocol import load_protocol
+from appliance.records.entries import Provenance
 from appliance.records.recorder import Recorder
-from appliance.records.writer import Provenance, RecordWriter
+from appliance.records.writer import RecordWriter
 from appliance.settings import Settings
 from appliance.signals.barcode import start_barcode
 from appliance.signals.beacon import Beacon

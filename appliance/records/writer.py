@@ -1,62 +1,30 @@
-"""Turns the live exam's events into rows. One process at a time may record exams."""
+"""Holds the record open for the one process that may record exams, and reopens it after faults."""
 
 import fcntl
-import json
 import os
 import sqlite3
 import time
 import uuid
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
-from dataclasses import asdict, dataclass, field
-from datetime import datetime, timedelta
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from datetime import datetime
+from operator import methodcaller
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from appliance import __version__
 from appliance.errors import UserError
 from appliance.exam import events
 from appliance.exam.photos import Shot
 from appliance.files import sha256
-from appliance.identity import Identity
 from appliance.records import damage
-from appliance.records.clock import LARGEST_STEP_S, is_plausible
+from appliance.records.clock import LARGEST_STEP_S
+from appliance.records.entries import Entries, Provenance
 from appliance.records.journal import Journal, turn_in
-from appliance.records.keys import device_id
-from appliance.records.listing import filled_in
-from appliance.records.reader import RecordReader
 from appliance.records.schema import explaining
 from appliance.records.tables import DATABASE, LOCK, Row
 
-_TABLES = {
-    events.SiteChanged: "sites",
-    events.CreditTraced: "traces",
-    events.FindingConfirmed: "findings",
-    events.FindingSighted: "sightings",
-    events.MarksPaused: "pauses",
-    events.Characterised: "characterisations",
-    events.AnalysisMissed: "gaps",
-    events.Acted: "actions",
-    events.Prompted: "prompts",
-    events.BoundaryDoubted: "doubts",
-    events.Faulted: "faults",
-    events.ExamEnded: "endings",
-}
-_CHAINED_EVERY_S = 10.0
-
-_Step = Callable[[], None]
-
-
-@dataclass(frozen=True)
-class Provenance:
-    origin: str
-    pack: str
-    backend: str
-    precision: str
-    grades: Mapping[str, str]
-    config: Mapping[str, Any] = field(default_factory=dict)
+_Step = Callable[[Entries], None]
 
 
 class RecordWriter:
@@ -107,15 +75,15 @@ class RecordWriter:
         steps: list[_Step] = []
         known_s, so_far = self._clock_offset_s, self._so_far
         if exam_ids and known_s is not None and abs(offset_s - known_s) > LARGEST_STEP_S:
-            steps.append(partial(self._doubt_date, exam_ids[-1]))
+            steps.append(methodcaller("doubt_date", exam_ids[-1]))
         open_from = 0
         for event in batch:
             if isinstance(event, events.ExamStarted):
                 exam_ids.append(str(uuid.uuid4()))
                 so_far, open_from = [], len(steps)
-                steps.append(partial(self._start, exam_ids[-1], event, wall_time, self.provenance))
+                steps.append(methodcaller("start", exam_ids[-1], event, wall_time, self.provenance))
             else:
-                steps.append(partial(self._add, exam_ids[-1], event))
+                steps.append(methodcaller("add", exam_ids[-1], event))
         ended = isinstance(batch[-1], events.ExamEnded)
         if not self._is_open or any(isinstance(event, events.ExamEnded) for event in batch):
             self.check()  # the last chance to write the exam again
@@ -154,10 +122,10 @@ class RecordWriter:
     def _open(self) -> None:
         self._journal = self._opened.enter_context(closing(Journal(self.folder)))
         self.db = self._journal.db
-        self._reader = RecordReader(self.db, recording=False)
+        self._entries = Entries(self._journal)
         damage.read_afresh(self.folder, None)
         self._log_damage()
-        self._close_abandoned()
+        self._entries.close_abandoned(but=self._open_exam)
         if self._open_exam and not damage.has_exam(self.db.conn, self._open_exam):
             self._write(self._so_far)
         self.damaged, self._is_open = damage.unmended(self.db), True
@@ -167,69 +135,13 @@ class RecordWriter:
         known = {name for (name,) in self.db.execute(query, [DATABASE])}
         for place in damage.set_aside_in(self.folder):
             if place.name not in known:
-                self._write(
-                    [partial(self._journal.log, damage.SET_ASIDE, DATABASE, folder=place.name)]
-                )
+                with self._journal.transaction():
+                    self._journal.log(damage.SET_ASIDE, DATABASE, folder=place.name)
 
     def _write(self, steps: Sequence[_Step]) -> None:
         with self._journal.transaction():
             for step in steps:
-                step()
-
-    def _start(
-        self, exam_id: str, started: events.ExamStarted, wall_time: datetime, made: Provenance
-    ) -> None:
-        started_at = wall_time - timedelta(seconds=started.time_s)
-        plausible = is_plausible(wall_time, self._reader.last_start())
-        row = {
-            "id": exam_id,
-            "started_at": started_at.isoformat(timespec="seconds"),
-            "software": __version__,
-            "device": device_id(self._journal.key.public),
-            "protocol": started.protocol.model_dump_json(),
-            "type": started.type,
-            "record_only": started.record_only,
-        }
-        self._journal.add("exams", row | asdict(made))
-        if not plausible:
-            self._doubt_date(exam_id)
-
-    def _add(self, exam_id: str, event: events.Event) -> None:
-        if isinstance(event, events.StillRunning):
-            self._add_progress(exam_id, asdict(event))
-        elif isinstance(event, events.CaseGiven):
-            identity = Identity(accession=event.accession, endoscopist=event.endoscopist)
-            with suppress(UserError):  # a damaged list must not cost the exam its number
-                identity = filled_in(self.folder, identity)
-            private = {"identity": identity.model_dump(mode="json")}
-            self._journal.add_review(exam_id, "case", {"confirmed": False}, private)
-        else:
-            if isinstance(event, events.ExamEnded):
-                self._chain_progress(exam_id)
-            self._journal.add(_TABLES[type(event)], {"exam_id": exam_id, **asdict(event)})
-
-    def _add_progress(self, exam_id: str, row: Row) -> None:
-        """It comes twice a second, so it gathers in one row that joins the chain now and then."""
-        since_s, gathered = self._reader.pending(exam_id) or (row["time_s"], None)
-        if gathered and row["time_s"] - since_s >= _CHAINED_EVERY_S:
-            self._chain_progress(exam_id)
-            since_s = row["time_s"]
-        elif gathered:
-            row["clear_s"] += gathered["clear_s"]
-            for tally in ("dwell_s", "organ_s"):
-                summed = Counter[str](row[tally]) + Counter[str](gathered[tally])
-                row[tally] = {name: round(seconds, 3) for name, seconds in summed.items()}
-        self.db.execute(
-            "replace into pending values (?, ?, ?)", [exam_id, since_s, json.dumps(row)]
-        )
-
-    def _chain_progress(self, exam_id: str) -> None:
-        if pending := self._reader.pending(exam_id):
-            self._journal.add("progress", {"exam_id": exam_id, **pending[1]})
-            self.db.execute("delete from pending where exam_id = ?", [exam_id])
-
-    def _doubt_date(self, exam_id: str) -> None:
-        self._add(exam_id, events.BoundaryDoubted(0.0, "date_unreliable"))
+                step(self._entries)
 
     def _add_file(self, table: str, row: Row, stem: str, suffix: str, content: bytes) -> None:
         exam_id, hashed = self.exam_ids[-1], sha256(content)
@@ -237,17 +149,9 @@ class RecordWriter:
         self.check()
         self._journal.store_file(file, content)
         row = {"exam_id": exam_id, **row, "file": file, "sha256": hashed}
-        self._write([step := lambda: self._journal.add(table, row)])
+        self._write([step := methodcaller("add_row", table, row)])
         if self._so_far:
             self._so_far.append(step)
-
-    def _close_abandoned(self) -> None:
-        unended = self.db.execute("select id from exams except select exam_id from endings")
-        for (exam_id,) in unended.fetchall():
-            if exam_id != self._open_exam:
-                duration_s = self._reader.exam(exam_id)["duration_s"]
-                ended = events.ExamEnded(duration_s, "interrupted", "crash")
-                self._write([partial(self._add, exam_id, ended)])
 
 
 def _lock(file: BinaryIO, folder: Path) -> None:

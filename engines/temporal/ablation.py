@@ -38,9 +38,8 @@ def play(
     for precision, pair in graphs.items():
         engine = Engine(manifest, CpuBackend(pair.live))
         for method in (m for m in METHODS if pair.attention or "attention" not in m):
-            history = History(
-                manifest.over_time.model_copy(update={"method": method}), pair.attention
-            )
+            plan = manifest.over_time.model_copy(update={"method": method})
+            history = History(plan, CpuBackend(pair.attention) if pair.attention else None)
             played[precision, method] = [
                 case
                 for rows in videos_in(examples).values()

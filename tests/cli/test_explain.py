@@ -8,7 +8,7 @@ import pytest
 
 from appliance import bundled
 from appliance.explain.maps import activation_map, occlusion_map
-from appliance.inference.engine import start_engine
+from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack
 from tests.fakes import TRUTH, gastrowatch, json_of, pack_with_task, phantom, small, write_clip
 
@@ -52,7 +52,7 @@ def test_another_packs_maps_are_not_passed_off_as_the_exams(box, tmp_path):
 
 
 def test_both_maps_are_hottest_on_the_lesion(settings):
-    engine = start_engine(load_pack(bundled.STARTER_PACK), settings.inference)
+    engine = start_networks(load_pack(bundled.STARTER_PACK), settings).engine
     photo = phantom(18, 18.04)[0][10:710, 400:1224]
     left, top, right, bottom = (np.subtract(TRUTH["polyp_boxes"]["540"], (400, 10) * 2)) / (
         (824, 700) * 2

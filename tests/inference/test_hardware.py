@@ -8,9 +8,10 @@ import pytest
 
 from appliance.inference.backend import BackendError
 from appliance.inference.device import Device
-from appliance.inference.golden import TOLERANCE, golden_error
+from appliance.inference.golden import TOLERANCE
 from appliance.inference.networks import start_networks
 from appliance.inference.on_cuda import PROVIDER
+from tests.fakes import golden_error
 from tests.inference.packs import STARTER, configured
 
 pytestmark = pytest.mark.gpu

@@ -11,9 +11,8 @@ from appliance.capture.frame import Frame
 from appliance.capture.screen import Screen
 from appliance.errors import UserError
 from appliance.exam.observation import Lesion, Signal
-from appliance.inference.engine import start_engine
-from appliance.inference.history import start_history
 from appliance.inference.manifest import LIVE_GRAPH
+from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack
 from appliance.inference.smoothing import Smoothing
 from appliance.settings import METHODS, load_settings
@@ -24,11 +23,14 @@ OVER_TIME = [method for method in METHODS if method != "single"]
 
 
 def using(method):
-    return load_settings().inference.model_copy(update={"over_time": method})
+    settings = load_settings()
+    inference = settings.inference.model_copy(update={"over_time": method})
+    return settings.model_copy(update={"inference": inference})
 
 
 def observed(screens, method):
-    engine, history = start_engine(STARTER, using(method)), start_history(STARTER, using(method))
+    networks = start_networks(STARTER, using(method))
+    engine, history = networks.engine, networks.history
     screen, frames = Screen(None, 256), (Frame(n, n / 30, s, 0) for n, s in enumerate(screens))
     return [engine.observe(screen.read(frame), frame.time_s, history) for frame in frames]
 
@@ -43,7 +45,7 @@ def test_no_output_depends_on_a_later_frame(settings, tmp_path, method):
     pack = pack_with_task(tmp_path / "with-task", lesions=["polyp"])
     past, said = small(15.5, 17.5) + small(17.5, 17.54) * 20 + small(17.6, 18), []
     for name, future in {"none": [], "more": small(18, 18.5), "other": small(4, 4.5)}.items():
-        changes = {"inference": using(method), "pack": pack, "data_dir": tmp_path / name}
+        changes = {"inference": using(method).inference, "pack": pack, "data_dir": tmp_path / name}
         log = tmp_path / f"{name}.jsonl"
         run(settings.model_copy(update=changes), ListSource(past + future), frame_log=log)
         with closing(sqlite3.connect(tmp_path / name / "records.db")) as record:
@@ -103,4 +105,4 @@ def test_a_fast_video_smooths_faint_lesions_as_a_slow_one_does():
 
 def test_attention_is_refused_of_a_pack_that_has_none():
     with pytest.raises(UserError, match="no attention graph"):
-        start_history(replace(STARTER, graphs={LIVE_GRAPH: b""}), using("attention"))
+        start_networks(replace(STARTER, graphs={LIVE_GRAPH: b""}), using("attention"))

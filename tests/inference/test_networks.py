@@ -18,14 +18,14 @@ from appliance.errors import UserError
 from appliance.exam.observation import Signal
 from appliance.inference.agreement import changed_class
 from appliance.inference.backend import BackendError, CpuBackend
-from appliance.inference.golden import TOLERANCE, golden_error, record_golden
+from appliance.inference.golden import TOLERANCE, record_golden
 from appliance.inference.heads import decode
 from appliance.inference.installing import install_pack
 from appliance.inference.manifest import GOLDEN, LIVE_GRAPH
 from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack
 from appliance.inference.proof import Proof
-from tests.fakes import exams, gastrowatch, run
+from tests.fakes import exams, gastrowatch, golden_error, run
 from tests.inference.packs import PICTURES, STARTER, configured, forge, miscalibrated
 
 POLYP = cv2.copyMakeBorder(PICTURES[1][0, ..., ::-1], 20, 20, 90, 20, cv2.BORDER_CONSTANT)

@@ -11,14 +11,15 @@ from appliance.documents import Document
 from appliance.errors import UserError
 from appliance.files import sha256
 from appliance.inference.backend import CpuBackend
-from appliance.inference.engine import start_engine
-from appliance.inference.golden import GOLDEN, TOLERANCE, golden_error
+from appliance.inference.golden import GOLDEN, TOLERANCE
 from appliance.inference.installing import install_pack
 from appliance.inference.manifest import LIVE_GRAPH, ClassEvidence, Evidence
+from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack, read_pack
 from appliance.inference.rewriting import unsign_activations
 from appliance.runtime import cpu_session
 from appliance.settings import load_settings
+from tests.fakes import golden_error
 from tests.inference.packs import STARTER, edit, forge
 
 
@@ -76,14 +77,14 @@ def test_each_graph_gives_the_golden_outputs(name):
         (lambda pack: edit(pack, format=2), "format"),
         (lambda pack: edit(pack, thresholds={}), "no threshold"),
         (lambda pack: edit(pack, files={"../secret": ""}), "files"),
-        (lambda pack: edit(pack, input_size=128), "does not run"),
-        (lambda pack: forge(pack, LIVE_GRAPH, b"not a graph"), "does not run"),
+        (lambda pack: edit(pack, input_size=128), "damaged.*input_size"),
+        (lambda pack: forge(pack, LIVE_GRAPH, b"not a graph"), "install the pack again"),
     ],
 )
 def test_damage_is_named(copy, settings, damage, cause):
     damage(copy)
-    with pytest.raises(UserError, match=f"damaged.*{cause}"):
-        start_engine(load_pack(copy), settings.inference)
+    with pytest.raises(UserError, match=cause):
+        start_networks(load_pack(copy), settings)
 
 
 def test_an_installed_pack_is_the_active_one_and_a_bad_one_changes_nothing(copy, settings):
