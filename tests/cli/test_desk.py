@@ -15,7 +15,7 @@ from tests.archives import (
     listening,
     tool,
 )
-from tests.fakes import gastrowatch
+from tests.fakes import gastrowatch, json_of
 
 
 def said(box, *arguments, **options):
@@ -67,3 +67,12 @@ def test_todays_worklist_is_fetched(tmp_path):
     config = config_for("worklist", port := free_port(), tmp_path)
     with listening([tool("wlmscpfs"), "-s", "-dfr", "-dfp", served.parent, port], port):
         assert said(tmp_path / "box", "cases", "fetch", "--config", config) == "Listed 1 case"
+
+
+def test_the_list_of_exams_says_what_it_leaves_out(tmp_path):
+    exam_ids = [add_exam(tmp_path) for _ in range(3)]
+    table = gastrowatch("exams", "--last", 2, "--data-dir", tmp_path).stdout
+    assert [exam_id[:8] in table for exam_id in exam_ids] == [False, True, True]
+    assert "Before these: 1 exam." in table
+    assert [exam["id"] for exam in json_of("exams", "--data-dir", tmp_path)] == exam_ids
+    assert json_of("exams", "--to", "2020-01-01", "--data-dir", tmp_path) == []

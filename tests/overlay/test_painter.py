@@ -8,6 +8,8 @@ import pytest
 
 from appliance import stomach
 from appliance.anatomy import REGIONS, STATIONS
+from appliance.capture.frame import Frame
+from appliance.capture.screen import Screen
 from appliance.capture.stillness import Watch
 from appliance.errors import UserError
 from appliance.exam.events import Characterised
@@ -29,6 +31,7 @@ from tests.fakes import (
     PROTOCOL,
     completeness,
     inside,
+    phantom,
     share_of,
     until,
     x_screen,
@@ -90,8 +93,24 @@ SCENES = [
     (replace(SCENE, verdicts=(verdict("B1", PICTURE[:340, :340]),), magnified=True), PICTURE),
     (replace(SCENE, verdicts=(verdict("uncertain"),) * 6), PICTURE),
     (SCENE.stalled(), None),
+    (SCENE.stalled(), PICTURE),
+    (replace(with_view(phase=Phase.READY), console="https://10.0.0.5:8470"), PICTURE),
+    (replace(with_view(phase=Phase.READY), console="https://10.0.0.5:8470"), None),
+    (with_view(phase=Phase.READY), None),
     (SCENE, PICTURE),
 ]
+
+
+def test_a_picture_scaled_ahead_of_its_scene_is_drawn_the_same():
+    first, second = (Screen(None, 256).read(Frame(0, 0, s, 0)) for s in phantom(11, 12)[::29])
+    painter, scene = Painter(SETUP), marked((0.2, 0.2, 0.4, 0.4))
+    for prepared, shown in ((first, first), (second, second), (second, first), (first, None)):
+        painter.stage.prepare(prepared)
+        expected = Painter(SETUP).draw(scene, shown).pixels
+        assert np.array_equal(painter.draw(scene, shown).pixels, expected)
+    assert np.array_equal(
+        painter.draw(SCENE, first).pixels, Painter(SETUP).draw(SCENE, first).pixels
+    )
 
 
 def test_nothing_is_left_over_from_an_earlier_scene():

@@ -8,6 +8,7 @@ from appliance.audit.figures import audit_of
 from appliance.audit.presenting import audit_csv, audit_html
 from appliance.audit.tallies import tallies_of_bundles, tallies_of_record
 from appliance.bundled import EXAM_SCHEMA
+from appliance.cli.tables import print_audit
 from appliance.errors import UserError
 from appliance.exam import events as e
 from appliance.export.exporter import Exporter
@@ -92,7 +93,7 @@ def test_a_submucosal_finding_bypasses_the_model_even_after_the_fact(biopsy, mon
         ]
 
 
-def test_the_audit_counts_agreement_by_jar(tmp_path):
+def test_the_audit_counts_agreement_by_jar(tmp_path, capsys):
     said = e.Characterised(
         51, "neoplastic", "experimental", "finding-1", 1, "body", *["not neoplastic"] * 2, 0.9, 5
     )
@@ -125,6 +126,8 @@ def test_the_audit_counts_agreement_by_jar(tmp_path):
     }
     assert "1 called adenoma proved carcinoma" in audit_html(audit, whole_page=True)
     assert b'histology,"Endoscopist, optical",1,same_side,0.6667' in audit_csv(audit)
+    print_audit(audit)
+    assert "optical agrees with histology on neoplasia: 67%" in capsys.readouterr().out
     Exporter(box, formats=["json"]).export([exam_id], tmp_path / "out")
     assert audit_of(tallies_of_bundles([tmp_path / "out"], False), None, None) == audit
     assert calls_of({"review": {"jars": [{"number": 1}]}}) == []  # as older bundles have it
