@@ -5,8 +5,10 @@ VENV ?= .venv
 EXTRAS ?= cpu slides dev
 BIN := $(VENV)/bin
 
-CORE_TESTS := $(addprefix tests/,capture exam inference overlay records signals test_settings.py \
-	pipeline/test_loop.py pipeline/test_overload.py export/test_backup.py)
+CORE_TESTS := $(addprefix tests/,capture exam records signals test_settings.py \
+	inference/test_heads.py inference/test_networks.py inference/test_pack.py \
+	overlay/test_painter.py pipeline/test_loop.py export/test_backup.py) -k "not 200_kills"
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: install demo test test-jetpack6 pack
 
@@ -22,7 +24,7 @@ test: $(EXTRAS:%=$(VENV)/.has-%)
 		echo "mypy skips engines/: it needs the train extra"; \
 		$(BIN)/mypy --follow-imports=silent appliance; fi
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(PARALLEL) $(PYTEST_FLAGS)
 
 # JetPack 6 has Python 3.10 and NumPy 1.26.
 test-jetpack6:

@@ -67,11 +67,12 @@ def data():
 
 
 @pytest.fixture
-def xvfb(tmp_path, monkeypatch):
+def xvfb(tmp_path, monkeypatch, request):
     """A real X server. Gives the file that holds its screen."""
     if not shutil.which("Xvfb"):
         pytest.skip("Xvfb is not installed")
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1920x1080x24", "-fbdir", tmp_path]
+    size = getattr(request, "param", "1920x1080")
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", f"{size}x24", "-fbdir", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         monkeypatch.setenv("DISPLAY", f":{int(server.stdout.readline())}")
         monkeypatch.setenv("SDL_VIDEODRIVER", "x11")

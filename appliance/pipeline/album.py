@@ -89,7 +89,10 @@ class Album:
             self._heat_maps.hold(answer, answer.sample.watch)
 
     def close(self) -> None:
+        """Its clips refer back to it, so its pictures would linger until a full collection."""
         self._clips.close()
+        self._latest, self._uncredited = None, {}
+        self._photos, self._heat_maps = Escrow(), Escrow()
 
     def _store_credited(self, view: View) -> None:
         """A site's best frame may come before its credit, so it waits while dwell counts."""

@@ -83,6 +83,7 @@ class Clips:
         """Keep what has passed of the clips that the exam's end cut short."""
         for number in list(self._open):
             self._store(number)
+        self._ring.clear()
 
     def _store(self, number: int) -> None:
         frames = self._open.pop(number).passed

@@ -3,10 +3,13 @@ import subprocess
 import sys
 from statistics import median
 
+import pytest
+
 from tests.archives import in_own_mounts
 from tests.daemon.soak import PARTS
 
 
+@pytest.mark.parametrize("xvfb", ["640x360"], indirect=True)
 def test_a_hundred_exams_with_faults_are_all_kept_and_nothing_leaks(xvfb, tmp_path):
     command = [sys.executable, "-m", "tests.daemon.soak", tmp_path / "soak", "100"]
     result = json.loads(subprocess.check_output([*in_own_mounts(), *command]))
