@@ -35,7 +35,11 @@ class Converter:
             dst_color_range=ColorRange.JPEG,
             threads=1,  # waiting for a busy core takes longer than the work
         )
-        return self._progressive(converted.to_ndarray(), frame.interlaced_frame)
+        screen = converted.to_ndarray()
+        # A decoder may still need its own frame, and fields are mended in place.
+        return self._progressive(
+            screen.copy() if converted is frame else screen, frame.interlaced_frame
+        )
 
     def _progressive(self, screen: Image, flagged: bool) -> Image:
         """Keep one field. That needs no later frame, and leaves no comb to pass for detail."""
@@ -47,10 +51,18 @@ class Converter:
         elif width >= 2.45 * height:  # the device gives single fields
             field = screen
         elif fields == "woven" or flagged or _is_combed(screen):
-            field = screen[::2]
+            return _without_odd_rows(screen)
         else:
             return screen
         return cv2.resize(field, (width, 2 * len(field)))
+
+
+def _without_odd_rows(screen: Image) -> Image:
+    """In place: each becomes the mean of its neighbours, which is far quicker than resizing."""
+    field, odd = screen[::2], screen[1::2]
+    cv2.addWeighted(field[:-1], 0.5, field[1:], 0.5, 0, odd[: len(field) - 1])
+    odd[len(field) - 1 :] = field[-1]
+    return screen
 
 
 def _is_combed(screen: Image) -> bool:

@@ -60,11 +60,12 @@ def document_of(stored: Rows, private: Sequence[Row] = (), recording: bool = Fal
 
 
 def _tidied(row: Row) -> Row:
-    row = {
-        key: round(value, 3) if type(value) is float else value
-        for key, value in row.items()
-        if key != "id" and key != "exam_id"
-    }
+    row = row.copy()
+    row.pop("id", None)
+    row.pop("exam_id", None)
+    for key, value in row.items():
+        if type(value) is float and not value.is_integer():
+            row[key] = round(value, 3)
     if row.get("box"):
         row["box"] = [round(edge, 4) for edge in json.loads(row["box"])]
     return row

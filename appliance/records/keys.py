@@ -14,10 +14,11 @@ from appliance.files import secret, sha256
 
 DEVICE_KEY = "device.key"
 PSEUDONYM_KEY = "pseudonym.key"
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=repr)
 
 
 def canonical(value: Any) -> bytes:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), default=repr).encode()
+    return _CANONICAL.encode(value).encode()
 
 
 class SigningKey:

@@ -103,7 +103,7 @@ class RecordReader:
             f"select * from {table} where {exam_column(table)} = ? order by rowid", [exam_id]
         )
         columns = [column[0] for column in found.description]
-        return [dict(zip(columns, row, strict=True)) for row in found]
+        return [dict(zip(columns, row, strict=False)) for row in found.fetchall()]
 
     def private(self, exam_id: str) -> list[Row]:
         return self.table("private", exam_id)

@@ -18,13 +18,11 @@ from tests.benchmarks.speed import measured
 
 
 def row(name, *arguments):
-    _, seconds, megabytes = measured(*arguments)
-    print(f"| {name} | {seconds:.2f} | {megabytes:.0f} |", flush=True)
+    print(f"| {name} | {measured(*arguments)[1]:.2f} |", flush=True)
 
 
 def time_record(record, scratch, whole):
     exam_id, there = ids_in(record)[0], ("--data-dir", record)
-    month = "--from", "2027-03-01", "--to", "2027-03-07"
     commands = {
         "exams": ["exams"],
         "exams --json": ["exams", "--json"],
@@ -33,15 +31,11 @@ def time_record(record, scratch, whole):
         "explain ID": ["explain", exam_id, "--out", scratch / "why"],
         "audit": ["audit", "--out", scratch / "audit"],
         "verify": ["verify"],
-        "data-set": ["data-set", *([] if whole else month), "--out", scratch / "set"],
     }
     if whole:
         commands["backup"] = ["backup", "--out", scratch / "backup"]
     for name, arguments in commands.items():
-        try:
-            row(name, *arguments, *there)
-        except AssertionError:
-            print(f"| {name} | failed | |", flush=True)
+        row(name, *arguments, *there)
     if whole:
         row("restore", "restore", scratch / "backup", "--data-dir", scratch / "restored")
     with console(record) as fetch:
@@ -49,7 +43,7 @@ def time_record(record, scratch, whole):
         for page in (*pages, "/export", "/live"):
             started_s = time.perf_counter()
             fetch(page)
-            print(f"| {page.replace(exam_id, 'ID')} | {time.perf_counter() - started_s:.2f} | |")
+            print(f"| {page.replace(exam_id, 'ID')} | {time.perf_counter() - started_s:.2f} |")
 
 
 def main(video, folder, archive):
@@ -59,7 +53,7 @@ def main(video, folder, archive):
         clip = repeat(video, 5 * 3600, folder / "hour.mp4")
         row("replay, the hour", "replay", clip, "--fps", 5, "--data-dir", folder / "record")
     for record in (folder / "record", archive):
-        print(f"| {len(ids_in(record))} exams | s | MB |\n|---|---|---|")
+        print(f"| {len(ids_in(record))} exams | s |\n|---|---|")
         with tempfile.TemporaryDirectory() as scratch:
             time_record(record, Path(scratch), whole=record is not archive)
 

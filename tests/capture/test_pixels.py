@@ -63,7 +63,13 @@ def test_interlaced_video_becomes_its_first_field(settings, fields):
     woven[1::2] = second[1::2]
     given = {"woven": woven, "stacked": np.vstack([first[::2], second[1::2]]), "single": first[::2]}
     frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(given[fields]), format="bgr24")
-    assert np.array_equal(Converter(settings.capture)(frame), cv2.resize(first[::2], (1280, 720)))
+    found = Converter(settings.capture)(frame)
+    if fields == "woven":
+        between = (first[:-2:2] + first[2::2].astype(int)) / 2
+        assert np.array_equal(found[::2], first[::2])
+        assert np.abs(found[1:-1:2] - between).max() <= 0.5
+    else:
+        assert np.array_equal(found, cv2.resize(first[::2], (1280, 720)))
 
 
 def test_progressive_video_keeps_every_row(settings):
