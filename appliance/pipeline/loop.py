@@ -190,8 +190,8 @@ class Loop:
             if scene:
                 self._show(scene, analysed.received_s if analysed else None)
                 on_frame(self.captured)
-            # Over hours, frames and clips leave the heap in pieces that are seldom used again.
-            if self._realtime and now_s >= trim_s:
+            # Frames and clips leave the heap in pieces that are seldom used again.
+            if now_s >= trim_s:
                 _LIBC.malloc_trim(0)
                 trim_s = now_s + _TRIM_EVERY_S
 
