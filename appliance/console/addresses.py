@@ -1,11 +1,16 @@
 """Where another computer can find the console."""
 
 import socket
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 
 import psutil
 
 from appliance.settings import ConsoleSettings
+
+
+def console_url(address: IPv4Address | IPv6Address, port: int, tls: bool = True) -> str:
+    host = f"[{address}]" if address.version == 6 else address
+    return f"{'https' if tls else 'http'}://{host}:{port}"
 
 
 def console_urls(settings: ConsoleSettings) -> list[str]:
@@ -22,7 +27,7 @@ def console_urls(settings: ConsoleSettings) -> list[str]:
             if name in up and given.family == socket.AF_INET
         ]
     return [
-        f"https://{f'[{address}]' if address.version == 6 else address}:{settings.port}"
+        console_url(address, settings.port)
         for address in sorted(addresses, key=lambda address: address.is_link_local)
         if not address.is_loopback
     ]

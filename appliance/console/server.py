@@ -10,6 +10,7 @@ import cv2
 from cheroot import wsgi
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 
+from appliance.console.addresses import console_url
 from appliance.console.app import create_app
 from appliance.console.chores import Chores
 from appliance.console.reports import SCRATCH
@@ -53,9 +54,9 @@ def _listening(settings: Settings) -> wsgi.Server:
         raise UserError(
             f"cannot serve the console at {address}, port {port}: {error}; check [console]"
         ) from error
-    host = f"[{address}]" if address.version == 6 else address
+    url = console_url(address, port, tls=bool(files))
     trust = f", certificate SHA-256 {fingerprint(files[0])}" if files else ""
-    print(f"Console at http{'s' * bool(files)}://{host}:{port}{trust}", file=sys.stderr, flush=True)
+    print(f"Console at {url}{trust}", file=sys.stderr, flush=True)
     return server
 
 

@@ -55,7 +55,7 @@ class Loop:
         self.timings, self.latency = analysis.timings, Durations()
         self.captured = self.drawn = 0
         self.fps = self._first_drawn_s = 0.0
-        self.stalled = False
+        self._display = Display()
         self._newest: Arrival | None = None
         self._wait_s = min(max(_LONGEST_WAIT_S, 1.2 / (source.rate_hz or 1)), _TICK_S)
         self._beats = dict.fromkeys(("capture", "analyse", "draw"), 0)
@@ -64,7 +64,7 @@ class Loop:
     def scene(self) -> Scene | None:
         """How things stand now."""
         latest = self._analysis.latest
-        return latest.stalled() if latest and self.stalled else latest
+        return latest.stalled() if latest and self._display.stalled else latest
 
     def has_progressed(self) -> bool:
         """Whether every stage has gone round since this last said so."""
@@ -91,7 +91,8 @@ class Loop:
         for thread in threads:
             while thread.is_alive() and not self.stopped:
                 thread.join(_TICK_S)
-            thread.join(None if thread.name == "encode" and not self.stalled else _ABANDON_AFTER_S)
+            finishing = thread.name == "encode" and not self._display.stalled
+            thread.join(None if finishing else _ABANDON_AFTER_S)
         ended_s = time.perf_counter()
         # The first frame opens the source and loads fonts, which is start-up.
         steady = (self.drawn - 1) / (ended_s - self._first_drawn_s)
@@ -173,7 +174,7 @@ class Loop:
                     self._video.add(scene)
 
     def _draw(self, on_frame: Callable[[int], None]) -> None:
-        display, trim_s = Display(), 0.0
+        display, trim_s = self._display, 0.0
         while True:
             if isinstance(analysed := self._scenes.take(self._wait_s), Picture):
                 with self.timings.of("scale"):
@@ -186,7 +187,6 @@ class Loop:
             scene = display.step(analysed, self._newest, now_s) if self._realtime else analysed
             if display.stalled:
                 self._analysis.faults.note_stall()
-            self.stalled = display.stalled
             if scene:
                 self._show(scene, analysed.received_s if analysed else None)
                 on_frame(self.captured)

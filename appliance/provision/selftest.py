@@ -50,7 +50,9 @@ def self_test(settings: Settings, keep: bool = False, again: bool = False) -> di
     require_idle(record)
     if os.environ.get("GASTROWATCH_ROOT") == "/" and not importlib.util.find_spec("systemd"):
         raise UserError("the service cannot talk to systemd; install python3-systemd")
-    if fault := start_networks(load_pack(settings.pack), settings).fault:
+    networks = start_networks(load_pack(settings.pack), settings)
+    networks.close()  # the test exam starts its own
+    if fault := networks.fault:
         raise UserError(f"{fault}; mend that backend, or set inference.backend to one that works")
     load_profile(settings.screen.profile)
     try:

@@ -13,9 +13,9 @@ from appliance.geometry import Array, Image
 from appliance.histology import TIERS
 from appliance.inference.backend import Backend, CpuBackend
 from appliance.inference.backends import start_backend
-from appliance.inference.golden import TOLERANCE
+from appliance.inference.golden import TOLERANCE, distance
 from appliance.inference.manifest import GOLDEN, LIVE_GRAPH
-from appliance.inference.pack import PackFiles, damaged, read_pack
+from appliance.inference.pack import PackFiles, read_pack, trying_out
 from appliance.settings import Settings
 from appliance.slides.manifest import FOREST_GRAPH, PATCH_GRAPH, REGION_GRAPH, SlideManifest
 from appliance.slides.stain import normalised
@@ -115,16 +115,11 @@ def start_model(pack: SlidePack, settings: Settings) -> Iterator[SlideModel]:
     """The patch CNN runs on the configured backend, once it has given its golden outputs there."""
     graph = pack.files[PATCH_GRAPH]
     with closing(start_backend(graph, settings.inference, settings.plan_dir)) as patch:
-        try:
+        with trying_out(pack):
             racnn, forest = (CpuBackend(pack.files[n]) for n in (REGION_GRAPH, FOREST_GRAPH))
             model = SlideModel(patch, racnn, forest, pack.manifest.normalise)
             error = _golden_error(model, pack.files[GOLDEN])
-        except UserError:
-            raise
-        except Exception as cause:  # ONNX Runtime's errors share no narrower base
-            words = " ".join(str(cause).split())
-            raise damaged(pack.folder, f"its graphs do not run ({words})") from cause
-        if not error <= TOLERANCE:
+        if error > TOLERANCE:
             raise UserError(
                 f"the pack at {pack.folder} is {error:.0%} off its golden outputs on the "
                 f"{patch.name} backend; use another backend, or rebuild the pack"
@@ -140,9 +135,6 @@ def golden_outputs(model: SlideModel, tiles: Array) -> dict[str, Array]:
 
 
 def _golden_error(model: SlideModel, golden: bytes) -> float:
-    with np.load(io.BytesIO(golden)) as expected:
-        errors = [
-            np.linalg.norm(found - expected[name]) / np.linalg.norm(expected[name])
-            for name, found in golden_outputs(model, expected["tiles"]).items()
-        ]
-    return float(np.max(errors))
+    with np.load(io.BytesIO(golden)) as stored:
+        found = golden_outputs(model, stored["tiles"])
+        return distance([found], [{name: stored[name] for name in found}])
