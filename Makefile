@@ -32,7 +32,11 @@ test-jetpack6:
 		PIP_FLAGS="--constraint constraints/jetpack6.txt"
 	.venv-jetpack6/bin/pytest -p no:cacheprovider $(PYTEST_FLAGS) $(CORE_TESTS)
 
+# A core for each branch. One thread each also makes the run repeat exactly.
+pack: export OMP_NUM_THREADS = 1
 pack: install $(VENV)/.has-train
+	$(BIN)/gastrowatch engines train starter --only scene & scene=$$!; \
+		$(BIN)/gastrowatch engines train starter --only lesions && wait $$scene
 	$(BIN)/gastrowatch engines build starter
 	cp runs/starter/pack/* engines/packs/starter/
 

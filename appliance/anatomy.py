@@ -25,6 +25,12 @@ STATION_REGIONS = {
 }
 STATIONS = tuple(STATION_REGIONS)
 
+SITE_REGIONS = STATION_REGIONS | {region: region for region in REGIONS}
+UNPLACED = "unplaced"
+"""The site class for a view of the upper GI tract that shows no site, such as a close-up."""
+OTHER = "other"
+"""The site class for anatomy that a pack has no class of its own for, such as the colon."""
+
 ORGANS = {region: region for region in REGIONS} | dict.fromkeys(STATION_REGIONS.values(), "stomach")
 
 RETROFLEXED = frozenset({"fundus", "body-retroflexed", "incisura"})

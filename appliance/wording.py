@@ -11,14 +11,17 @@ _TITLES = {
     "barretts": "Barrett's",
     "altered-anatomy": "Altered anatomy",
     "early-gastric-cancer": "Early gastric cancer",
+    "past_pylorus": "Past the pylorus",
 }
 DOUBTS = {
     "insertion_not_seen": "the insertion was not seen, so the exam may have begun earlier",
     "soon_after_last": "it began soon after the exam before, and may be the same patient's",
     "recognised_late": "it began with over a minute of unknown anatomy",
     "rejoined": "it carried on after a break, and may be two patients'",
+    "anatomy_lost": "three minutes of it showed no anatomy that the box knows",
     "withdrawal_not_seen": "the withdrawal was not seen, so the exam may have gone on",
 }
+_NO_LESIONS = ("regions", "stations", "presence")
 _EXPECTED_LESIONS = ("polyp", "neoplasia", "barretts", "early-gastric-cancer")
 
 
@@ -50,7 +53,7 @@ def clock(seconds: float) -> str:
 
 def lesion_scope(grades: Mapping[str, str]) -> str:
     """What is and is not looked for, so that no findings never reads as normal."""
-    on = [n for n, grade in grades.items() if grade != "off" and n not in ("regions", "stations")]
+    on = [n for n, grade in grades.items() if grade != "off" and n not in _NO_LESIONS]
     off = [title(name) for name in _EXPECTED_LESIONS if name not in on]
     looked_for = ", ".join(map(title, on)) or "no lesions"
     return f"Looks for: {looked_for}. Does not look for: {', '.join([*off, 'other disease'])}."

@@ -13,9 +13,10 @@ from onnx import numpy_helper
 from scipy.cluster.hierarchy import DisjointSet
 
 from appliance.geometry import Array
-from engines.activations import per_channel
+from engines.activations import channel_peaks
 
 _SCALE_PASSES_THROUGH = {"Relu": 1, "Resize": 1, "Add": 2}  # and for how many of its inputs
+_SHARE = 0.6
 _MOST_GAIN = 32  # a silent channel has nothing worth amplifying
 
 
@@ -24,7 +25,7 @@ def equalized(original: onnx.ModelProto, feeds: Sequence[Mapping[str, Array]]) -
     tensors = {tensor.name: tensor for tensor in model.graph.initializer}
     streams = _streams(model.graph)
     inputs = {reader.input[0] for _, readers in streams for reader in readers}
-    largest = per_channel(original, inputs, feeds, lambda x: np.abs(x).max(1))
+    largest = channel_peaks(original, inputs, feeds)
     peaks = {name: np.quantile(rows, 0.98, axis=0) for name, rows in largest.items()}
 
     def rescale(name: str, factors: Array, axis: int) -> None:
@@ -38,8 +39,8 @@ def equalized(original: onnx.ModelProto, feeds: Sequence[Mapping[str, Array]]) -
         loudness = (peak / (peak.max() + 1e-9)).clip(min=1 / _MOST_GAIN)
         depthwise = [tensors[reader.input[1]].dims[1] == 1 for reader in readers]
         # A depthwise reader has a weight scale for each channel, so it bears any factor. Others
-        # would only move the trouble into their weights, and take half.
-        factors = loudness if all(depthwise) else np.sqrt(loudness)
+        # move some of the trouble into their weights, and take only a share.
+        factors = loudness if all(depthwise) else loudness**_SHARE
         for name in (name for maker in makers for name in maker.input[1:]):
             rescale(name, 1 / factors, axis=0)
         for reader, own_channel in zip(readers, depthwise, strict=True):

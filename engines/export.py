@@ -62,4 +62,19 @@ def to_onnx(
             ends[:] = [names.get(name, name) for name in ends]
     for value in values:
         value.name = names.get(value.name, value.name)
+    _unshare_weights(graph)
     return model
+
+
+def _unshare_weights(graph: onnx.GraphProto) -> None:
+    """The exporter merges equal weights, such as two branches' frozen layers.
+
+    Each layer is rounded for its own inputs, and ONNX Runtime refuses shared ones without VNNI.
+    """
+    weights, taken = {tensor.name: tensor for tensor in graph.initializer}, set[str]()
+    for node in (node for node in graph.node if node.op_type == "Conv"):
+        for slot, name in enumerate(node.input):
+            if name in taken and name in weights:
+                graph.initializer.append(weights[name])
+                node.input[slot] = graph.initializer[-1].name = f"{name}:{node.name}"
+            taken.add(name)

@@ -14,7 +14,7 @@ _VARIETY = 320
 def processor_graphics(side: int, rng: np.random.Generator) -> Tensor:
     """A stack of RGBA sheets from 0 to 1, their colour already multiplied by their opacity."""
     sheets = np.stack([_sheet(side, rng) for _ in range(_VARIETY)])
-    return torch.from_numpy(sheets).permute(0, 3, 1, 2) / 255
+    return torch.from_numpy(sheets).permute(0, 3, 1, 2).contiguous() / 255
 
 
 def _sheet(side: int, rng: np.random.Generator) -> Image:

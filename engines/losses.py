@@ -4,22 +4,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from engines.data.prepare import Batch
+from engines.data.prepare import Batch, whole_regions
 from engines.network import create_backbone, normalised
 
 _SMOOTHING = 0.04
 
 
-def task_losses(outputs: dict[str, Tensor], batch: Batch) -> dict[str, Tensor]:
+def scene_losses(outputs: dict[str, Tensor], batch: Batch, sites: Tensor) -> dict[str, Tensor]:
+    """`sites` are the columns of the batch's site labels that the network has classes for."""
+    return {
+        "view": _allowed_loss(outputs["view"], batch.view),
+        "light": 0.3 * _allowed_loss(outputs["light"], batch.light),
+        # The wrong region costs more than the wrong station of the right one.
+        "site": 0.5 * _allowed_loss(outputs["site"], batch.site[:, sites]),
+        "region": _allowed_loss(outputs["site"], whole_regions(batch.site)[:, sites]),
+    }
+
+
+def lesion_losses(outputs: dict[str, Tensor], batch: Batch) -> dict[str, Tensor]:
     outlines = F.binary_cross_entropy_with_logits(
         outputs["outlines"].float(), batch.masks, reduction="none"
     )
     return {
-        "view": 0.5 * _allowed_loss(outputs["view"], batch.view),
-        "light": 0.3 * _allowed_loss(outputs["light"], batch.light),
-        "site": _allowed_loss(outputs["site"], batch.site),
         "outlines": 3 * (outlines.mean((2, 3)) * batch.outlined).mean(),
-        **_lesion_losses(outputs["scores"].float(), outputs["extents"].float(), batch),
+        **_box_losses(outputs["scores"].float(), outputs["extents"].float(), batch),
     }
 
 
@@ -31,7 +39,7 @@ def _allowed_loss(logits: Tensor, allowed: Tensor) -> Tensor:
     return (smoothed * ~allowed.all(1)).mean()
 
 
-def _lesion_losses(scores: Tensor, extents: Tensor, batch: Batch) -> dict[str, Tensor]:
+def _box_losses(scores: Tensor, extents: Tensor, batch: Batch) -> dict[str, Tensor]:
     """Cells near a lesion's centre give its box, and a score that says how well the box fits."""
     count, kinds, side, _ = scores.shape
     steps = torch.arange(side, device=scores.device) + 0.5

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import onnx
@@ -22,6 +23,7 @@ LEAST_AGREEMENT = 0.98
 FEWEST_FRAMES = 500
 _CALIBRATION_FRAMES = 256
 _FLOAT_LAYER_STEPS = (0, 3, 6, 9, 12, 20, 30)
+_UNCLIPPED_SHARES = (0.9, 0.95, 0.98, 0.85)
 
 
 @dataclass(frozen=True)
@@ -39,20 +41,22 @@ def quantize(model: onnx.ModelProto, manifest: Manifest, pictures: Sequence[Pict
             f"checking INT8 needs {FEWEST_FRAMES} real frames outside fold 0 and the recipe has "
             f"{len(pictures)}; add data, labelled or not"
         )
+    manifest = manifest.on_trial()
     spread = pictures[:: len(pictures) // _CALIBRATION_FRAMES][:_CALIBRATION_FRAMES]
     feeds = [{INPUT: graph_input(picture.pixels)} for picture in spread]
     reference = _observe(model.SerializeToString(), manifest, pictures)
     ranked: list[str] = []
     with converter(equalized(model, feeds), feeds) as convert:
-        for float_layers in _FLOAT_LAYER_STEPS:
+        for float_layers, unclipped in product(_FLOAT_LAYER_STEPS, _UNCLIPPED_SHARES):
             if float_layers and not ranked:
                 ranked = _touchiest_first(model, convert, feeds[::8])
-            graph = convert(ranked[:float_layers])
+            graph = convert(ranked[:float_layers], unclipped)
             pairs = zip(reference, _observe(graph, manifest, pictures), strict=True)
-            agreement = float(
-                np.mean([decide_alike(a, b, manifest.as_if_graded) for a, b in pairs])
+            agreement = float(np.mean([decide_alike(a, b, manifest.abilities) for a, b in pairs]))
+            console.print(
+                f"{float_layers} float layers, ranges that hold {unclipped:.0%} of pictures: "
+                f"{agreement:.1%} agree with FP32"
             )
-            console.print(f"{float_layers} float layers: {agreement:.1%} agree with FP32")
             if agreement >= LEAST_AGREEMENT:
                 return Quantized(graph, agreement, len(pictures), float_layers)
     raise UserError(

@@ -11,6 +11,7 @@ from appliance.errors import UserError
 from appliance.inference.manifest import Credit, Name, OverTime
 
 RECIPES = Path(__file__).parent / "recipes"
+_OTHER_OUTPUTS = ("regions", "stations", "presence", "view", "light")
 Chance = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -36,9 +37,13 @@ class DataSource(Document):
 class DataSet(DataSource):
     share: float = Field(default=1.0, gt=0)
     """Weight of the whole set in a training batch."""
+    lesion_share: float | None = Field(default=None, ge=0)
+    """The same for the lesion branch, if that differs."""
     tags: tuple[str, ...] = ()
     tags_by_name: dict[str, str] = {}
     """From a regular expression over a file's path to more tags."""
+    untaught: tuple[Literal["site", "view", "light"], ...] = ()
+    """Heads that learn nothing from this set, though its tags still judge them."""
     model_labels: str | None = None
     """A CSV of `file,tags`, from the recipe's folder. It never grades regions or lesions."""
     searched: tuple[str, ...] = ()
@@ -54,9 +59,19 @@ class DataSet(DataSource):
 class Architecture(Document):
     backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
     pretrained: bool = True
+    frozen: tuple[str, ...] = ()
+    """Modules of the backbone that keep the weights they start with."""
+    start_from: str | None = None
+    """A pack whose weights training starts from: `starter`, or a folder from the recipe's."""
     input_size: int = Field(default=256, ge=64, le=1024, multiple_of=32)
-    pyramid_channels: int = Field(default=64, ge=8)
+    scene_size: int = Field(default=160, ge=64, le=1024, multiple_of=32)
+    """The scene branch reads the picture at this size, if that is smaller."""
+    pyramid_channels: int = Field(default=48, ge=8)
     factorised_stations: bool = True
+
+    @property
+    def scene_side(self) -> int:
+        return min(self.scene_size, self.input_size)
 
 
 class Schedule(Document):
@@ -64,11 +79,19 @@ class Schedule(Document):
     batch: int = Field(default=64, ge=2)
     learning_rate: float = Field(default=1e-3, gt=0)
     teacher: str | None = None
-    """A frozen timm vision transformer whose features the backbone learns to imitate."""
+    """A frozen timm vision transformer whose features the scene branch learns to imitate."""
     mirror: bool = True
     other_processors: bool = True
+    video_look: Chance = 0.6
+    """The share of pictures that get each of video's close views, steep light and blur."""
+    balance: float = Field(default=1.0, ge=0, le=3)
+    """Makes up for regions that are seldom seen: by their rarity, to this power."""
     collage: bool = False
-    """Joins halves of two pictures. They teach lesions, and no longer a site."""
+    """Joins halves of two pictures, for the lesion branch."""
+    crop: int | None = Field(default=None, ge=64, multiple_of=32)
+    """Until its last steps, the lesion branch learns from crops of this size, which is quicker."""
+    hard_negatives: int = Field(default=0, ge=0)
+    """Lesion-free views added to each of its batches: those most like a lesion, of many."""
 
 
 class AttentionSchedule(Document):
@@ -79,8 +102,16 @@ class AttentionSchedule(Document):
 class Thresholds(Document):
     regions: Chance = 0.7
     stations: Chance = 0.7
+    presence: Chance = 0.9
     familiarity: Chance = 0.5
     lesions: dict[str, Chance] = {}
+
+
+class VideoFigures(Document):
+    labelled: tuple[str, ...] = ()
+    """Videos in the data folder, each with its CSV. They are scored for the card, and no more."""
+    notes: str = ""
+    filmed_exams: int = Field(default=0, ge=0, le=200)
 
 
 class Recipe(Document):
@@ -94,17 +125,24 @@ class Recipe(Document):
     """Lesion labels that are recorded and outlined, but light no lamp."""
     network: Architecture = Architecture()
     training: Schedule = Schedule()
+    lesion_training: Schedule | None = None
+    """For the lesion branch, if it is not to follow `training`."""
     attention: AttentionSchedule | None = None
     """Trains temporal attention for `over_time.lesions`, on the finished network."""
     over_time: OverTime = OverTime()
     thresholds: Thresholds = Thresholds()
+    video: VideoFigures = VideoFigures()
     data: tuple[DataSet, ...] = Field(min_length=1)
+
+    @property
+    def lesion_schedule(self) -> Schedule:
+        return self.lesion_training or self.training
 
     @model_validator(mode="after")
     def _names_agree(self) -> "Recipe":
         labels = {*self.silent, *self.thresholds.lesions, *self.over_time.lesions}
         for data in self.data:
-            labels |= {*data.searched, *data.grades} - {"regions", "stations", "view", "light"}
+            labels |= {*data.searched, *data.grades} - set(_OTHER_OUTPUTS)
         if unknown := labels - set(self.lesions):
             raise ValueError(f"{min(unknown)} is not among the lesions {', '.join(self.lesions)}")
         if (self.attention or self.over_time.method != "single") and not self.over_time.lesions:
@@ -132,8 +170,11 @@ def read_recipe(path: Path) -> Recipe:
     base_path = find_recipe(str(base_name))
     base = checked(Recipe, read_toml(base_path), base_path, "engines.md")
     base = _located(base, base_path, labels_too=True)
+    if "training" in values:  # a short trial must not inherit hours of lesion training
+        values.setdefault("lesion_training", None)
     own = checked(Recipe, base.model_dump() | values, path, "engines.md")
-    data = [*base.data, *(_located(own, path).data if "data" in values else ())]
+    own = _located(own, path)
+    data = [*base.data, *(own.data if "data" in values else ())]
     return checked(Recipe, own.model_dump() | {"data": data}, path, "engines.md")
 
 
@@ -147,4 +188,8 @@ def _located(recipe: Recipe, path: Path, labels_too: bool = False) -> Recipe:
             update={k: str((path.parent / v).resolve()) for k, v in names.items() if v}
         )
 
-    return recipe.model_copy(update={"data": tuple(map(placed, recipe.data))})
+    network = recipe.network
+    if network.start_from not in (None, "starter"):
+        start = str((path.parent / str(network.start_from)).resolve())
+        network = network.model_copy(update={"start_from": start})
+    return recipe.model_copy(update={"data": tuple(map(placed, recipe.data)), "network": network})

@@ -3,24 +3,30 @@
 import logging
 import math
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import Protocol
 
+import numpy as np
 import onnx
 from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from appliance.geometry import Array
-from engines.activations import per_channel
-from engines.bias import with_corrected_biases
+from engines.activations import channel_peaks
+from engines.weight_rounding import rounded_weights
 
 Feeds = Sequence[Mapping[str, Array]]
 """A graph's inputs for each calibration picture."""
-Converter = Callable[[Sequence[str]], bytes]
 
 _INTEGER_OPERATORS = ["Conv", "MatMul", "Add", "Resize"]
+
+
+class Converter(Protocol):
+    def __call__(self, float_layers: Sequence[str], unclipped: float = 1.0) -> bytes:
+        """Each activation's range holds the peaks of this share of the pictures."""
 
 
 def half_precision(model: onnx.ModelProto) -> bytes:
@@ -72,14 +78,23 @@ def integer_layers(model: onnx.ModelProto) -> dict[str, int]:
 def converter(model: onnx.ModelProto, feeds: Feeds) -> Iterator[Converter]:
     """Calibrates once, then makes a graph for any choice of layers to leave in float."""
     logging.getLogger().setLevel(logging.ERROR)
-    inputs = {node.input[0] for node in model.graph.node if node.op_type == "Conv"}
-    found = per_channel(model, inputs, feeds, lambda x: x.mean(1))
-    means, suitable = {name: rows.mean(0) for name, rows in found.items()}, integer_layers(model)
+    rounded, suitable = rounded_weights(model, feeds), integer_layers(model)
 
-    def convert(scratch: Path, float_layers: Sequence[str]) -> bytes:
+    @cache
+    def peaks() -> dict[str, Array]:
+        made = {name for node in model.graph.node for name in node.output}
+        read = {name for node in model.graph.node if node.name in suitable for name in node.input}
+        return {name: x.max(1) for name, x in channel_peaks(model, made & read, feeds).items()}
+
+    def convert(scratch: Path, float_layers: Sequence[str], unclipped: float = 1.0) -> bytes:
         source, target = scratch / "fp32.onnx", scratch / "int8.onnx"
         layers = suitable.keys() - float_layers
-        onnx.save(with_corrected_biases(model, means, layers), source)
+        new = {k: v for layer in layers for k, v in rounded.get(layer, {}).items()}
+        prepared = onnx.load_from_string(model.SerializeToString())
+        for tensor in prepared.graph.initializer:
+            if tensor.name in new:
+                tensor.CopyFrom(onnx.numpy_helper.from_array(new[tensor.name], tensor.name))
+        onnx.save(prepared, source)
         quantization.quantize_static(
             source,
             target,
@@ -97,7 +112,22 @@ def converter(model: onnx.ModelProto, feeds: Feeds) -> Iterator[Converter]:
                 "OpTypesToExcludeOutputQuantization": ["Conv", "MatMul", "Add"],
             },
         )
-        return target.read_bytes()
+        return target.read_bytes() if unclipped == 1 else _clipped(target, peaks(), unclipped)
 
     with tempfile.TemporaryDirectory() as scratch:
         yield partial(convert, Path(scratch))
+
+
+def _clipped(path: Path, peaks: Mapping[str, Array], unclipped: float) -> bytes:
+    """A few pictures' peaks would otherwise make the steps coarse for all the rest."""
+    model = onnx.load(path)
+    scales = {tensor.name: tensor for tensor in model.graph.initializer}
+    for node in model.graph.node:
+        # A resized map shares its source's scale, so the first use decides.
+        if node.op_type == "QuantizeLinear" and node.input[0] in peaks and node.input[1] in scales:
+            step = np.array(
+                max(np.quantile(peaks[node.input[0]], unclipped), 1e-6) / 127, np.float32
+            )
+            scales.pop(node.input[1]).CopyFrom(onnx.numpy_helper.from_array(step, node.input[1]))
+    content: bytes = model.SerializeToString()
+    return content

@@ -1,26 +1,34 @@
-"""The training loop: seeded, resumable, on the CPU or a GPU."""
+"""The training loop of each branch: seeded, resumable, on the CPU or a GPU."""
 
 import math
 import time
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import torch
 from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from appliance.anatomy import SITE_REGIONS
 from appliance.errors import UserError
-from appliance.inference.heads import CLASSES
 from appliance.terminal import track
 from engines.augment import Augmenter
-from engines.data.prepare import Batch
-from engines.losses import Imitation, task_losses
-from engines.network import PROTOTYPES, Network
+from engines.data.prepare import Batch, whole_regions
+from engines.losses import Imitation, lesion_losses, scene_losses
+from engines.network import PROTOTYPES, LesionBranch, SceneBranch, has_fixed_size, normalised
 from engines.recipe import Recipe
+from engines.vocabulary import CLASSES
 
 _CHECKPOINT_EVERY_S = 60
 _TEACHER_WEIGHT = 2
+_CROPPED_UNTIL, _MINED_FROM = 0.85, 0.15  # of the steps
+_MINED_OUT_OF = 3
+_RAREST = 5
+
+B = TypeVar("B", SceneBranch, LesionBranch)
 
 
 def choose_device(name: str) -> torch.device:
@@ -34,31 +42,40 @@ def learning_rate_share(step: int, steps: int) -> float:
     return min(1, (step + 1) / (0.05 * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
 
 
-class Training:
+def save_whole(state: object, path: Path) -> None:
+    """A run that is killed leaves the old file or the new one."""
+    torch.save(state, partial := path.with_suffix(".partial"))
+    partial.replace(path)
+
+
+class Training(ABC, Generic[B]):
     """Each step seeds itself, so a run that was stopped and resumed matches one that was not."""
 
-    def __init__(self, recipe: Recipe, data: Batch, weights: Tensor, device: torch.device) -> None:
-        self._recipe, self._plan, self._device = recipe, recipe.training, device
-        self._data, self._weights = data.to(device), weights.to(device)
-        self._augment = Augmenter(recipe, device)
-        torch.manual_seed(recipe.seed)
-        self.network = Network(recipe.network, len(recipe.lesions), recipe.network.pretrained)
-        self._learners = nn.ModuleDict({"network": self.network})
-        if self._plan.teacher:
-            self._learners["imitation"] = Imitation(
-                self._plan.teacher, recipe.network.pretrained, self.network.depth
-            )
-        self._learners.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    def __init__(
+        self, branch: B, recipe: Recipe, data: Batch, weights: Tensor, **more: nn.Module
+    ) -> None:
+        """It runs on the device that holds `data`."""
+        self.branch: B = branch
+        for_lesions = isinstance(branch, LesionBranch)
+        self._plan = recipe.lesion_schedule if for_lesions else recipe.training
+        self._seed, self._device = recipe.seed, data.pictures.device
+        self._data, self._weights = data, weights.to(self._device)
+        self._augment = Augmenter(self._plan, branch.side, self._seed, self._device, for_lesions)
+        self._frozen = [
+            _part(branch.backbone, name).requires_grad_(False) for name in recipe.network.frozen
+        ]
+        self._learners = nn.ModuleDict({"branch": branch, **more})
+        self._learners.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._parameters = [p for p in self._learners.parameters() if p.requires_grad]
         groups = [
             {"params": [p for p in self._parameters if p.ndim > 1], "weight_decay": 0.05},
             {"params": [p for p in self._parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        self._optimiser = torch.optim.AdamW(groups, fused=device.type == "cuda")
+        self._optimiser = torch.optim.AdamW(groups, fused=True)
         self.step = 0
         self.losses: dict[str, Tensor] = {}
 
-    def run(self, checkpoint: Path) -> Network:
+    def run(self, checkpoint: Path) -> B:
         """Train to the end, carrying on from the checkpoint if there is one."""
         if checkpoint.exists():
             self.restore(checkpoint)
@@ -69,23 +86,16 @@ class Training:
             if time.monotonic() - saved_s > _CHECKPOINT_EVERY_S or self.step == self._plan.steps:
                 self.save(checkpoint)
                 saved_s = time.monotonic()
-        self._fit_prototypes()
-        return self.network.eval()
+        self.branch.eval()
+        return self.branch
 
     def advance(self) -> None:
-        torch.manual_seed(self._recipe.seed * 10**7 + self.step)
+        torch.manual_seed(self._seed * 10**7 + self.step)
         for group in self._optimiser.param_groups:
             group["lr"] = self._plan.learning_rate * learning_rate_share(
                 self.step, self._plan.steps
             )
-        drawn = torch.multinomial(self._weights, self._plan.batch, replacement=True)
-        batch = self._augment(self._data.rows(drawn))
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._device.type == "cuda"):
-            outputs, losses = self.network.train()(batch.pictures), {}
-            if "imitation" in self._learners:
-                imitation = self._learners["imitation"](outputs, batch.pictures)
-                losses["imitation"] = _TEACHER_WEIGHT * imitation
-        losses |= task_losses(outputs, batch)
+        losses = self._next_losses()
         self._optimiser.zero_grad()
         torch.autograd.backward(torch.stack(list(losses.values())).sum())
         nn.utils.clip_grad_norm_(self._parameters, 5.0)
@@ -98,9 +108,7 @@ class Training:
             raise UserError(f"training diverged by step {self.step}; lower the learning_rate")
         weights = {k: v for k, v in self._learners.state_dict().items() if ".teacher." not in k}
         state = {"step": self.step, "weights": weights, "optimiser": self._optimiser.state_dict()}
-        partial = checkpoint.with_suffix(".partial")
-        torch.save(state, partial)
-        partial.replace(checkpoint)
+        save_whole(state, checkpoint)
 
     def restore(self, checkpoint: Path) -> None:
         state = torch.load(checkpoint, self._device, weights_only=True)
@@ -108,16 +116,107 @@ class Training:
         self._optimiser.load_state_dict(state["optimiser"])
         self.step = state["step"]
 
+    @abstractmethod
+    def _next_losses(self) -> dict[str, Tensor]:
+        """Draw a batch, and say how badly the branch does on it."""
+
+    def _draw(self, weights: Tensor, count: int) -> Batch:
+        return self._data.rows(torch.multinomial(weights, count, replacement=True))
+
+    def _outputs(self, batch: Batch, learning: bool = True) -> dict[str, Tensor]:
+        self.branch.train(learning)
+        for module in self._frozen:
+            module.eval()
+        images = normalised(batch.pictures).contiguous(memory_format=torch.channels_last)
+        with self._mixed_precision(), torch.set_grad_enabled(learning):
+            outputs: dict[str, Tensor] = self.branch(images)
+        return outputs
+
+    def _mixed_precision(self) -> torch.autocast:
+        return torch.autocast(self._device.type, torch.bfloat16, self._device.type == "cuda")
+
+
+class SceneTraining(Training[SceneBranch]):
+    def __init__(
+        self,
+        branch: SceneBranch,
+        recipe: Recipe,
+        sites: Sequence[str],
+        data: Batch,
+        weights: Tensor,
+    ) -> None:
+        plan, more = recipe.training, {}
+        if plan.teacher:
+            more["imitation"] = Imitation(plan.teacher, recipe.network.pretrained, branch.depth)
+        super().__init__(branch, recipe, data, weights, **more)
+        self._sites = torch.tensor([CLASSES["site"].index(s) for s in sites], device=self._device)
+
+    def run(self, checkpoint: Path) -> SceneBranch:
+        super().run(checkpoint)
+        self._fit_prototypes()
+        self._balance_regions()
+        return self.branch
+
+    def _next_losses(self) -> dict[str, Tensor]:
+        batch = self._augment(self._draw(self._weights, self._plan.batch))
+        outputs = self._outputs(batch)
+        losses = scene_losses(outputs, batch, self._sites)
+        if "imitation" in self._learners:
+            with self._mixed_precision():
+                imitation = self._learners["imitation"](outputs, batch.pictures)
+            losses["imitation"] = _TEACHER_WEIGHT * imitation
+        return losses
+
     @torch.no_grad()
+    def _balance_regions(self) -> None:
+        """Public sets photograph the pylorus far more than the incisura, and an exam does not."""
+        allowed = whole_regions(self._data.site)[:, self._sites]
+        regions = [SITE_REGIONS.get(CLASSES["site"][column]) for column in self._sites.tolist()]
+        sizes = allowed.new_tensor(
+            [regions.count(r) if r else 0 for r in regions], dtype=torch.long
+        )
+        shares = self._weights @ (allowed & (allowed.sum(1, keepdim=True) == sizes)).float()
+        rarity = torch.where(shares > 0, shares.max() / shares, 1).clamp(max=_RAREST)
+        self.branch.site.bias[: len(regions)] += self._plan.balance * rarity.log()
+
     def _fit_prototypes(self) -> None:
         """Sum up the training pictures from inside the body, so that others look unfamiliar."""
-        torch.manual_seed(self._recipe.seed)
+        torch.manual_seed(self._seed)
         inside = self._weights * ~self._data.view[:, CLASSES["view"].index("outside")]
-        count = min(4096, max(PROTOTYPES, 2 * len(inside)))
         pooled = [
-            self.network.eval()(self._augment(self._data.rows(rows)).pictures)["pooled"]
-            for rows in torch.split(torch.multinomial(inside, count, replacement=True), 64)
+            self._outputs(self._augment(self._draw(inside, 64)), learning=False)["pooled"].float()
+            for _ in range(min(40, 1 + len(inside) // 32))
         ]
         clusters = KMeans(PROTOTYPES, n_init=1, random_state=0)
         centres = clusters.fit(F.normalize(torch.cat(pooled)).cpu().numpy()).cluster_centers_
-        self.network.prototypes.copy_(F.normalize(torch.from_numpy(centres)).T)
+        self.branch.prototypes.copy_(F.normalize(torch.from_numpy(centres)).T)
+
+
+class LesionTraining(Training[LesionBranch]):
+    def __init__(self, branch: LesionBranch, recipe: Recipe, data: Batch, weights: Tensor) -> None:
+        super().__init__(branch, recipe, data, weights)
+        plan, whole = self._plan, has_fixed_size(recipe.network.backbone)
+        self._crop = None if whole else min(plan.crop or branch.side, branch.side)
+        self._lesion_free = self._weights * (data.searched[:, 0] & (data.labels < 0).all(1))
+        self._mined = plan.hard_negatives if self._lesion_free.any() else 0
+
+    def _next_losses(self) -> dict[str, Tensor]:
+        done = self.step / self._plan.steps
+        crop = self._crop if done < _CROPPED_UNTIL else None
+        batch = self._augment(self._draw(self._weights, self._plan.batch), crop)
+        if self._mined and done >= _MINED_FROM:
+            batch = batch.joined(self._hard_negatives(crop))
+        return lesion_losses(self._outputs(batch), batch)
+
+    def _hard_negatives(self, crop: int | None) -> Batch:
+        """The lesion-free views, of many, that look most like a lesion by now."""
+        views = self._augment(self._draw(self._lesion_free, _MINED_OUT_OF * self._mined), crop)
+        scores = self._outputs(views, learning=False)["scores"].float().sigmoid().amax((2, 3))
+        return views.rows((scores * views.searched).amax(1).topk(self._mined).indices)
+
+
+def _part(backbone: nn.Module, name: str) -> nn.Module:
+    try:
+        return backbone.get_submodule(name)
+    except AttributeError as error:
+        raise UserError(f"the backbone has no module {name}; correct `frozen`") from error

@@ -6,25 +6,41 @@ still teaches the site head what is not oesophagus.
 
 from collections.abc import Iterable
 
-from appliance.inference.heads import CLASSES, KNOWN_REGIONS, SITE_REGIONS
+from appliance.anatomy import ORGANS, OTHER, REGIONS, SITE_REGIONS, STATIONS, UNPLACED
+from appliance.inference.heads import LIGHTS, VIEWS
+
+OPTIONAL_SITES = ("pharynx", "duodenum")
+"""A pack has these classes only if it was shown them."""
+CLASSES = {
+    "view": VIEWS,
+    "light": LIGHTS,
+    "site": (*STATIONS, "oesophagus", *OPTIONAL_SITES, UNPLACED, OTHER),
+}
 
 
 def _sites(*regions: str) -> set[str]:
-    return {site for site, region in SITE_REGIONS.items() if region in regions}
+    return {site for site in CLASSES["site"] if SITE_REGIONS.get(site) in regions}
 
 
-_STOMACH = _sites(*KNOWN_REGIONS) - {"oesophagus"}
+_STOMACH = _sites(*(region for region in REGIONS if ORGANS[region] == "stomach"))
 
 TAGS: dict[str, dict[str, set[str]]] = {
     **{name: {head: {name}} for head, names in CLASSES.items() for name in names},
-    **{region: {"site": _sites(region)} for region in KNOWN_REGIONS},
-    **{organ: {"site": {"other"}} for organ in ("pharynx", "duodenum", "colon")},
+    **{region: {"site": _sites(region)} for region in REGIONS},
+    "colon": {"site": {OTHER}},
     "stomach": {"site": _STOMACH},
     "retroflexed": {"site": _sites("fundus", "body-retroflexed", "incisura")},
     "upper-gi": {"site": _STOMACH | {"oesophagus"}},
-    "not-stomach": {"site": {"oesophagus", "other"}},
-    "outside": {"view": {"outside"}, "site": {"other"}},
+    "no-station": {"site": {"oesophagus", *OPTIONAL_SITES, UNPLACED}},
+    "not-stomach": {"site": {"oesophagus", *OPTIONAL_SITES, OTHER}},
+    "outside": {"view": {"outside"}, "site": {OTHER}},
 }
+
+
+def site_classes(labels: Iterable[frozenset[str]]) -> tuple[str, ...]:
+    """The site classes of a pack that learns from pictures which allow these."""
+    unseen = set(OPTIONAL_SITES).difference(*(sites for sites in labels if len(sites) == 1))
+    return tuple(site for site in CLASSES["site"] if site not in unseen)
 
 
 def allowed(head: str, tags: Iterable[str]) -> frozenset[str]:

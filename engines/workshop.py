@@ -2,13 +2,14 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import onnx
+import torch
 
 from appliance import bundled
 from appliance.capture.screen import Picture, Screen
@@ -20,20 +21,21 @@ from appliance.inference.backend import CpuBackend
 from appliance.inference.engine import Engine
 from appliance.inference.golden import GOLDEN, record_golden
 from appliance.inference.heads import graph_input
-from appliance.inference.manifest import ATTENTION_GRAPH, LIVE_GRAPH, Manifest
+from appliance.inference.manifest import ATTENTION_GRAPH, LIVE_GRAPH, WEIGHTS, Manifest
 from appliance.inference.pack import Pack, load_pack
 from appliance.settings import load_settings
+from engines.branches import BRANCHES, Branch, lesion_training, plan_of, scene_training, sites_of
 from engines.data.catalogue import catalogue
 from engines.data.example import REPORTING_FOLD, Example, videos_in
-from engines.data.prepare import prepare, sampling_weights
 from engines.data.rendered import RENDERERS, render
 from engines.evaluation.card import PLOTS, model_card
 from engines.evaluation.cases import observe_all, picture_of
 from engines.evaluation.judging import judge
 from engines.evaluation.plots import plot
 from engines.evaluation.verdicts import Verdicts
+from engines.evaluation.video import video_sections
 from engines.export import live_graph
-from engines.network import Network
+from engines.network import LesionBranch, Network, SceneBranch
 from engines.quantize import quantize
 from engines.recipe import Recipe
 from engines.rounding import half_precision
@@ -41,9 +43,11 @@ from engines.runs import claim_folder, write_manifest
 from engines.temporal.ablation import Graphs, ablation_report, play
 from engines.temporal.graphs import FLOAT_GRAPH, HALF_GRAPH, attention_graphs
 from engines.temporal.training import lessons_from, train_attention
-from engines.training import Training, choose_device
+from engines.training import B, choose_device, save_whole
+from engines.weights import half_precision_weights, starting_pack
 
 CARD = "README.md"
+_CHECKPOINT, _TRAINED = "checkpoint.pt", "trained.pt"
 _ATTENTION_PLAN = "attention.json"
 _MOST_COMPARED = 1000
 _GOLDEN_FRAMES = (330, 570)  # the phantom's body, and its antrum with the polyp
@@ -55,16 +59,12 @@ class Workshop:
     recipe_folder: Path
     data_folder: Path
     folder: Path
-    hold_out: int | None = None
-    """A fold kept from training and scored in place of fold 0, for choosing settings."""
+    hold_out: tuple[int, ...] = ()
+    """Folds kept from training and scored in place of fold 0, for choosing settings."""
 
     @property
     def pack_folder(self) -> Path:
         return self.folder / "pack"
-
-    @property
-    def _float_graph(self) -> Path:
-        return self.folder / "live.fp32.onnx"
 
     @cached_property
     def _examples(self) -> list[Example]:
@@ -72,28 +72,28 @@ class Workshop:
 
     @cached_property
     def _training_examples(self) -> list[Example]:
-        return [e for e in self._examples if e.fold not in (REPORTING_FOLD, self.hold_out)]
+        return [e for e in self._examples if e.fold not in (REPORTING_FOLD, *self.hold_out)]
 
-    def train(self, device: str = "auto") -> None:
-        chosen, examples = choose_device(device), list(self._training_examples)
-        if not examples:
+    def train(self, device: str = "auto", only: Branch | None = None) -> None:
+        """Two processes may each train one branch in the same folder, side by side."""
+        chosen, branches = choose_device(device), [only] if only else list(BRANCHES)
+        if not self._training_examples:
             raise UserError(
                 "the recipe leaves no real picture to train on; add data outside fold 0"
             )
-        self._claim_folder()
-        examples += render(self.recipe)
-        weights = sampling_weights(examples, self.recipe)
-        training = Training(self.recipe, prepare(examples, self.recipe), weights, chosen)
-        network = training.run(self.folder / "checkpoint.pt")
-        onnx.save(live_graph(network, self.recipe.network.input_size), self._float_graph)
-        if self.recipe.attention:
-            self._train_attention(network)
+        self._claim_folder(branches)
+        due = [branch for branch in branches if not (self.folder / branch / _TRAINED).exists()]
+        examples = [*self._training_examples, *(render(self.recipe) if due else ())]
+        for branch in due:
+            begin = scene_training if branch == "scene" else lesion_training
+            trained = begin(self.recipe, examples, chosen).run(self.folder / branch / _CHECKPOINT)
+            save_whole(trained.state_dict(), self.folder / branch / _TRAINED)
+        if self.recipe.attention and "lesions" in branches and not self._has_attention:
+            self._train_attention(self.lesions())
 
     def quantize(self) -> None:
-        if not self._float_graph.exists():
-            raise UserError(f"{self.folder} holds no trained network; run `engines train` first")
-        self._claim_folder()
-        model, side = onnx.load(self._float_graph), self.recipe.network.input_size
+        network, side = Network(self.scene(), self.lesions()), self.recipe.network.input_size
+        model = live_graph(network, side)
         examples = [example for example in self._examples if example.fold != REPORTING_FOLD]
         # Sets take turns, so that a large one cannot hide what happens to a small one.
         turns: Counter[str] = Counter()
@@ -113,6 +113,7 @@ class Workshop:
             **attention,
             LIVE_GRAPH: result.graph,
             "live.fp16.onnx": half_precision(model),
+            WEIGHTS: half_precision_weights(network),
             GOLDEN: record_golden(CpuBackend(result.graph), _golden_inputs(side)),
         }
         shutil.rmtree(self.pack_folder, ignore_errors=True)
@@ -126,32 +127,41 @@ class Workshop:
         )
 
     def evaluate(self, prevalence: float) -> Verdicts:
-        pack, (fold, held_out) = self._built_pack(), self._held_out()
-        cases = observe_all(
-            held_out, self.recipe, Engine(pack.manifest, CpuBackend(pack.graphs[LIVE_GRAPH]))
+        pack = self._built_pack()
+        verdicts = self._judge(pack, pack.manifest)
+        if "presence" not in verdicts.evidence or verdicts.evidence["presence"].grade == "off":
+            # The appliance will hold it to a stricter test of presence, so that is what counts.
+            thresholds = {k: v for k, v in pack.manifest.thresholds.items() if k != "presence"}
+            verdicts = self._judge(
+                pack, pack.manifest.model_copy(update={"thresholds": thresholds})
+            )
+            verdicts.evidence.pop("presence", None)
+        graded = replace(
+            pack, manifest=pack.manifest.model_copy(update={"evidence": verdicts.evidence})
         )
-        verdicts = judge(cases, pack.manifest.as_if_graded)
         # A fold that settings were chosen on flatters them, so it earns no grade.
-        manifest = pack.manifest.model_copy(
-            update={"evidence": {} if self.hold_out else verdicts.evidence}
-        )
-        card = model_card(manifest, verdicts, fold, prevalence, self.recipe.notes)
+        manifest = graded.manifest.model_copy(update={"evidence": {}} if self.hold_out else {})
+        write_manifest(manifest, self.pack_folder)
+        labelled = () if self.hold_out else self.recipe.video.labelled
+        videos = [self.data_folder / name for name in labelled]
+        sections = video_sections(graded, self.recipe, videos, self.held_out)
+        card = model_card(manifest, verdicts, self._folds, prevalence, self.recipe.notes, sections)
         (self.pack_folder / CARD).write_text(card, encoding="utf-8")
         plot(verdicts, self.pack_folder / PLOTS)
-        write_manifest(manifest, self.pack_folder)
         return verdicts
 
     def ablate(self) -> str:
         """Compare the ways of using earlier frames, on the held-out videos."""
-        pack, (fold, held_out) = self._built_pack(), self._held_out()
+        pack, held_out = self._built_pack(), self.held_out
         if not (videos_in(held_out) and self.recipe.over_time.lesions):
             raise UserError(
-                f"fold {fold} has no video to compare on; "
+                f"there is no video to compare on in {self._folds}; "
                 "give a set `rate_hz`, and the recipe `over_time.lesions`"
             )
+        model = live_graph(Network(self.scene(), self.lesions()), self.recipe.network.input_size)
         exact = self._attention_graphs(FLOAT_GRAPH).get(FLOAT_GRAPH)
         graphs = {
-            "FP32": Graphs(self._float_graph.read_bytes(), exact),
+            "FP32": Graphs(model.SerializeToString(), exact),
             "INT8": Graphs(pack.graphs[LIVE_GRAPH], pack.graphs.get(ATTENTION_GRAPH)),
         }
         return ablation_report(play(held_out, self.recipe, pack.manifest, graphs), pack.manifest)
@@ -166,47 +176,83 @@ class Workshop:
         recipe = self.recipe
         counts = Counter(example.data_set for example in self._training_examples)
         counts.update({data.name: data.count for data in recipe.data if data.layout in RENDERERS})
+        start = starting_pack(recipe.network)
+        inherited = [
+            credit
+            for credit in (start.pack.manifest.training_data if start else ())
+            if credit.name not in counts
+        ]
         return Manifest(
-            format=1,
+            format=2,
             name=recipe.name,
             licence=recipe.licence,
             backbone=recipe.network.backbone,
             input_size=recipe.network.input_size,
+            sites=sites_of(self._training_examples),
             lesions=recipe.lesions,
             silent=recipe.silent,
             thresholds=self._thresholds,
             files={name: sha256(content) for name, content in files.items()},
-            training_data=tuple(data.credit(counts[data.name]) for data in recipe.data),
+            training_data=(*(data.credit(counts[data.name]) for data in recipe.data), *inherited),
             over_time=recipe.over_time,
         )
 
-    def _held_out(self) -> tuple[int, list[Example]]:
-        fold = self.hold_out or REPORTING_FOLD
-        return fold, [example for example in self._examples if example.fold == fold]
+    @property
+    def held_out(self) -> list[Example]:
+        return [e for e in self._examples if e.fold in (self.hold_out or (REPORTING_FOLD,))]
 
-    def _train_attention(self, network: Network) -> None:
+    @property
+    def _folds(self) -> str:
+        folds = self.hold_out or (REPORTING_FOLD,)
+        return f"fold{'s' * (len(folds) > 1)} {' and '.join(map(str, folds))}"
+
+    def _judge(self, pack: Pack, manifest: Manifest) -> Verdicts:
+        engine = Engine(manifest.on_trial(), CpuBackend(pack.graphs[LIVE_GRAPH]))
+        return judge(observe_all(self.held_out, self.recipe, engine), engine.abilities)
+
+    def scene(self) -> SceneBranch:
+        sites = sites_of(self._training_examples)
+        return self._trained("scene", SceneBranch(self.recipe.network, sites))
+
+    def lesions(self) -> LesionBranch:
+        return self._trained("lesions", LesionBranch(self.recipe.network, len(self.recipe.lesions)))
+
+    def _trained(self, branch: Branch, module: B) -> B:
+        if not (path := self.folder / branch / _TRAINED).exists():
+            raise UserError(
+                f"{self.folder} holds no trained network for {branch}; run `engines train` first"
+            )
+        self._claim_folder([branch])
+        module.load_state_dict(torch.load(path, "cpu", weights_only=True))
+        return module.eval()
+
+    def _train_attention(self, network: LesionBranch) -> None:
         lessons = lessons_from(network, self.recipe, self._training_examples)
         attention = train_attention(network, self.recipe, lessons)
         for name, graph in attention_graphs(attention, lessons).items():
-            (self.folder / name).write_bytes(graph)
-        (self.folder / _ATTENTION_PLAN).write_text(self._attention_plan)
+            (self.folder / "lesions" / name).write_bytes(graph)
+        (self.folder / "lesions" / _ATTENTION_PLAN).write_text(self._attention_plan)
 
     @property
     def _attention_plan(self) -> str:
         return self.recipe.model_dump_json(include={"attention": True, "over_time": {"lesions"}})
 
+    @property
+    def _has_attention(self) -> bool:
+        plan = self.folder / "lesions" / _ATTENTION_PLAN
+        return plan.exists() and plan.read_text() == self._attention_plan
+
     def _attention_graphs(self, *names: str) -> dict[str, bytes]:
         if not self.recipe.attention:
             return {}
-        plan = self.folder / _ATTENTION_PLAN
-        if not plan.exists() or plan.read_text() != self._attention_plan:
+        if not self._has_attention:
             raise UserError(f"{self.folder} lacks this recipe's attention; run `engines train`")
-        return {name: (self.folder / name).read_bytes() for name in names}
+        return {name: (self.folder / "lesions" / name).read_bytes() for name in names}
 
     def _built_pack(self) -> Pack:
         if not self.pack_folder.exists():
             raise UserError(f"{self.folder} holds no pack; run `engines quantize` first")
-        self._claim_folder()
+        self._claim_folder(BRANCHES)
         pack = load_pack(self.pack_folder)
         if (pack.manifest.thresholds, pack.manifest.over_time) != (
             self._thresholds,
@@ -217,18 +263,14 @@ class Workshop:
             )
         return pack
 
-    def _claim_folder(self) -> None:
-        descriptive = {"makers", "licence", "grades", "groups_are_patients", "path", "rate_hz"}
-        plan = self.recipe.model_dump(
-            mode="json",
-            include={"seed", "lesions", "network", "training", "data"},
-            exclude={"data": {"__all__": descriptive}},
-        )
-        trained_on = (
+    def _claim_folder(self, branches: Sequence[Branch]) -> None:
+        trained_on = [
             f"{e.group} {Path(str(e.source)).name} {e.tags} {e.model_tags}"
             for e in self._training_examples
-        )
-        claim_folder(self.folder, plan | {"hold_out": self.hold_out}, trained_on)
+        ]
+        for branch in branches:
+            plan = plan_of(self.recipe, branch) | {"hold_out": list(self.hold_out)}
+            claim_folder(self.folder / branch, plan, trained_on)
 
 
 def _golden_inputs(side: int) -> list[Array]:

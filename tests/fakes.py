@@ -11,6 +11,7 @@ import time
 from contextlib import closing
 from functools import cache
 from itertools import islice
+from pathlib import Path
 
 import av
 import cv2
@@ -34,6 +35,7 @@ from appliance.records.reader import read_record
 from appliance.settings import load_settings
 
 COMMAND = [sys.executable, "-m", "appliance"]
+FORMAT_1_PACK = Path(__file__).parent / "inference" / "format-1-pack"
 TRUTH = json.loads(bundled.PHANTOM_CLIP.with_suffix(".json").read_text())
 ASSESSABLE = [region for region in REGIONS if region not in ("pharynx", "duodenum")]
 ABILITIES = Abilities(dict.fromkeys(ASSESSABLE, 0.7), {}, {"polyp": 0.5})

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from appliance.cli.options import PATH, with_settings
+from appliance.cli.scoring import score
 from appliance.errors import UserError
 
 if TYPE_CHECKING:
     from appliance.settings import Settings
+    from engines.branches import Branch
     from engines.workshop import Workshop
 
 _data_option = click.option(
@@ -47,10 +49,13 @@ def _with_workshop(command: Callable[..., None]) -> Callable[..., None]:
     @click.argument("recipe")
     @_data_option
     @click.option("--run", type=PATH, help="The run's folder.  [default: runs/NAME]")
-    @_hold_out_option
+    @click.option(
+        "--hold-out", type=click.IntRange(1, 4), multiple=True,
+        help="Leave out this fold, and score on it; may be repeated.",
+    )  # fmt: skip
     @wraps(command)
     def open_workshop(
-        recipe: str, data: Path, run: Path | None, hold_out: int | None, **rest: Any
+        recipe: str, data: Path, run: Path | None, hold_out: tuple[int, ...], **rest: Any
     ) -> None:
         from engines.recipe import find_recipe, read_recipe
 
@@ -58,8 +63,9 @@ def _with_workshop(command: Callable[..., None]) -> Callable[..., None]:
         plan = read_recipe(path)
         with _needing_train_extra():
             from engines.workshop import Workshop
-        folder = run or Path("runs", plan.name + (f"-fold{hold_out}" if hold_out else ""))
-        command(Workshop(plan, path.parent, data, folder, hold_out), **rest)
+        folds = tuple(sorted(set(hold_out)))
+        folder = run or Path("runs", plan.name + "".join(f"-fold{fold}" for fold in folds))
+        command(Workshop(plan, path.parent, data, folder, folds), **rest)
 
     return open_workshop
 
@@ -69,12 +75,16 @@ def engines() -> None:
     """Make, measure and install packs. RECIPE is a TOML file, or the name of one of ours."""
 
 
+engines.add_command(score)
+
+
 @engines.command()
+@click.option("--only", type=click.Choice(["scene", "lesions"]), help="Train just this branch.")
 @_device_option
 @_with_workshop
-def train(workshop: Workshop, device: str) -> None:
+def train(workshop: Workshop, only: Branch | None, device: str) -> None:
     """Train a recipe's network, carrying on from where it last stopped."""
-    workshop.train(device)
+    workshop.train(device, only)
     click.echo(f"Trained in {workshop.folder}")
 
 
@@ -103,6 +113,18 @@ def build(workshop: Workshop, device: str, prevalence: float) -> None:
     workshop.train(device)
     workshop.quantize()
     _evaluate(workshop, prevalence)
+
+
+@engines.command()
+@click.option("--out", type=PATH, required=True, help="The folder for the videos and their labels.")
+@click.option("--exams", type=click.IntRange(1, 200), default=15, show_default=True)
+@_with_workshop
+def film(workshop: Workshop, out: Path, exams: int) -> None:
+    """Film a recipe's held-out stills as exams with a region skipped, for `engines score`."""
+    from engines.evaluation.filmed_exams import plan_exams, write_exams
+
+    write_exams(plan_exams(workshop.held_out, exams), out)
+    click.echo(f"Filmed stills, with their labels: {out}")
 
 
 @engines.command()
@@ -215,8 +237,8 @@ def install(settings: Settings, folder: Path) -> None:
 def phantom(clip: Path) -> None:
     """Render the SIMULATED exam to CLIP, with its ground truth beside it."""
     with _needing_train_extra():
-        from engines.phantom.film import film
-    film(clip)
+        from engines.phantom.film import film as film_phantom
+    film_phantom(clip)
 
 
 @engines.command("text-finder")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from appliance.exam.causes import Causes
 from appliance.exam.completeness import LONG_ENOUGH_TO_SEE_A_SITE_S
 from appliance.exam.coverage import Coverage
+from appliance.exam.credits import Credits
 from appliance.exam.events import Acted, Event, Press
 from appliance.exam.findings import Findings
 from appliance.exam.gaps import Gaps
@@ -33,11 +34,12 @@ class Course:
         ledger: Ledger,
         levels: tuple[Coverage, Coverage],
         timesheet: Timesheet,
+        earned: Credits,
     ) -> None:
         assert lifecycle.started_s is not None
         self._abilities, self._record_only = abilities, settings.record_only
         self._life, self._started_s = lifecycle, lifecycle.started_s
-        self._levels, self._timesheet = levels, timesheet
+        self._levels, self._timesheet, self._earned = levels, timesheet, earned
         self.ledger, self.route, self.offer = ledger, Route(), Offer()
         self.findings = Findings(abilities.lesions, settings)
         self.pauses = Pauses(abilities, settings.longest_suspension_s)
@@ -62,13 +64,14 @@ class Course:
         self._attending = life.phase is Phase.RUNNING
         events: list[Event] = [*self._gaps.step(seen, life.withdrawn)]
         if self._attending:
-            events += self._credit(seen.time_s) + self._notice_freeze(seen, span_s)
+            events += self._earned.grant(self.ledger, self._started_s)
+            events += self._notice_freeze(seen, span_s)
         else:
             seen = replace(seen, clear=False)
         if self._attending and seen.signal is Signal.LIVE:
-            self._timesheet.place(life.inside_s, self.route.organ)
+            self._timesheet.place(life.inside_s, self.route.timed_as)
         region = self._levels[0].current if self._attending else None
-        self.route.step(seen, span_s, region)
+        self.route.step(seen.time_s, span_s, region, life.past_pylorus)
         self.offer.step(seen, span_s, self.route, self.ledger.completeness)
         events += self.pauses.step(seen, life.elapsed_s)
         events += self._follow_lesions(seen, span_s, region)
@@ -90,16 +93,6 @@ class Course:
         gaps = self._gaps.close()
         self.ledger.close(blind=interrupted or self._gaps.longest_s >= LONG_ENOUGH_TO_SEE_A_SITE_S)
         return [*self.findings.lose_sight(), *self.pauses.end(self._life.elapsed_s), *gaps]
-
-    def _credit(self, now_s: float) -> list[Event]:
-        events: list[Event] = []
-        elapsed_s = self._life.elapsed_s
-        for coverage in self._levels:
-            if (output := coverage.earned) and self.ledger.lacks(output):
-                since_s = max(0.0, coverage.in_view_since_s(now_s, output) - self._started_s)
-                events.append(self.ledger.credit(elapsed_s, output, since_s))
-                events.append(coverage.trace(now_s, elapsed_s, output))
-        return events
 
     def _notice_freeze(self, seen: Observation, span_s: float) -> list[Event]:
         if seen.signal is not Signal.FROZEN:

@@ -67,9 +67,9 @@ class Coverage:
         times_s, vouched = self._past.column(time_s, len(self._names) + self._names.index(name))
         return float(times_s[vouched.argmax()])
 
-    def trace(self, time_s: float, elapsed_s: float, name: str) -> CreditTraced:
+    def trace(self, time_s: float, name: str) -> CreditTraced:
         index = self._names.index(name)
         times_s, raw = self._trace.column(time_s, index)
         _, tracked = self._trace.column(time_s, len(self._names) + index)
         points = np.stack([time_s - times_s, raw, tracked], axis=1).round(3).tolist()
-        return CreditTraced(elapsed_s, name, self._thresholds[name], points)
+        return CreditTraced(time_s, name, self._thresholds[name], points)

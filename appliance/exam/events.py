@@ -13,7 +13,7 @@ Status = Literal["finished", "interrupted"]
 Pause = Literal["suspended", "light"]
 Doubt = Literal[
     "insertion_not_seen", "soon_after_last", "recognised_late", "rejoined", "withdrawal_not_seen",
-    "date_unreliable",
+    "anatomy_lost", "date_unreliable",
 ]  # fmt: skip
 
 

@@ -1,11 +1,12 @@
 """One exam after another: takes each observation, and says what to show and what to record."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from appliance.exam.cases import Case
 from appliance.exam.course import Course
 from appliance.exam.coverage import Coverage
+from appliance.exam.credits import Credits
 from appliance.exam.events import Acted, Event, ExamEnded, ExamStarted, Press, Status
 from appliance.exam.ledger import Ledger
 from appliance.exam.lifecycle import Lifecycle
@@ -25,17 +26,30 @@ class Exam:
         self._settings, self._abilities, self._protocol = settings, abilities, protocol
         self._longest_span_s = max(_LONGEST_SPAN_S, 1 / rate_hz)
         self._lifecycle, self._timesheet = Lifecycle(settings), Timesheet()
-        # These run before an exam too, so that the second which starts it is not lost.
+        # These run before an exam too, so that the views which start it are not lost.
+        self._earned = Credits()
         self._regions = Coverage("region", abilities.regions, settings.dwell_s)
         self._stations = Coverage("station", abilities.stations, settings.station_dwell_s)
         self._course: Course | None = None
         self._last_view: View | None = None
         self._evidence_s: float | None = None
+        self.on_route = Observation(0.0, Signal.NONE)
+        """The latest frame, with its chances given the route so far."""
         self._prepare_next()
 
     @property
     def running(self) -> bool:
         return self._course is not None
+
+    @property
+    def started_s(self) -> float | None:
+        """On the source's clock."""
+        return self._lifecycle.started_s
+
+    @property
+    def awaiting_credit(self) -> Collection[str]:
+        """Sites that will be credited if this turns out to be the upper GI tract."""
+        return self._earned.waiting
 
     @property
     def view(self) -> View:
@@ -65,6 +79,7 @@ class Exam:
             marks=course.findings.marks,
             pause=course.pauses.cause,
             last_region=course.route.last_region,
+            past_pylorus=life.past_pylorus,
             prompt=course.prompter.current,
             offer=course.offer.site,
         )
@@ -73,7 +88,7 @@ class Exam:
         self, seen: Observation, presses: Sequence[Press] = (), fault: str | None = None
     ) -> list[Event]:
         life, span_s, events = self._lifecycle, self._span_of(seen), list[Event]()
-        life.watch(seen, span_s)
+        self.on_route = seen = life.watch(seen, span_s)
         if self._course and (reason := life.overdue()):
             events += self.end("finished", reason)
         for press in presses:
@@ -97,7 +112,7 @@ class Exam:
             status, reason = "finished", "withdrawn"
         events = course.close(interrupted=status == "interrupted")
         duration_s, inside_s, doubts = self._lifecycle.end(reason)
-        events += [self._timesheet.close(duration_s, inside_s, course.route.organ), *doubts]
+        events += [self._timesheet.close(duration_s, inside_s, course.route.timed_as), *doubts]
         self._last_view = View(
             Phase.ENDED,
             duration_s,
@@ -113,14 +128,18 @@ class Exam:
         self._ledger = Ledger(self._protocol, self._abilities, self._settings.type)
         self._muted = False
         self._case = Case(self._settings.case_held_s)
+        self._forget_views()
+
+    def _forget_views(self) -> None:
         self._regions.reset()
         self._stations.reset()
+        self._earned.forget()
 
     def _begin(self) -> list[Event]:
         life, ledger, doubts = self._lifecycle, self._ledger, self._lifecycle.begin()
         levels = self._regions, self._stations
         self._course = Course(
-            self._settings, self._abilities, life, ledger, levels, self._timesheet
+            self._settings, self._abilities, life, ledger, levels, self._timesheet, self._earned
         )
         record_only = self._settings.record_only
         started = ExamStarted(life.elapsed_s, self._protocol, ledger.exam_type, record_only)
@@ -128,15 +147,17 @@ class Exam:
         return [started, *ledger.opening(), *doubts, *held]
 
     def _track(self, seen: Observation, span_s: float) -> None:
-        phase = self._lifecycle.phase
-        if self._lifecycle.entering and phase is not Phase.RUNNING:
+        life = self._lifecycle
+        if life.elsewhere or life.breaking:
+            self._forget_views()
+        if (life.inserting or life.elsewhere) and life.phase is not Phase.RUNNING:
             self._timesheet.clear()
-        if seen.repeat:
+        if seen.repeat or life.elsewhere:
             return
-        clear = seen.inspectable and phase is not Phase.STANDING_BY
-        self._regions.step(seen.time_s, span_s, seen.regions if clear else {})
-        self._stations.step(seen.time_s, span_s, seen.stations if clear else {})
-        if clear:
+        for coverage, chances in ((self._regions, seen.regions), (self._stations, seen.stations)):
+            coverage.step(seen.time_s, span_s, chances if seen.inspectable else {})
+            self._earned.note(coverage, self._ledger, seen.time_s)
+        if seen.inspectable:
             in_view = filter(None, (self._regions.current, self._stations.current))
             self._timesheet.add_view(span_s, in_view)
 

@@ -10,6 +10,7 @@ from appliance.exam.view import Phase
 from appliance.settings import ExamSettings
 
 _TO_RECOGNISE_S = 30.0  # more time for a scope that went back in before the limit
+_QUICKEST_RETURN_S = 2.0  # less time outside was probably water or an instrument on the lens
 _DOUBTFUL_BREAK_S = 10.0
 _DOUBTFUL_WAIT_S = 60.0
 _QUICKEST_CHANGEOVER_S = 180.0
@@ -25,7 +26,7 @@ class Lifecycle:
         """An exam's last picture from inside, and the last that was not frozen."""
         self.withdrawn = self._broken = self._unplugged = False
         """What has happened since then."""
-        self._held_off = self._awaits_insertion = False
+        self._held_off = self._awaits_insertion = self._lost = False
 
     @property
     def elapsed_s(self) -> float:
@@ -55,8 +56,17 @@ class Lifecycle:
         return (self._moving_s if self._broken else self._shown_s) + limit_s - self._now_s
 
     @property
-    def entering(self) -> bool:
-        return self._passage.entering
+    def inserting(self) -> bool:
+        return self._passage.entering and self._passage.inserted_s is None
+
+    @property
+    def past_pylorus(self) -> bool:
+        return self._recognition.pylorus.passed
+
+    @property
+    def elsewhere(self) -> bool:
+        """The views so far are too foreign to belong to a gastroscopy that may follow."""
+        return self._recognition.mostly_foreign and not self._recognition.upper_gi
 
     @property
     def breaking(self) -> bool:
@@ -72,24 +82,24 @@ class Lifecycle:
         recognised = self._recognition.upper_gi and self._passage.inside
         return self.started_s is None and recognised and not self._held_off
 
-    def watch(self, seen: Observation, span_s: float) -> None:
-        """Take every frame."""
+    def watch(self, seen: Observation, span_s: float) -> Observation:
+        """Take every frame, and give it back with its chances on the route."""
         self._now_s = seen.time_s
         self._passage.step(seen)
         self._unplugged |= self._passage.unplugged
         if self._passage.breaking and not self._awaits_insertion:
             self._broken, self._held_off = True, False
             self._recognition.reset()  # what goes in next may be a colonoscope
-        if self.entering:
-            self._recognition.forget_glimpses()
-        self._recognition.step(seen, span_s)
+        misread = self.started_s is not None and self._passage.approach_s < _QUICKEST_RETURN_S
+        self._recognition.step(seen, span_s, self._passage.insertion_seen and not misread)
+        return self._recognition.on_route(seen)
 
     def insist(self) -> None:
         """A person says that this is a gastroscopy."""
         self._recognition.insist()
 
     def begin(self) -> list[BoundaryDoubted]:
-        entered_s = self._passage.entered_s
+        entered_s = self._entered_s
         self._awaits_insertion = entered_s is None
         self.started_s = self._now_s if entered_s is None else entered_s
         doubts: dict[Doubt, bool] = {
@@ -99,7 +109,7 @@ class Lifecycle:
         }
         self._shown_s = self._moving_s = self._now_s
         self._outside_s = 0.0
-        self.withdrawn = self._broken = self._unplugged = self._held_off = False
+        self.withdrawn = self._broken = self._unplugged = self._held_off = self._lost = False
         return [BoundaryDoubted(0.0, doubt) for doubt, holds in doubts.items() if holds]
 
     def overdue(self) -> str | None:
@@ -119,11 +129,16 @@ class Lifecycle:
         """Take a frame of a running exam."""
         self.withdrawn |= seen.presence is Presence.OUTSIDE and not self._awaits_insertion
         away = self.withdrawn or self._broken or self._awaits_insertion
-        present = self._passage.inside if away else seen.presence is Presence.INSIDE
+        stays = seen.presence is Presence.INSIDE or seen.probably_inside
+        present = self._passage.inside if away else stays
         if not (present and self._recognition.upper_gi):
             return []
         self._shown_s = self._now_s
-        return self._carry_on() if seen.signal is Signal.LIVE else []
+        doubts = self._carry_on() if seen.signal is Signal.LIVE else []
+        if self._recognition.lost and not self._lost:
+            self._lost = True
+            doubts.append(BoundaryDoubted(self.elapsed_s, "anatomy_lost"))
+        return doubts
 
     def end(self, reason: str) -> tuple[float, float, list[BoundaryDoubted]]:
         """Returns the exam's duration, its time inside, and any doubt of its end."""
@@ -139,9 +154,16 @@ class Lifecycle:
         doubts = [] if certain else [BoundaryDoubted(duration_s, "withdrawal_not_seen")]
         return duration_s, inside_s, doubts
 
+    @property
+    def _entered_s(self) -> float | None:
+        """When the scope went in, if it is in."""
+        passage = self._passage
+        known = passage.entered_s is not None and passage.inserted_s is not None
+        return passage.inserted_s if known else passage.entered_s
+
     def _carry_on(self) -> list[BoundaryDoubted]:
-        assert self._passage.entered_s is not None
-        gap_s = max(0.0, self._passage.entered_s - self._moving_s)
+        entered_s = self._entered_s if self._broken else self._passage.entered_s
+        gap_s = max(0.0, (self._now_s if entered_s is None else entered_s) - self._moving_s)
         if self._awaits_insertion or (self.withdrawn and self._broken):
             self._outside_s += gap_s
         limit_s = _DOUBTFUL_BREAK_S if self._broken else self._limits.end_without_picture_s

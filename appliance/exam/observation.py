@@ -1,7 +1,7 @@
 """What the exam is told of each frame, and of the pack that looked at it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from appliance.anatomy import LESION_REGIONS
@@ -50,6 +50,8 @@ class Observation:
     """It does not follow from the picture before."""
     steady: bool = False
     presence: Presence = Presence.UNSURE
+    probably_inside: bool = False
+    """Where presence is unsure: it is more like blood, darkness or blur than like a room."""
     clear: bool = False
     """Inside the body, with mucosa in focus."""
     obscured: bool = False
@@ -71,6 +73,15 @@ class Observation:
     def is_foreign(self) -> bool:
         return self.foreign > 0.5
 
+    def in_upper_gi(self) -> "Observation":
+        """With its chances as they are if unknown anatomy is ruled out."""
+        known = max(1 - self.foreign, sum(self.regions.values()), 1e-9)
+        regions, stations = (
+            {name: chance / known for name, chance in chances.items()}
+            for chances in (self.regions, self.stations)
+        )
+        return replace(self, regions=regions, stations=stations, foreign=0.0)
+
     @property
     def has_picture(self) -> bool:
         return self.signal in (Signal.LIVE, Signal.FROZEN)
@@ -84,10 +95,12 @@ class Abilities:
     stations: Mapping[str, float]
     lesions: Mapping[str, float]
     experimental: frozenset[str] = frozenset()
-    """Among `regions`, `stations` and the lesion labels."""
+    """Among `regions`, `stations`, `presence` and the lesion labels."""
     silent: frozenset[str] = frozenset()
     lights: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """The light modes that each lesion label was measured in. One left out is marked in all."""
+    presence: float | None = None
+    """How sure a view must be of the body, if the pack was measured on views outside it."""
 
     def region_of(self, observation: Observation) -> str | None:
         """The region that this one picture shows, if that is sure."""

@@ -1,6 +1,5 @@
 """Which frames are worth keeping as the photo of a site or a finding."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -30,6 +29,12 @@ class Shot:
         return self.station or self.region or self.finding
 
 
+def site_quality(seen: Observation, site: str | None) -> float:
+    """How good a photo of this region or station the frame would be."""
+    chance = seen.regions.get(site or "") or seen.stations.get(site or "", 0)
+    return seen.sharpness * chance**2 if chance > 0.5 and seen.inspectable else 0.0
+
+
 class PhotoChoice:
     """A shot is proposed, and later kept or lost. Each subject has one proposal open at most."""
 
@@ -40,19 +45,14 @@ class PhotoChoice:
     def propose(self, view: View, seen: Observation) -> list[Shot]:
         if view.phase is not Phase.RUNNING or seen.repeat or not seen.clear:
             return []
-
-        def worth(name: str | None, chances: Mapping[str, float]) -> float:
-            chance = chances.get(name or "", 0)
-            return seen.sharpness * chance**2 if chance > 0.5 and seen.inspectable else 0.0
-
         time_s, region, station = view.elapsed_s, view.region, view.station
         shots = [
             Shot(time_s, seen.sharpness * m.lesion.score**2, None, m.number, m.lesion.box)
             for m in view.marks
             if m.fresh and m.number
         ]
-        shots.append(Shot(time_s, worth(region, seen.regions), region))
-        shots.append(Shot(time_s, worth(station, seen.stations), station=station))
+        shots.append(Shot(time_s, site_quality(seen, region), region))
+        shots.append(Shot(time_s, site_quality(seen, station), station=station))
         wanted = [
             shot
             for shot in shots

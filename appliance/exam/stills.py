@@ -1,22 +1,27 @@
 """A folder of stills as one exam with no duration, after Choi. One sure still credits a site."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from appliance.exam.events import Event, ExamEnded, ExamStarted, Press, Status
 from appliance.exam.findings import Findings
+from appliance.exam.landmarks import LANDMARKS, sure_place
 from appliance.exam.ledger import Ledger
 from appliance.exam.observation import Abilities, Observation
 from appliance.exam.view import Phase, View
 from appliance.protocol import Protocol
 from appliance.settings import ExamSettings
 
-_UPPER_GI_SHARE = 0.3  # of the clear stills; the duodenum's count against it
+# Of the clear stills, among which the duodenum's count against it.
+_SURE_SHARE, _SURE_SHARE_WITH_TWO_LANDMARKS = 0.5, 0.3
 
 
 class StillsExam:
     """It is recorded at the end, when the whole set is known to be a gastroscopy's."""
 
     running = False
+    started_s = None
+    awaiting_credit = ()
 
     def __init__(self, settings: ExamSettings, abilities: Abilities, protocol: Protocol) -> None:
         self._abilities, self._findings = abilities, Findings(abilities.lesions, settings)
@@ -25,16 +30,18 @@ class StillsExam:
             ExamStarted(0.0, protocol, settings.type, settings.record_only),
             *self._ledger.opening(),
         ]
-        self._count = self._clear = self._upper_gi = 0
+        self._count = self._clear = 0
+        self._places: Counter[str] = Counter()
         self.view = View(Phase.READY, 0.0, self._ledger.completeness)
 
     def step(
         self, seen: Observation, presses: Sequence[Press] = (), fault: str | None = None
     ) -> list[Event]:
         abilities, ledger, findings = self._abilities, self._ledger, self._findings
+        self.on_route = seen  # stills have no route
         self._count += 1
         self._clear += seen.clear
-        self._upper_gi += seen.clear and not seen.is_foreign
+        self._places.update(filter(None, [sure_place(seen)]))
         region, station = abilities.region_of(seen), abilities.station_of(seen)
         for output in filter(ledger.lacks, filter(None, (region, station))):
             self._events.append(ledger.credit(0.0, output, 0.0, still=self._count))
@@ -54,4 +61,6 @@ class StillsExam:
 
     @property
     def _is_gastroscopy(self) -> bool:
-        return self._upper_gi > _UPPER_GI_SHARE * self._clear
+        two = len(self._places.keys() & LANDMARKS.keys()) >= 2
+        share = _SURE_SHARE_WITH_TWO_LANDMARKS if two else _SURE_SHARE
+        return self._places.total() > share * self._clear

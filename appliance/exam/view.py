@@ -37,6 +37,7 @@ class View:
     pause: Pause | None = None
     last_region: str | None = None
     """The region in view, or failing that the one that lately was."""
+    past_pylorus: bool = False
     station: str | None = None
     inside_s: float = 0.0
     ends_in_s: float = 0.0

@@ -7,7 +7,10 @@ from appliance.geometry import Image, shrink
 
 # Set at this size, on the real stills outside fold 0 and on the phantom.
 _SIDE = 256
-_LEAST_SHARPNESS = 1.8
+_LEAST_FOCUS = 0.33
+_LEAST_EDGE = 40  # levels
+_EDGE_PIXELS, _SHARPEST_PIXELS = 400, 40
+_NOISE = 12  # levels
 _LEAST_LEVEL = 35
 _MOST_FOAM = 0.35
 
@@ -22,7 +25,22 @@ def clarity(pixels: Image, grey: Image) -> tuple[float, bool]:
     detail = cv2.convertScaleAbs(cv2.Laplacian(middle, cv2.CV_16S))
     sharpness = float(np.minimum(detail, 16).mean())
     lit = cv2.mean(middle)[0] >= _LEAST_LEVEL
-    return sharpness, sharpness >= _LEAST_SHARPNESS and lit and _foam(pixels) <= _MOST_FOAM
+    return sharpness, lit and not _is_blurred(middle) and _foam(pixels) <= _MOST_FOAM
+
+
+def _is_blurred(grey: Image) -> bool:
+    """Whether it has edges or glints, and even the steepest of them are spread out.
+
+    Healthy mucosa is smooth, so a lack of detail is no sign of blur. The view head judges that.
+    """
+    narrow, wide = (
+        cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
+        for side in (3, 11)
+    )
+    if np.count_nonzero(wide >= _LEAST_EDGE) < _EDGE_PIXELS:
+        return False
+    steep = narrow >= cv2.convertScaleAbs(wide, alpha=_LEAST_FOCUS, beta=_LEAST_FOCUS * _NOISE)
+    return bool(np.count_nonzero(steep) < _SHARPEST_PIXELS)
 
 
 def _foam(pixels: Image) -> float:

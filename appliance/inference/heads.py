@@ -7,22 +7,17 @@ from functools import partial
 import cv2
 import numpy as np
 
-from appliance.anatomy import STATION_REGIONS, STATIONS
+from appliance.anatomy import SITE_REGIONS, STATIONS
 from appliance.exam.observation import Lesion
 from appliance.geometry import Array, Box, Image
+from appliance.inference.manifest import Manifest
 
 INPUT = "picture"
 OUTPUTS = ("view", "light", "site", "familiarity", "scores", "extents", "outlines")
 EXTRA_OUTPUTS = ("embedding", "features")
 
-CLASSES = {
-    "view": ("outside", "poor", "clear"),
-    "light": ("white", "enhanced"),
-    "site": (*STATIONS, "oesophagus", "other"),
-}
-SITE_REGIONS = {**STATION_REGIONS, "oesophagus": "oesophagus"}
-"""The region of each site class. `other` (colon, duodenum, the room) has none."""
-KNOWN_REGIONS = tuple(dict.fromkeys(SITE_REGIONS.values()))
+VIEWS = ("outside", "poor", "clear")
+LIGHTS = ("white", "enhanced")
 
 LOWEST_SCORE = 0.05
 _MOST_LESIONS = 20
@@ -47,14 +42,15 @@ class Reading:
 
     @property
     def regions(self) -> dict[str, float]:
-        regions = dict.fromkeys(KNOWN_REGIONS, 0.0)
-        for site, region in SITE_REGIONS.items():
-            regions[region] += self.site[site]
+        regions: dict[str, float] = {}
+        for site, chance in self.site.items():
+            if region := SITE_REGIONS.get(site):
+                regions[region] = regions.get(region, 0.0) + chance
         return regions
 
     @property
     def stations(self) -> dict[str, float]:
-        return {station: self.site[station] for station in STATIONS}
+        return {station: self.site[station] for station in STATIONS if station in self.site}
 
 
 def graph_input(picture: Image) -> Array:
@@ -62,22 +58,25 @@ def graph_input(picture: Image) -> Array:
     return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)[None]
 
 
-def decode(outputs: Mapping[str, Array], lesion_labels: Sequence[str]) -> Reading:
+def decode(outputs: Mapping[str, Array], manifest: Manifest) -> Reading:
     chances = {
         head: dict(zip(names, softmax(outputs[head][0]).tolist(), strict=True))
-        for head, names in CLASSES.items()
+        for head, names in (("view", VIEWS), ("light", LIGHTS), ("site", manifest.sites))
     }
-    scores, extents, outlines = (outputs[name][0] for name in ("scores", "extents", "outlines"))
-    lesions = [
-        lesion
-        for index, label in enumerate(lesion_labels)
-        for lesion in _detect(label, scores[index], extents[4 * index :][:4], outlines[index])
-    ]
     return Reading(
         **chances,
         familiarity=float(outputs["familiarity"].max()),
-        lesions=best_first(lesions),
+        lesions=decode_lesions(outputs, manifest.lesions),
         maps=outputs,
+    )
+
+
+def decode_lesions(outputs: Mapping[str, Array], labels: Sequence[str]) -> tuple[Lesion, ...]:
+    scores, extents, outlines = (outputs[name][0] for name in ("scores", "extents", "outlines"))
+    return best_first(
+        lesion
+        for index, label in enumerate(labels)
+        for lesion in _detect(label, scores[index], extents[4 * index :][:4], outlines[index])
     )
 
 

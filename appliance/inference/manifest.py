@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from appliance.anatomy import ORGANS, REGIONS, STATIONS
+from appliance.anatomy import ORGANS, OTHER, SITE_REGIONS, STATIONS, UNPLACED
 from appliance.documents import Document
 from appliance.exam.observation import Abilities
 from appliance.settings import Method
@@ -12,6 +12,8 @@ from appliance.settings import Method
 LIVE_GRAPH = "live.int8.onnx"
 ATTENTION_GRAPH = "attention.int8.onnx"
 GOLDEN = "golden.npz"
+WEIGHTS = "weights.safetensors"
+PRESENCES = ("inside", "outside")
 Grade = Literal["validated", "experimental", "off"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
@@ -111,15 +113,17 @@ class Task(Document):
 
 
 class Manifest(Document):
-    format: Literal[1]
+    format: Literal[1, 2]
     name: Name
     licence: str
     backbone: str
     input_size: int = Field(ge=64, le=1024)
+    sites: tuple[str, ...] = (*STATIONS, "oesophagus", OTHER)
+    """The site head's classes, in its order. Format 1 names none, and has these."""
     lesions: tuple[str, ...]
     silent: tuple[str, ...]
     thresholds: dict[str, Share]
-    """For `regions`, `stations`, `familiarity` and each lesion label."""
+    """For `regions`, `stations`, `familiarity`, each lesion label and perhaps `presence`."""
     files: dict[Name, str]
     """Each file's SHA-256."""
     training_data: tuple[Credit, ...]
@@ -130,8 +134,13 @@ class Manifest(Document):
 
     @model_validator(mode="after")
     def _is_complete(self) -> "Manifest":
-        if missing := {"regions", "stations", "familiarity", *self.lesions} - set(self.thresholds):
+        needed = {"regions", "stations", "familiarity", *self.lesions}
+        if missing := (needed | (self.evidence.keys() & {"presence"})) - set(self.thresholds):
             raise ValueError(f"there is no threshold for {min(missing)}")
+        if unknown := set(self.sites) - {*SITE_REGIONS, UNPLACED, OTHER}:
+            raise ValueError(f"the site class {min(unknown)} is neither a station nor a region")
+        if len(set(self.sites)) < len(self.sites):
+            raise ValueError("a site class is named twice")
         attention = [ATTENTION_GRAPH] if "attention" in self.over_time.method else []
         if missing := {LIVE_GRAPH, *attention, *map(task_graph, self.tasks)} - set(self.files):
             raise ValueError(f"{min(missing)} is not among its files")
@@ -139,23 +148,18 @@ class Manifest(Document):
 
     @property
     def grades(self) -> dict[str, Grade]:
-        outputs = ("regions", "stations", *self.lesions)
+        outputs = ("regions", "stations", "presence", *self.lesions)
         return {o: self.evidence[o].grade if o in self.evidence else "off" for o in outputs}
 
-    @property
-    def as_if_graded(self) -> Abilities:
-        """Every output on, for measuring what each would do."""
-        return Abilities(
-            regions=dict.fromkeys(REGIONS, self.thresholds["regions"]),
-            stations=dict.fromkeys(STATIONS, self.thresholds["stations"]),
-            lesions={label: self.thresholds[label] for label in self.lesions},
-        )
+    def on_trial(self) -> "Manifest":
+        """With every output on, for measuring what each would do."""
+        return _OnTrial.model_construct(**dict(self))
 
     @property
     def abilities(self) -> Abilities:
         def on(output: str) -> dict[str, float]:
             names = self.evidence[output].classes_on if output in self.evidence else []
-            return dict.fromkeys(names, self.thresholds[output])
+            return dict.fromkeys(names, self.thresholds[output]) if names else {}
 
         return Abilities(
             regions=on("regions"),
@@ -168,4 +172,17 @@ class Manifest(Document):
                 for n, e in self.evidence.items()
                 if n in self.lesions
             },
+            presence=self.thresholds["presence"] if {*on("presence")} == {*PRESENCES} else None,
+        )
+
+
+class _OnTrial(Manifest):
+    @property
+    def abilities(self) -> Abilities:
+        regions = (SITE_REGIONS[site] for site in self.sites if site in SITE_REGIONS)
+        return Abilities(
+            regions=dict.fromkeys(regions, self.thresholds["regions"]),
+            stations={site: self.thresholds["stations"] for site in self.sites if site in STATIONS},
+            lesions={label: self.thresholds[label] for label in self.lesions},
+            presence=self.thresholds.get("presence"),
         )

@@ -34,6 +34,8 @@ class Proof:
         side = pack.manifest.input_size
         if {picture.shape for picture in self._pictures} != {(1, side, side, 3)}:
             raise damaged(pack.folder, f"{GOLDEN} has no pictures of its input_size")
+        if self._expected[0]["site"].size != len(pack.manifest.sites):
+            raise damaged(pack.folder, "its graph and its manifest differ in their site classes")
         self._pack = pack
 
     def golden(self, live: Backend) -> None:
@@ -66,7 +68,7 @@ class Proof:
         return min(TOLERANCE + inherent, _WIDEST_TOLERANCE)
 
     def _read(self, results: Outputs) -> list[Reading]:
-        return [decode(outputs, self._pack.manifest.lesions) for outputs in results]
+        return [decode(outputs, self._pack.manifest) for outputs in results]
 
     def _miss(self, backend: Backend, how: str) -> BackendError:
         return BackendError(

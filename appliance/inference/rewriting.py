@@ -37,24 +37,35 @@ def add_fourth_colour(model: onnx.ModelProto) -> str | None:
     """
     graph, picture = model.graph, model.graph.input[0]
     constants = {tensor.name: tensor for tensor in graph.initializer}
-    tensor, name = picture.type.tensor_type, picture.name
+    tensor = picture.type.tensor_type
     if tensor.elem_type != onnx.TensorProto.UINT8 or tensor.shape.dim[-1].dim_value != 3:
         return None
-    while True:
-        readers = [node for node in graph.node if name in node.input]
-        if len(readers) != 1:
-            return None
-        (node,) = readers
-        if node.op_type == "Conv":
-            break
-        scalar = all(i in constants and np.prod(constants[i].dims) == 1 for i in node.input[1:])
-        if node.op_type not in _BY_ELEMENT or not scalar:
-            return None
-        name = node.output[0]
-    scaling = next((maker for maker in graph.node if node.input[1] in maker.output), None)
-    if not (scaling and (weights := constants.get(scaling.input[0])) and weights.dims[1] == 3):
+    # Nothing is changed until every way from the picture is known to end in such a layer.
+    names, kernels, sizes = [picture.name], [], []
+    makers = {name: node for node in graph.node for name in node.output}
+    for name in names:
+        for node in (node for node in graph.node if name in node.input):
+            others = [constants.get(given) for given in node.input[1:] if given]
+            if node.op_type == "Conv":
+                scaling = makers.get(node.input[1])
+                if not (scaling and (weights := constants.get(scaling.input[0]))):
+                    return None
+                kernels.append(weights)
+            elif node.op_type == "Resize" and len(node.input) == 4 and all(others):
+                sizes.append(constants[node.input[3]])
+                names += node.output
+            elif node.op_type in _BY_ELEMENT and all(c and np.prod(c.dims) == 1 for c in others):
+                names += node.output
+            else:
+                return None
+    if not kernels or any(weights.dims[1] != 3 for weights in kernels):
         return None
-    padded = np.pad(numpy_helper.to_array(weights), ((0, 0), (0, 1), (0, 0), (0, 0)))
-    weights.CopyFrom(numpy_helper.from_array(padded, weights.name))
+    for weights in kernels:
+        padded = np.pad(numpy_helper.to_array(weights), ((0, 0), (0, 1), (0, 0), (0, 0)))
+        weights.CopyFrom(numpy_helper.from_array(padded, weights.name))
+    for size in sizes:
+        widened = numpy_helper.to_array(size).copy()
+        widened[1] = 4
+        size.CopyFrom(numpy_helper.from_array(widened, size.name))
     tensor.shape.dim[-1].dim_value = 4
     return str(picture.name)

@@ -213,5 +213,6 @@ def _status(scene: Scene, record_only: bool) -> tuple[str, Colour, bool]:
     if view.pause:
         return _PAUSES[view.pause], ink.MISSING, False
     unclear = not scene.seen.inspectable and scene.seen.presence is not Presence.OUTSIDE
-    place = "View unclear" if unclear else title(view.region or "")
+    beyond = "past_pylorus" if view.past_pylorus else ""
+    place = "View unclear" if unclear else title(view.region or beyond)
     return "  ·  ".join(filter(None, ["Exam in progress", place])), ink.SEEN, False

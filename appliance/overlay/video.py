@@ -5,6 +5,7 @@ from pathlib import Path
 
 from appliance.capture.redaction import Redactor
 from appliance.capture.stillness import Escrow, Watch
+from appliance.exam.landmarks import sure_place
 from appliance.exam.view import Phase
 from appliance.geometry import Image
 from appliance.overlay.canvas import SIZE
@@ -40,7 +41,7 @@ class AnnotatedVideo:
     def _write_released(self, final: bool) -> None:
         for scene, overlay in self._escrow.release(self._watch, final):
             picture = scene.picture
-            foreign = scene.seen.is_foreign and scene.view.phase is not Phase.RUNNING
+            foreign = scene.view.phase is not Phase.RUNNING and not sure_place(scene.seen)
             if picture is None or overlay is None or foreign:
                 self._passed = None
             elif not picture.repeat:  # what is typed over a frozen picture is never looked at

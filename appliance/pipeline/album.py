@@ -78,6 +78,11 @@ class Album:
                 self._take_for(event)
         self._clips.step(view, picture, watch)
 
+    def add_checked(self, shot: Shot, picture: Picture, overlay: Array) -> None:
+        """A photo that has already waited for the checks for text."""
+        if self._recorder.has_room:
+            self._recorder.add_photo(shot, partial(self._develop_photo, picture, overlay))
+
     def offer(self, answer: Answer) -> None:
         """Keep its heat map if it explains another class than the last, or is clearly sharper."""
         said, sharpness = answer.event, answer.sample.sharpness

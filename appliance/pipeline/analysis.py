@@ -21,10 +21,11 @@ from appliance.pipeline.album import Album
 from appliance.pipeline.arrival import Arrival
 from appliance.pipeline.consultant import Consultant
 from appliance.pipeline.controls import Controls
+from appliance.pipeline.early_photos import EarlyPhotos
 from appliance.pipeline.faults import FaultLog
 from appliance.pipeline.observer import Observer
 from appliance.pipeline.pace import Pace
-from appliance.pipeline.report import frame_report
+from appliance.pipeline.report import frame_report, rounded
 from appliance.pipeline.timings import Timings
 from appliance.pipeline.window import Window
 from appliance.protocol import Protocol
@@ -78,7 +79,7 @@ class Analysis:
         self._new_album = partial(
             Album, recorder, redactor, engine.abilities, source.origin == "simulated"
         )
-        self._album = self._new_album()
+        self._album, self._early_photos = self._new_album(), EarlyPhotos()
         self._pace, self.faults, self.timings = Pace(), FaultLog(recorder), Timings()
         self.latest: Scene | None = None
 
@@ -105,6 +106,8 @@ class Analysis:
             shown = [mark.lesion for mark in scene.view.marks if not self._record_only]
             place = {"frame": frame.number, "time_s": round(time_s, 4)}
             report = frame_report(picture, seen, scene.view.region, shown)
+            report["regions_on_route"] = rounded(self._exam.on_route.regions)
+            report["exam_started_s"] = self._exam.started_s
             report["phase"] = scene.view.phase.value
             report["prompt"] = scene.view.prompt.words if scene.view.prompt else None
             report["characterisations"] = [asdict(verdict.said) for verdict in scene.verdicts]
@@ -131,6 +134,7 @@ class Analysis:
         events = self._exam.step(seen, self.controls.step(seen.time_s), fault)
         if any(isinstance(event, ExamEnded) for event in events):
             self._album.close()
+            self._early_photos.forget()
             self.faults.end_exam()
         self._recorder.add(events)
         view, watch = self._exam.view, self._watcher.step(picture, seen.presence, seen.time_s)
@@ -142,8 +146,11 @@ class Analysis:
         for answer in self._consultant.step(view, seen, picture, watch, magnified):
             self._recorder.add([answer.event])
             self._album.offer(answer)
+        on_route, waiting = self._exam.on_route, self._exam.awaiting_credit
+        for photo in self._early_photos.step(waiting, on_route, picture, watch, events):
+            self._album.add_checked(*photo)
         if self._exam.running:
-            self._album.step(view, seen, picture, watch, events)
+            self._album.step(view, on_route, picture, watch, events)
         if self._exam.running and view.phase is Phase.RUNNING:
             self.faults.note(health, view.elapsed_s)
         if lamp:

@@ -17,7 +17,7 @@ from appliance.capture.redaction import Redactor
 from appliance.errors import UserError
 from appliance.inference.characteriser import start_experts
 from appliance.inference.networks import Networks, start_networks
-from appliance.inference.pack import load_pack
+from appliance.inference.pack import Pack, load_pack
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter, Setup
 from appliance.overlay.video import AnnotatedVideo
@@ -91,11 +91,12 @@ def assemble(
     sinks: Sinks,
     controls: Controls | None = None,
     patient: bool = False,
+    pack: Pack | None = None,
 ) -> Iterator[Pipeline]:
     """A `patient` one starts even if the disk refuses the record, and shows that as a fault."""
     cv2.setNumThreads(1)  # the stages already run side by side
     sys.setswitchinterval(_SWITCH_S)
-    pack, protocol = load_pack(settings.pack), load_protocol(settings.exam.protocol)
+    pack, protocol = pack or load_pack(settings.pack), load_protocol(settings.exam.protocol)
     experts, redactor, grades = start_experts(pack), Redactor(), pack.manifest.grades
     controls, record_only = controls or Controls(), settings.exam.record_only
 

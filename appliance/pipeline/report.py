@@ -1,5 +1,6 @@
 """One frame's results as JSON, for `analyse` and `--frames`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from appliance.capture.screen import Picture
@@ -22,12 +23,16 @@ def frame_report(
         "obscured": seen.obscured,
         "light": seen.light,
         "region": region,
-        "regions": {name: round(chance, 4) for name, chance in seen.regions.items()},
-        "stations": {name: round(chance, 4) for name, chance in seen.stations.items()},
+        "regions": rounded(seen.regions),
+        "stations": rounded(seen.stations),
         "lesions": [_lesion(found, picture, found in shown) for found in lesions]
         if picture
         else [],
     }
+
+
+def rounded(chances: Mapping[str, float]) -> dict[str, float]:
+    return {name: round(chance, 4) for name, chance in chances.items()}
 
 
 def characterise_still(

@@ -50,7 +50,7 @@ def figures(exam: Row) -> Iterator[str]:
         yield f"After review: seen {review['summary']}."
     if times:
         verdict = _SEVEN_MINUTES[times["meets_7_minutes"]]
-        organs = ", ".join(f"{name} {clock(s)}" for name, s in times["organs_s"].items())
+        organs = ", ".join(f"{title(n).lower()} {clock(s)}" for n, s in times["organs_s"].items())
         yield f"Time inside {clock(times['inside_s'])}, {verdict} ESGE's 7 minutes: {organs}."
         yield f"Clear view {clock(times['clear_view_s'])}, gaps {clock(times['gaps_s'])}."
 

@@ -10,7 +10,8 @@ from appliance.protocol import Protocol, Site, load_protocol
 from appliance.records.tables import Row, Rows
 from appliance.wording import SHORTEST_EXAM_S
 
-_TIMED_ORGANS = ("oesophagus", "stomach", "unknown")
+_TIMED_ORGANS = ("oesophagus", "stomach", "past_pylorus", "unknown")
+_MAY_BE_TOO_LONG = {"rejoined", "recognised_late", "anatomy_lost"}
 
 
 def completeness_of(exam: Row, sites: list[Row], actions: list[Row], blind: bool) -> Completeness:
@@ -80,9 +81,9 @@ def times_report(
     inside_s, causes = progress[-1]["inside_s"], {doubt["cause"] for doubt in doubts}
     # A doubt counts only if it could turn the answer round.
     if long_enough := inside_s >= SHORTEST_EXAM_S:
-        known = not causes & {"rejoined", "recognised_late"}
+        known = not causes & _MAY_BE_TOO_LONG
     else:
-        known = finished and not causes - {"rejoined", "recognised_late"}
+        known = finished and not causes - _MAY_BE_TOO_LONG
     return {
         "inside_s": inside_s,
         "meets_7_minutes": long_enough if known else None,

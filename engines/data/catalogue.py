@@ -73,7 +73,9 @@ def _list_set(
     )
     examples = []
     for name, entry in entries.items():
-        words = [*data.tags, *names.of_classes(entry.classes)]
+        classes = names.of_classes(entry.classes)
+        guessed = classes if entry.model_labelled else []
+        words = [*data.tags, *([] if guessed else classes)]
         for pattern, more in data.tags_by_name.items():
             words += more.split() if _search(pattern, name) else []
         example = Example(
@@ -82,16 +84,17 @@ def _list_set(
             group=str(entry.group),
             fold=entry.fold,
             tags=names.tags(words),
-            model_tags=names.tags(model_tags.get(name, [])),
+            model_tags=names.tags([*guessed, *model_tags.get(name, [])]),
             annotations=tuple(
                 replace(box, label=label)
                 for box in entry.annotations
                 for label in names.lesions(box.label)
             ),
             # A lesion that is named but not boxed is somewhere in the picture: none is ruled out.
-            searched=frozenset(data.searched).difference(words),
+            searched=frozenset(data.searched).difference(words, guessed),
             ratings=entry.ratings,
             rate_hz=None if entry.shuffled else data.rate_hz,
+            untaught=data.untaught,
         )
         examples.append(example)
     return examples
@@ -156,8 +159,14 @@ def _indexed(entries: dict[str, Entry], index: Path) -> Iterator[tuple[str, Entr
         fold = row["fold"].removesuffix(".0")
         if fold not in map(str, range(FOLDS)) or not row["group"]:
             raise UserError(f"{index} must give {name} a group and a fold from 0 to 4; correct it")
-        shuffled = row.get("order", "").lower() == "shuffled"
-        yield name, replace(entries[name], group=row["group"], fold=int(fold), shuffled=shuffled)
+        entry = replace(
+            entries[name],
+            group=row["group"],
+            fold=int(fold),
+            shuffled=row.get("order", "").lower() == "shuffled",
+            model_labelled=row.get("labelled_by", "").lower() == "model",
+        )
+        yield name, entry
 
 
 def _model_tags(entries: dict[str, Entry], table: Path) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from engines.data.example import REPORTING_FOLD, Entry
 
 _RATERS = ("fg1 (team a)", "fg2 (team a)", "g1 (team b)", "g2 (team b)")
 
-GASTROHUN_NAMES = {"OTHERCLASS": "not-stomach"}
+GASTROHUN_NAMES = {"OTHERCLASS": "no-station"}
 
 HYPERKVASIR_NAMES = {
     "pylorus": "antrum",

@@ -9,7 +9,7 @@ import cv2
 
 from appliance.capture.stills import counting_order, read_still
 from appliance.geometry import Box, Image, Size
-from engines.vocabulary import allowed
+from engines.vocabulary import CLASSES, allowed
 
 REPORTING_FOLD = 0
 FOLDS = 5
@@ -41,6 +41,8 @@ class Entry:
     """Each rater's class, where there were several."""
     shuffled: bool = False
     """From a video, but its place in it is lost."""
+    model_labelled: bool = False
+    """Its class is a model's, and not its makers'."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,15 @@ class Example:
     ratings: tuple[str, ...] = ()
     rate_hz: float | None = None
     """Set if its group is a video."""
+    untaught: tuple[str, ...] = ()
 
     def screen(self) -> Image:
         return read_still(self.source) if isinstance(self.source, Path) else self.source
 
     def allowed(self, head: str) -> frozenset[str]:
         """Where a model's label contradicts the makers', the makers' stands."""
+        if head in self.untaught:
+            return frozenset(CLASSES[head])
         return allowed(head, self.tags + self.model_tags) or allowed(head, self.tags)
 
 

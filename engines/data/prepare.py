@@ -1,8 +1,9 @@
 """Turns examples into the tensors that training draws from."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,13 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from appliance.anatomy import SITE_REGIONS
 from appliance.capture.layout import Layout, find_layout, whole_screen
 from appliance.capture.stills import read_still
 from appliance.geometry import Array, Box, Image, shrink, size_of
-from appliance.inference.heads import CLASSES, SITE_REGIONS, graph_input
+from appliance.inference.heads import graph_input
 from appliance.terminal import track
 from engines.data.example import Example, read_mask
 from engines.recipe import Recipe
+from engines.vocabulary import CLASSES
 
 MOST_BOXES = 12
 _ZOOM_ROOM = 1.25
@@ -32,6 +35,10 @@ class Tensors:
 
     def rows(self: T, index: Tensor) -> T:
         return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
+
+    def joined(self: T, other: T) -> T:
+        names = (field.name for field in fields(self))
+        return type(self)(*(torch.cat([getattr(self, n), getattr(other, n)]) for n in names))
 
     def to(self: T, device: torch.device) -> T:
         return type(self)(*(getattr(self, field.name).to(device) for field in fields(self)))
@@ -57,6 +64,17 @@ class Batch(Tensors):
     """For each lesion label, whether its mask is complete."""
 
 
+def whole_regions(site: Tensor) -> Tensor:
+    """Site labels that also allow every other station of the same region."""
+    return site.float() @ _same_region(site.device) > 0
+
+
+@cache
+def _same_region(device: torch.device) -> Tensor:
+    regions = [SITE_REGIONS.get(site, site) for site in CLASSES["site"]]
+    return torch.tensor([[float(a == b) for a in regions] for b in regions], device=device)
+
+
 def open_picture(source: Path | Image) -> tuple[Image, Layout]:
     """The screen and its picture's place, found as the appliance finds it."""
     if isinstance(source, np.ndarray):
@@ -71,8 +89,9 @@ def in_fractions(box: Box, layout: Layout) -> Box:
     return left, top, right, bottom
 
 
-def prepare(examples: Sequence[Example], recipe: Recipe) -> Batch:
-    rows = [_row(example, recipe) for example in track(examples, "Reading")]
+def prepare(examples: Sequence[Example], recipe: Recipe, side: int | None = None) -> Batch:
+    side = side or round(recipe.network.input_size * _ZOOM_ROOM)
+    rows = [_row(example, recipe, side) for example in track(examples, "Reading")]
     return Batch(*(torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)))
 
 
@@ -82,22 +101,21 @@ def damped_weights(kinds: Sequence[Hashable]) -> Tensor:
     return torch.tensor([counts[kind] ** -0.5 for kind in kinds])
 
 
-def sampling_weights(examples: Sequence[Example], recipe: Recipe) -> Tensor:
-    """Each set gets its share of a batch. Within a set, rare regions come up more often."""
+def sampling_weights(examples: Sequence[Example], shares: Mapping[str, float]) -> Tensor:
+    """Each set gets its share of a batch. Within it, rare regions and short videos count more."""
     kinds = [
-        (example.data_set, frozenset(SITE_REGIONS.get(site) for site in example.allowed("site")))
-        for example in examples
+        (e.data_set, e.rate_hz and e.group, frozenset(map(SITE_REGIONS.get, e.allowed("site"))))
+        for e in examples
     ]
     weights = damped_weights(kinds)
-    for data in recipe.data:
-        members = torch.tensor([example.data_set == data.name for example in examples])
-        weights[members] *= data.share / weights[members].sum()
+    for name, share in shares.items():
+        members = torch.tensor([example.data_set == name for example in examples])
+        weights[members] *= share / weights[members].sum()
     return weights
 
 
-def _row(example: Example, recipe: Recipe) -> list[Array]:
+def _row(example: Example, recipe: Recipe, side: int) -> list[Array]:
     screen, layout = open_picture(example.source)
-    side = round(recipe.network.input_size * _ZOOM_ROOM)
     left, top, right, bottom = layout.box
     boxes, labels = np.zeros((MOST_BOXES, 4), np.float32), np.full(MOST_BOXES, -1)
     masks = np.zeros((len(recipe.lesions), _MASK_SIDE, _MASK_SIDE), np.uint8)

@@ -20,14 +20,20 @@ _PUBLISHED = {
 
 
 def model_card(
-    manifest: Manifest, verdicts: Verdicts, fold: int, prevalence: float, notes: str
+    manifest: Manifest,
+    verdicts: Verdicts,
+    folds: str,
+    prevalence: float,
+    notes: str,
+    video_sections: Sequence[str],
 ) -> str:
     quantization = manifest.quantization
     by_group = {name: test.by_group() for name, test in verdicts.tests.items()}
     sections = [
         f"# Pack `{manifest.name}`",
         f"{lesion_scope(manifest.grades)} {NOT_A_DEVICE} The weights are {manifest.licence}.",
-        f"`{manifest.backbone}` at {manifest.input_size} px, in INT8. The heads give float scores, "
+        f"Two `{manifest.backbone}` branches in INT8, on a picture of {manifest.input_size} px: "
+        "one for the scene and one for lesions. The heads give float scores, "
         f"and {quantization['float_layers']:.0f} layers stay in float. It decides as FP32 does "
         f"on {quantization['agreement']:.1%} of {quantization['frames']:.0f} frames "
         "outside fold 0.",
@@ -36,8 +42,9 @@ def model_card(
             ("Output", "Grade", "Threshold", "Groups", "Known patients", "Classes off"),
             _grades(manifest),
         ),
-        "## Figures",
-        f"Fold {fold}, real frames only, through the INT8 graph and the appliance's own "
+        *video_sections,
+        "## On stills",
+        f"{folds.capitalize()}, real frames only, through the INT8 graph and the appliance's own "
         "preprocessing. Brackets are 95% intervals, bootstrapped by group; a proportion's is never "
         'narrower than Wilson\'s. "No spread" means too few errors to resample, not certainty. '
         "A mark is right when it overlaps a lesion by 0.3 (intersection over union); AP50 asks for "

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from appliance.anatomy import SITE_REGIONS
 from appliance.capture.frame import Frame
 from appliance.capture.screen import Picture, Screen
 from appliance.exam.observation import Observation, Signal
 from appliance.geometry import Box, overlap, place
 from appliance.inference.engine import Engine
-from appliance.inference.heads import SITE_REGIONS
 from appliance.terminal import track
 from engines.data.example import Example
 from engines.recipe import DataSet, Recipe

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from appliance.exam.observation import Abilities
 from engines.evaluation.cases import Case, grading
 from engines.evaluation.lesions import judge_lesions
+from engines.evaluation.presence import judge_presence
+from engines.evaluation.shortcut import judge_shortcut
 from engines.evaluation.sites import judge_regions, judge_stations
 from engines.evaluation.verdicts import Verdicts, share
 
@@ -16,7 +18,9 @@ def judge(cases: Sequence[Case], abilities: Abilities) -> Verdicts:
     for label in abilities.lesions:
         searched = [case for case in grading(cases, label) if label in case.example.searched]
         judge_lesions(searched, label, abilities, verdicts)
+    judge_presence(grading(cases, "presence"), verdicts)
     _judge_view(cases, verdicts)
+    judge_shortcut(cases, verdicts)
     verdicts.figures = {name: figure for name, figure in verdicts.figures.items() if figure.n}
     return verdicts
 

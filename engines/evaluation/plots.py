@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
-from appliance.inference.heads import KNOWN_REGIONS
+from appliance.anatomy import REGIONS
 from engines.evaluation.verdicts import Verdicts
 
 
@@ -19,10 +19,10 @@ def plot(verdicts: Verdicts, path: Path) -> None:
     two_sided = {n: t for n, t in verdicts.tests.items() if 0 < t.truth.sum() < len(t.truth)}
     for name, test in two_sided.items():
         false_alarms, hits, _ = roc_curve(test.truth, test.scores)
-        style = "--" if name in KNOWN_REGIONS else "-"
+        style = "--" if name in REGIONS else "-"
         roc.plot(false_alarms, hits, style, label=f"{name} (n={test.truth.sum()})")
-    pooled = {"regions": [test for name, test in two_sided.items() if name in KNOWN_REGIONS]}
-    pooled |= {name: [test] for name, test in two_sided.items() if name not in KNOWN_REGIONS}
+    pooled = {"regions": [test for name, test in two_sided.items() if name in REGIONS]}
+    pooled |= {name: [test] for name, test in two_sided.items() if name not in REGIONS}
     for name, tests in pooled.items():
         if tests:
             truth = np.concatenate([test.truth for test in tests])
@@ -39,15 +39,15 @@ def plot(verdicts: Verdicts, path: Path) -> None:
 
 
 def _confusion(axes: Axes, verdicts: Verdicts) -> None:
-    given = (*KNOWN_REGIONS, "none")
-    counts = np.array(
-        [[verdicts.confusion[true, call] for call in given] for true in KNOWN_REGIONS]
-    )
+    regions = [name for name in REGIONS if any(name in pair for pair in verdicts.confusion)]
+    regions = regions or list(REGIONS)
+    given = (*regions, "none")
+    counts = np.array([[verdicts.confusion[true, call] for call in given] for true in regions])
     shares = counts / counts.sum(1, keepdims=True).clip(min=1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts):
         shade = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(count or ""), ha="center", va="center", color=shade)
     axes.set_xticks(range(len(given)), given, rotation=30, ha="right")
-    axes.set_yticks(range(len(KNOWN_REGIONS)), KNOWN_REGIONS)
+    axes.set_yticks(range(len(regions)), regions)
     axes.set(title="Regions at the shipped threshold", xlabel="given", ylabel="true")

@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from appliance.anatomy import STATIONS
+from appliance.anatomy import REGIONS, STATIONS
 from appliance.exam.observation import Abilities
-from appliance.inference.heads import KNOWN_REGIONS
 from engines.evaluation import statistics
 from engines.evaluation.cases import Case, grading, groups_of
 from engines.evaluation.statistics import Figure, estimate
@@ -18,10 +17,10 @@ def judge_regions(cases: Sequence[Case], abilities: Abilities, into: Verdicts) -
     def given(case: Case) -> str | None:
         return abilities.region_of(case.seen)
 
-    unknown = [case for case in cases if case.true_regions == {None}]
+    unknown = [c for c in cases if c.true_regions == {None} and "outside" not in c.example.tags]
     into.figures["Unknown anatomy: given a region"] = share(unknown, lambda c: bool(given(c)))
     graded = grading(cases, "regions")
-    labelled = [(c, name) for c in graded for name in KNOWN_REGIONS if c.true_regions == {name}]
+    labelled = [(c, name) for c in graded for name in REGIONS if c.true_regions == {name}]
     if not labelled:
         return
     calls = [(c, call, call in c.true_regions) for c in graded if (call := given(c))]

@@ -43,12 +43,14 @@ def play(
             played[precision, method] = [
                 case
                 for rows in videos_in(examples).values()
-                for case in _play_one([examples[row] for row in rows], recipe, engine, history)
+                for case in play_video([examples[row] for row in rows], recipe, engine, history)
             ]
     return played
 
 
-def _play_one(video: list[Example], recipe: Recipe, engine: Engine, history: History) -> list[Case]:
+def play_video(
+    video: list[Example], recipe: Recipe, engine: Engine, history: History
+) -> list[Case]:
     screen, cases = Screen(None, engine.manifest.input_size), []
     history.forget()
     for number, example in enumerate(video):

@@ -23,7 +23,8 @@ def film(
     recipe: Recipe, examples: Sequence[Example], data: Batch, weights: Tensor, count: int
 ) -> Iterator[list[Batch]]:
     """Several clips at a time, as a batch for each of their frames."""
-    augment, side = Augmenter(recipe, torch.device("cpu")), recipe.network.input_size
+    side, cpu = recipe.network.input_size, torch.device("cpu")
+    augment = Augmenter(recipe.lesion_schedule, side, recipe.seed, cpu, for_lesions=True)
     videos = [torch.tensor(rows) for rows in videos_in(examples).values()]
     for first in range(0, count, _CLIPS_AT_ONCE):
         seed = (recipe.seed + 1) * 10**8 + first * (LENGTH + 2)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from engines.network import Network
+from engines.network import LesionBranch
 
 PAST = 6
 CANDIDATES = 4
@@ -25,7 +25,7 @@ _DISTANCE_COST = 3.0
 
 
 class TemporalAttention(nn.Module):
-    def __init__(self, detector: Network, labels: Sequence[int]) -> None:
+    def __init__(self, detector: LesionBranch, labels: Sequence[int]) -> None:
         super().__init__()
         self.key = nn.Conv2d(detector.scores.in_channels, _KEY, 1)
         self.read = _heads_of(detector, labels)
@@ -97,7 +97,7 @@ class TemporalAttention(nn.Module):
         return torch.sum(weights * values, 1).flatten(2)
 
 
-def _heads_of(detector: Network, labels: Sequence[int]) -> nn.Module:
+def _heads_of(detector: LesionBranch, labels: Sequence[int]) -> nn.Module:
     """The detector's last layers for these labels, as one frozen convolution."""
     heads = nn.Conv2d(detector.scores.in_channels, _READING * len(labels), 1).requires_grad_(False)
     layers = (detector.scores, 1), (detector.outlines, 1), (detector.extents, 4)

@@ -9,12 +9,12 @@ from torch import Tensor
 from appliance.errors import UserError
 from appliance.exam.observation import MARK_OVERLAP
 from appliance.inference.attention import INPUTS
-from appliance.inference.heads import decode
+from appliance.inference.heads import decode_lesions
 from appliance.terminal import track
 from engines.data.example import Example
 from engines.data.prepare import Batch, Tensors, damped_weights, prepare
 from engines.losses import box_overlap, quality_loss
-from engines.network import Network
+from engines.network import LesionBranch, normalised
 from engines.recipe import Recipe
 from engines.temporal.clips import LENGTH, film
 from engines.temporal.network import CANDIDATES, PAST, TemporalAttention
@@ -39,7 +39,7 @@ class Lessons(Tensors):
 
 
 @torch.no_grad()
-def lessons_from(network: Network, recipe: Recipe, examples: Sequence[Example]) -> Lessons:
+def lessons_from(network: LesionBranch, recipe: Recipe, examples: Sequence[Example]) -> Lessons:
     assert recipe.attention
     examples = [e for e in examples if e.searched.intersection(recipe.over_time.lesions)]
     if not examples:
@@ -54,7 +54,7 @@ def lessons_from(network: Network, recipe: Recipe, examples: Sequence[Example]) 
     return Lessons(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def train_attention(network: Network, recipe: Recipe, lessons: Lessons) -> TemporalAttention:
+def train_attention(network: LesionBranch, recipe: Recipe, lessons: Lessons) -> TemporalAttention:
     assert recipe.attention
     torch.manual_seed(recipe.seed)
     labels = [recipe.lesions.index(label) for label in recipe.over_time.lesions]
@@ -88,15 +88,15 @@ def graph_inputs(attention: TemporalAttention, clips: Lessons) -> dict[str, Tens
     return dict(zip(INPUTS, values, strict=True))
 
 
-def _lesson(network: Network, recipe: Recipe, batch: Batch) -> list[Tensor]:
+def _lesson(network: LesionBranch, recipe: Recipe, batch: Batch) -> list[Tensor]:
     """The candidates that the appliance would find in one frame of each clip."""
-    outputs, count = network.eval()(batch.pictures), len(batch.pictures)
+    outputs, count = network.eval()(normalised(batch.pictures)), len(batch.pictures)
     boxes, wanted = torch.zeros(2, count, CANDIDATES, 4)
     scores, taught = torch.zeros(2, count, CANDIDATES)
     for row in range(count):
         maps = {name: values[row : row + 1].numpy() for name, values in outputs.items()}
         found = [
-            x for x in decode(maps, recipe.lesions).lesions if x.label in recipe.over_time.lesions
+            x for x in decode_lesions(maps, recipe.lesions) if x.label in recipe.over_time.lesions
         ]
         labels = batch.labels[row].clone()
         for slot, lesion in enumerate(found[:CANDIDATES]):

@@ -1,8 +1,9 @@
-"""The site tracker on SIMULATED exams made of our own network's errors, on folds 1 to 4.
+"""The site tracker on SIMULATED exams made of our own network's errors.
 
-    python -m tests.benchmarks.own_errors DATA 12=A.onnx 34=B.onnx
+    python -m tests.benchmarks.own_errors DATA RUNS
 
-Each graph is from a run of the starter recipe that held out the folds named before it.
+Fold 0 is read by the starter pack. Folds 1 to 4 are read by two runs of its scene branch that each
+hold out two of them. Those are trained in RUNS, and a stopped benchmark carries on from there.
 """
 
 import sys
@@ -11,47 +12,53 @@ from pathlib import Path
 
 import numpy as np
 
+from appliance import bundled
 from appliance.anatomy import STATIONS
 from appliance.inference.backend import CpuBackend
 from appliance.inference.engine import Engine
 from appliance.inference.manifest import LIVE_GRAPH
-from engines.data.catalogue import catalogue
+from appliance.inference.pack import load_pack
 from engines.evaluation.cases import observe_all
-from engines.recipe import RECIPES
-from engines.tracking.comparison import scored_by_region
+from engines.export import live_graph
+from engines.network import LesionBranch, Network
+from engines.recipe import RECIPES, find_recipe, read_recipe
+from engines.tracking.comparison import WANTED_RECALL, scored_by_region
 from engines.tracking.exams import simulate
 from engines.workshop import Workshop
-from tests.benchmarks.levers import STARTER
 
-SETS = ("gastrohun-sample", "gastric-polyps", "simula-upper", "kvasir-seg", "polypgen")
+STARTER = read_recipe(find_recipe("starter"))
+
+
+def read(workshop, manifest, graph):
+    stills = [example for example in workshop.held_out if example.data_set == "gastrohun-sample"]
+    return observe_all(stills, STARTER, Engine(manifest.on_trial(), CpuBackend(graph)))
+
+
+def report(name, cases):
+    looks = defaultdict(list)
+    for case in cases:
+        label = next((n for n, name in enumerate(STATIONS) if case.true_sites == {name}), 22)
+        chances = list(case.seen.in_upper_gi().stations.values())
+        looks[label].append(np.log(np.maximum([*chances, 1 - sum(chances)], 1e-6)))
+    scored = scored_by_region(simulate(looks, "tune", 500), STARTER.thresholds.regions)
+    print(f"{name}: {len(cases)} stills, {(~scored.visited).sum()} regions skipped")
+    for dwell_s in (1, 2, 3, scored.cut_for(WANTED_RECALL)):
+        visited, skipped = scored.rates(dwell_s)
+        print(f"  Dwell {dwell_s:.1f} s: {visited:.1%} of visited, {skipped:.1%} of skipped")
 
 
 def main(data_folder, runs):
-    examples, cases = catalogue(STARTER, RECIPES, data_folder), []
-    manifest = Workshop(STARTER, RECIPES, data_folder, Path()).manifest({LIVE_GRAPH: b""})
-    for folds, path in (run.split("=") for run in runs):
-        held_out = [e for e in examples if str(e.fold) in folds and e.data_set in SETS]
-        cases += observe_all(
-            held_out, STARTER, Engine(manifest, CpuBackend(Path(path).read_bytes()))
-        )
-    for name in SETS:
-        foreign = [c.seen.foreign > 0.5 for c in cases if c.data.name == name and c.seen.clear]
-        print(f"{name}: {np.mean(foreign):.1%} of {len(foreign)} clear frames look foreign")
-
-    looks = defaultdict(list)
-    for case in (case for case in cases if case.data.name == SETS[0]):
-        label = next((n for n, name in enumerate(STATIONS) if case.true_sites == {name}), 22)
-        chances = list(case.seen.stations.values())
-        looks[label].append(np.log(np.maximum([*chances, 1 - sum(chances)], 1e-6)))
-    scored = scored_by_region(simulate(looks, "tune", 500), STARTER.thresholds.regions)
-    for dwell_s in (1, 2, 3):
-        print(
-            "Dwell {} s: {:.1%} of visited regions, {:.1%} of skipped".format(
-                dwell_s, *scored.rates(dwell_s)
-            )
-        )
-    print(f"{(~scored.visited).sum()} regions were skipped")
+    pack, cases = load_pack(bundled.STARTER_PACK), []
+    reported = Workshop(STARTER, RECIPES, data_folder, runs)
+    report("Fold 0", read(reported, pack.manifest, pack.graphs[LIVE_GRAPH]))
+    for folds in ((1, 2), (3, 4)):
+        workshop = Workshop(STARTER, RECIPES, data_folder, runs / "".join(map(str, folds)), folds)
+        workshop.train(only="scene")
+        network = Network(workshop.scene(), LesionBranch(STARTER.network, len(STARTER.lesions)))
+        graph = live_graph(network, STARTER.network.input_size).SerializeToString()
+        cases += read(workshop, pack.manifest, graph)
+    report("Folds 1 to 4", cases)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

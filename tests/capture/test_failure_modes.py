@@ -73,9 +73,16 @@ def test_after_a_stall_the_next_frame_is_fresh_and_none_is_handled_twice(setting
     assert figures["dropped"] == 120 - figures["frames"] >= 27
 
 
+def folded(screen):
+    """With a dark fold, since blur is told by edges."""
+    return cv2.line(screen, (400, 60), (430, 300), (15, 15, 40), 40)
+
+
 @pytest.mark.parametrize("fields", ["woven", "stacked", "single"])
 def test_an_interlaced_clip_is_corrected_and_its_comb_is_no_sharpness(settings, tmp_path, fields):
-    first, second, *_, later = (cv2.GaussianBlur(s, (0, 0), 6) for s in small(14, 14.3))
+    first, second, *_, later = (
+        cv2.GaussianBlur(s, (0, 0), 6) for s in map(folded, small(14, 14.3))
+    )
     woven = first.copy()
     woven[1::2] = later[1::2]
     given = {"woven": woven, "stacked": np.vstack([first[::2], second[1::2]]), "single": first[::2]}

@@ -229,8 +229,7 @@ def test_the_real_gastroscopy_clip(data, tmp_path):
     assert (result["frames"], result["precision"]) == (934, "int8")
     assert 1 <= len(result["exams"]) <= 3
     regions = set().union(*map(seen, result["exams"]))
-    # The aim is two of these four. docs/performance.md says how many the starter pack credits.
-    assert regions & {"antrum", "incisura", "fundus", "body-retroflexed"}
+    assert len(regions & {"antrum", "incisura", "fundus", "body-retroflexed"}) >= 3
     assert not regions & {"oesophagus", "duodenum"}
     assert json_of("export", "--all", "--data-dir", tmp_path, "--out", tmp_path / "out")
     assert len(list((tmp_path / "out").rglob("*.jpg"))) >= 2

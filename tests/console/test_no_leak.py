@@ -32,7 +32,7 @@ def test_no_name_and_no_outside_view_is_stored_served_or_exported(settings, visi
     room, freeze = phantom(0.5, 2), phantom(18, 18.04) * 20
     # The polyp comes into view straight from the room, which a clip's lead-in would catch.
     inside = [
-        *phantom(9, 13),
+        *phantom(4, 8),
         *room[:15],
         *phantom(16.5, 18),
         *freeze,

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ pytest.importorskip("torch", reason="the train extra is not installed")
 
 from sklearn import metrics
 
-from appliance.exam.observation import Lesion
+from appliance.exam.observation import Lesion, Presence
 from engines.data.example import Annotation, Example
 from engines.evaluation import statistics
 from engines.evaluation.cases import Case
@@ -117,3 +119,29 @@ def test_an_outline_is_scored_against_its_mask(tmp_path):
     assert figures["Polyp: outline's Dice where marked"].value == pytest.approx(2 / 3)
     assert figures["Polyp: recall"].value == 0.5
     assert figures["Polyp: recall in the oesophagus"].value == 1
+
+
+def test_presence_is_graded_on_both_sides_or_not_at_all():
+    def graded(number, presence, *tags):
+        found = case(number, inside(0, presence=presence), tags=tags)
+        return replace(found, data=found.data.model_copy(update={"grades": ("presence",)}))
+
+    rooms = [graded(n, presence, "outside") for n, presence in enumerate(Presence)]
+    mucosa = [graded(3, Presence.INSIDE), graded(4, Presence.UNSURE)]
+    verdicts = judge(rooms + mucosa, ABILITIES)
+    evidence = verdicts.evidence["presence"]
+    assert (evidence.precision, evidence.recall) == (0.6667, 0.4)
+    assert verdicts.figures["Presence: outside called inside"].value == pytest.approx(1 / 3)
+    assert "presence" not in judge(mucosa, ABILITIES).evidence
+
+
+@pytest.mark.parametrize(("offset", "auroc"), [(0, 0.5), (0.2, 1)])
+def test_the_shortcut_is_how_well_the_organ_logit_tells_two_stomach_sets_apart(offset, auroc):
+    def of_set(name, number, foreign):
+        found = case(number, inside(0, foreign=foreign), tags=("body",))
+        return replace(found, data=found.data.model_copy(update={"name": name}))
+
+    cases = [of_set("a", n, n / 100) for n in range(10)]
+    cases += [of_set("b", 10 + n, n / 100 + offset) for n in range(10)]
+    figures = judge(cases, ABILITIES).figures
+    assert figures["Shortcut: upper GI sets told apart by the organ logit, AUROC"].value == auroc

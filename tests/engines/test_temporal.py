@@ -18,7 +18,7 @@ from engines.data.catalogue import catalogue
 from engines.data.example import Annotation, Example, videos_in
 from engines.data.prepare import prepare
 from engines.evaluation.cases import Case
-from engines.network import Network
+from engines.network import LesionBranch
 from engines.recipe import RECIPES, Recipe, find_recipe, read_recipe
 from engines.temporal.ablation import precision_tables
 from engines.temporal.clips import LENGTH, film
@@ -59,7 +59,7 @@ def attention():
     network = {"pretrained": False, "input_size": 128, "pyramid_channels": 16}
     plan = {"attention": {"steps": 200}, "over_time": {"lesions": ["polyp", "barretts"]}}
     recipe = Recipe(name="a", licence="", data=DATA, network=network, **plan)
-    return train_attention(Network(recipe.network, 3), recipe, moving_spots(128, 0))
+    return train_attention(LesionBranch(recipe.network, 3), recipe, moving_spots(128, 0))
 
 
 def test_attention_learns_what_only_the_past_can_tell(attention):

@@ -13,19 +13,20 @@ import torch
 from appliance.errors import UserError
 from appliance.geometry import overlap
 from appliance.inference.backend import CpuBackend
-from appliance.inference.heads import CLASSES, OUTPUTS, decode, graph_input
+from appliance.inference.heads import OUTPUTS, decode_lesions, graph_input, softmax
 from appliance.inference.installing import install_pack
 from engines import quantize
 from engines.augment import Augmenter
-from engines.bias import with_corrected_biases
+from engines.branches import lesion_training, scene_training, sites_of
 from engines.data.example import Annotation, Example
 from engines.data.prepare import MOST_BOXES, prepare
 from engines.equalize import equalized
-from engines.export import live_graph
-from engines.network import Network
-from engines.recipe import Architecture, Recipe
+from engines.export import live_graph, to_onnx
+from engines.network import LesionBranch, Network, SceneBranch, normalised
+from engines.recipe import Architecture, Recipe, Schedule
 from engines.rounding import converter
-from engines.training import Training
+from engines.vocabulary import CLASSES, site_classes
+from engines.weight_rounding import rounded_weights
 from engines.workshop import Workshop
 from tests.fakes import gastrowatch, glimpse, mucosa
 
@@ -40,8 +41,8 @@ SET = {
 }
 
 
-def recipe(**training):
-    network = {"pretrained": False, "input_size": 64, "pyramid_channels": 16}
+def recipe(side=64, **training):
+    network = {"pretrained": False, "input_size": side, "pyramid_channels": 16}
     return Recipe(
         name="tiny",
         licence="",
@@ -60,19 +61,27 @@ def spotted(count=8):
     ] * count
 
 
-def training(plan, device=CPU):
-    return Training(plan, prepare(spotted(), plan), torch.ones(8), device)
-
-
-def test_boxes_and_walls_follow_the_picture():
-    plan = recipe(other_processors=False)
+def augmented(plan, data, for_lesions, crop=None):
     torch.manual_seed(0)
-    batch = Augmenter(plan, CPU)(prepare(spotted(200), plan))
+    return Augmenter(plan.training, plan.network.input_size, 0, CPU, for_lesions)(data, crop)
+
+
+def untrained(backbone):
+    torch.manual_seed(0)
+    plan = Architecture(backbone=backbone, input_size=96, scene_size=64)
+    return Network(SceneBranch(plan, site_classes([])), LesionBranch(plan, 3))
+
+
+@pytest.mark.parametrize(("for_lesions", "crop"), [(False, None), (True, None), (True, 64)])
+def test_boxes_and_walls_follow_the_picture(for_lesions, crop):
+    side = 96 if crop else 64
+    plan = recipe(side, other_processors=False)
+    batch = augmented(plan, prepare(spotted(200), plan), for_lesions, crop)
     walls = set()
     for picture, box, label, site in zip(
         batch.pictures, batch.boxes[:, 0], batch.labels[:, 0], batch.site, strict=True
     ):
-        if label < 0:
+        if label < 0 or site.all():  # a spoilt view has no site
             continue
         x, y, width, height = cv2.boundingRect(np.uint8(picture[..., 0] < picture[..., 1]))
         assert overlap((x, y, x + width, y + height), (box * 64).tolist()) > 0.7
@@ -81,18 +90,16 @@ def test_boxes_and_walls_follow_the_picture():
     assert walls == {"A2", "P2"}
 
 
-def test_a_collage_keeps_each_box_and_mask_on_its_spot_and_forgets_the_site():
+def test_a_collage_keeps_each_box_and_mask_on_its_spot():
     plan = recipe(other_processors=False, collage=True)
     data = prepare(spotted(300), plan)
     data.masks[:, 0] = torch.from_numpy(
         cv2.circle(np.zeros((64, 64), np.uint8), (22, 32), 8, 255, -1)
     )
-    torch.manual_seed(0)
-    batch = Augmenter(plan, CPU)(data)
+    batch = augmented(plan, data, for_lesions=True)
     green = batch.pictures[..., 0] < batch.pictures[..., 1]
     borrowed = batch.labels[:, MOST_BOXES] >= 0
     assert borrowed.sum() > 5
-    assert batch.site[borrowed].all()
     for row, slot in (batch.labels >= 0).nonzero().tolist():
         left, top, right, bottom = (batch.boxes[row, slot] * 64).round().int().tolist()
         assert green[row, top:bottom, left:right].float().mean() > 0.4
@@ -100,8 +107,12 @@ def test_a_collage_keeps_each_box_and_mask_on_its_spot_and_forgets_the_site():
         assert cells.max() > 0.1 or min(right - left, bottom - top) < 8
 
 
-def test_a_resumed_run_matches_an_unbroken_one(tmp_path):
-    plan = recipe()
+@pytest.mark.parametrize("begin", [scene_training, lesion_training])
+def test_a_resumed_run_matches_an_unbroken_one(tmp_path, begin):
+    def training(plan):
+        return begin(plan, [*spotted(4), replace(spotted()[0], annotations=())], CPU)
+
+    plan = recipe(hard_negatives=2)
     whole = training(plan).run(tmp_path / "whole.pt").state_dict()
     broken = training(plan)
     for _ in range(3):
@@ -112,7 +123,7 @@ def test_a_resumed_run_matches_an_unbroken_one(tmp_path):
 
 
 def test_the_backbone_learns_from_a_teacher_that_stays_out_of_the_checkpoint(tmp_path):
-    run = training(recipe(teacher="test_vit", steps=30, learning_rate=3e-3))
+    run = scene_training(recipe(teacher="test_vit", steps=30, learning_rate=3e-3), spotted(), CPU)
     run.advance()
     first = run.losses["imitation"]
     run.run(tmp_path / "a.pt")
@@ -125,25 +136,55 @@ def test_training_learns_to_box_a_spot(tmp_path, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no CUDA device")
     plan = recipe(steps=150, learning_rate=4e-3, other_processors=False)
-    network = training(plan, torch.device(device)).run(tmp_path / "a.pt")
-    picture = graph_input(cv2.resize(spotted()[0].source, (64, 64)))
-    reading = decode(
-        CpuBackend(live_graph(network, 64).SerializeToString()).run(picture=picture), plan.lesions
+    scene, lesions = (
+        begin(plan, spotted(), torch.device(device)).run(tmp_path / f"{begin.__name__}.pt")
+        for begin in (scene_training, lesion_training)
     )
-    assert overlap(reading.lesions[0].box, (0.225, 0.375, 0.475, 0.625)) > 0.5
-    assert reading.regions["body"] > 0.7
+    picture = graph_input(cv2.resize(spotted()[0].source, (64, 64)))
+    graph = live_graph(Network(scene, lesions), 64).SerializeToString()
+    outputs = CpuBackend(graph).run(picture=picture)
+    assert overlap(decode_lesions(outputs, plan.lesions)[0].box, (0.225, 0.375, 0.475, 0.625)) > 0.5
+    chances = dict(zip(site_classes([]), softmax(outputs["site"][0]), strict=True))
+    assert sum(chances[wall + level] for wall in "ALPG" for level in "23") > 0.7
+
+
+def test_mined_negatives_are_the_lesion_free_views_that_score_highest():
+    plain = replace(spotted()[0], source=cv2.resize(mucosa(), (200, 200)), annotations=())
+    examples = [*spotted(8), *[plain] * 8, *[replace(spotted()[0], annotations=())] * 8]
+    run = lesion_training(recipe(hard_negatives=8, other_processors=False), examples, CPU)
+    # It stands in for a detector that takes anything green for a polyp.
+    run.branch.forward = lambda images: {
+        "scores": (images[:, 1:2] - images[:, :1]).repeat(1, 3, 1, 1)
+    }
+    torch.manual_seed(0)
+    mined = run._hard_negatives(None)
+    assert (mined.labels < 0).all()
+    assert (mined.pictures[..., 1] > mined.pictures[..., 0] + 100).flatten(1).any(1).all()
+
+
+def test_the_video_look_hides_which_set_a_picture_is_from():
+    def told_apart(plan):
+        pale = np.uint8(cv2.resize(mucosa(), (200, 200)) * (1.5, 1.2, 0.8)).clip(0, 255)
+        examples = [replace(e, source=pale) for e in spotted(150)]
+        examples += [replace(e, source=cv2.resize(mucosa(), (200, 200))) for e in spotted(150)]
+        colours = augmented(plan, prepare(examples, plan), False).pictures.mean((1, 2))
+        redness = colours[:, 0] / colours[:, 2]
+        return (redness[:150, None] < redness[150:]).float().mean()
+
+    assert told_apart(recipe(video_look=0)) > 0.9
+    assert told_apart(recipe(video_look=1)) < 0.75
 
 
 @pytest.mark.parametrize("backbone", ["mobilenetv4_conv_small", "vit_tiny_patch16_224"])
 def test_exporting_and_equalizing_change_no_output(backbone):
     torch.manual_seed(0)
-    network = Network(Architecture(backbone=backbone, input_size=64), 3)
-    batch = graph_input(cv2.resize(mucosa(), (64, 64)))
+    network = untrained(backbone)
+    batch = graph_input(cv2.resize(mucosa(), (96, 96)))
     with torch.no_grad():
         for _ in range(30):  # gives batch normalisation something to normalise by
-            network(torch.randint(255, (4, 64, 64, 3)))
+            network(torch.randint(255, (4, 96, 96, 3)))
         expected = network.eval()(torch.from_numpy(batch))
-    model = live_graph(network, 64)
+    model = live_graph(network, 96)
     evened = equalized(model, [{"picture": batch}])
     assert evened != model
     assert b"site-packages" not in model.SerializeToString()
@@ -153,33 +194,36 @@ def test_exporting_and_equalizing_change_no_output(backbone):
 
 
 @pytest.mark.parametrize("groups", [1, 2, 8])
-def test_a_corrected_bias_undoes_the_shift_from_rounded_weights(groups):
+def test_weights_are_rounded_to_int8_with_errors_that_cancel(groups):
     torch.manual_seed(0)
-    layer, mean = torch.nn.Conv2d(8, 8, 3, groups=groups), torch.rand(8) * 50
-    tensors = [
-        onnx.numpy_helper.from_array(p.detach().numpy(), n) for n, p in layer.named_parameters()
-    ]
-    node = onnx.helper.make_node("Conv", ["x", "weight", "bias"], ["y"], "layer")
-    model = onnx.helper.make_model(onnx.helper.make_graph([node], "", [], [], tensors))
-    corrected = with_corrected_biases(model, {"x": mean.numpy()}, {"layer"}).graph.initializer[1]
-    flat = mean.view(1, 8, 1, 1).expand(1, 8, 3, 3)
-    with torch.no_grad():
-        exact, step = layer(flat), layer.weight.abs().amax((1, 2, 3), keepdim=True) / 127
-        layer.weight.copy_((layer.weight / step).round() * step)
-        assert not torch.allclose(layer(flat), exact, atol=1e-2)
-        layer.bias.copy_(torch.tensor(onnx.numpy_helper.to_array(corrected)))
-        assert torch.allclose(layer(flat), exact, atol=1e-4)
+    layer = torch.nn.Conv2d(8, 8, 3, groups=groups).requires_grad_(False)
+    smooth = torch.nn.functional.interpolate(torch.rand(40, 2, 3, 3), 64, mode="bilinear")
+    pictures = 50 * torch.nn.functional.conv2d(smooth, torch.rand(8, 2, 1, 1))
+    model = to_onnx(layer, {"x": pictures[:1]}, ["y"])
+    feeds = [{"x": picture[None].numpy()} for picture in pictures]
+    (found,) = rounded_weights(model, feeds).values()
+    weights, bias = map(torch.from_numpy, found.values())
+    step = layer.weight.abs().amax((1, 2, 3), keepdim=True) / 127
+    assert torch.allclose(weights / step, (weights / step).round(), atol=1e-3)
+    assert torch.allclose(weights.abs().amax((1, 2, 3), keepdim=True), 127 * step)
+
+    def error(weights, bias):
+        return (
+            (torch.conv2d(pictures, weights, bias, groups=groups) - layer(pictures)).square().mean()
+        )
+
+    assert error(weights, bias) < 0.5 * error((layer.weight / step).round() * step, layer.bias)
 
 
 def test_a_transformers_weights_become_integers():
     torch.manual_seed(0)
-    model = live_graph(Network(Architecture(backbone="test_vit", input_size=64), 3), 64)
-    batches = [graph_input(cv2.resize(mucosa(time_s), (64, 64))) for time_s in (4, 10)]
+    model = live_graph(untrained("test_vit"), 96)
+    batches = [graph_input(cv2.resize(mucosa(time_s), (96, 96))) for time_s in (4, 10)]
     with converter(model, [{"picture": batch} for batch in batches]) as convert:
         graph = convert([])
     nodes = onnx.load_from_string(graph).graph.node
     integers = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
-    assert sum(n.op_type == "MatMul" and set(n.input) <= integers for n in nodes) == 6 * 4
+    assert sum(n.op_type == "MatMul" and set(n.input) <= integers for n in nodes) == 2 * 6 * 4
     exact, rounded = (
         CpuBackend(g).run(picture=batches[0]) for g in (model.SerializeToString(), graph)
     )
@@ -237,6 +281,36 @@ def test_int8_that_decides_otherwise_is_refused(workshop, monkeypatch):
 
 def test_weights_from_another_split_or_recipe_are_refused(workshop):
     with pytest.raises(UserError, match="other hold_out"):
-        replace(workshop, hold_out=2).evaluate(0.1)
+        replace(workshop, hold_out=(2,)).evaluate(0.1)
     with pytest.raises(UserError, match="other training"):
         replace(workshop, recipe=recipe()).train("cpu")
+
+
+def test_a_branch_that_is_trained_is_kept_when_only_the_others_schedule_changes(workshop):
+    longer = workshop.recipe.model_copy(update={"lesion_training": Schedule(steps=7)})
+    assert replace(workshop, recipe=longer).scene()
+    with pytest.raises(UserError, match="other training"):
+        replace(workshop, recipe=longer).lesions()
+
+
+def test_training_starts_from_a_packs_weights_and_adds_a_site_class(workshop):
+    network = {"pretrained": False, "input_size": 64, "pyramid_channels": 16}
+    start = Architecture(**network, start_from=str(workshop.pack_folder))
+    plan = recipe().model_copy(update={"network": start, "lesions": ("ulcer", "polyp")})
+    examples = [*spotted(), replace(spotted()[0], tags=("duodenum",))]
+    sites, pictures = (
+        sites_of(examples),
+        normalised(torch.from_numpy(graph_input(mucosa()[:64, :64]))),
+    )
+    with torch.no_grad():
+        ours = scene_training(plan, examples, CPU).branch.eval()(pictures)["site"][0]
+        theirs = workshop.scene()(pictures)["site"][0]
+    kept = [number for number, site in enumerate(sites) if site != "duodenum"]
+    assert len(kept) == len(sites) - 1
+    assert ours[kept] == pytest.approx(theirs.numpy(), abs=0.05)
+    scores = lesion_training(plan, examples, CPU).branch.scores.weight
+    assert torch.equal(scores[1], workshop.lesions().scores.weight[0].half().float())
+
+    wider = plan.model_copy(update={"network": start.model_copy(update={"pyramid_channels": 32})})
+    with pytest.raises(UserError, match="do not fit"):
+        lesion_training(wider, examples, CPU)

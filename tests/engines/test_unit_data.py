@@ -63,6 +63,4 @@ def test_engines_train_reads_it(out):
     ):  # a patient's fold is by chance, and 0 is never trained on
         index.write_text(index.read_text().replace(",0\n", ",1\n"))
     result = gastrowatch("engines", "train", out / "recipe.toml", "--run", out / "run")
-    assert (result.returncode, (out / "run" / "live.fp32.onnx").exists()) == (0, True), (
-        result.stderr
-    )
+    assert (result.returncode, (out / "run/scene/trained.pt").exists()) == (0, True), result.stderr

@@ -17,6 +17,8 @@ VIEWS = {
     "polyp": lambda t: inside(t, "antrum", [POLYP]),
     "duodenum": lambda t: inside(t, foreign=0.97),
     "colon": lambda t: inside(t, None, [POLYP], foreign=0.97),
+    "ulcer": lambda t: inside(t, "body", chance=0.01, foreign=0.97),
+    "blood": lambda t: Observation(t, Signal.LIVE, probably_inside=True),
     "blur": lambda t: inside(t, "fundus", [POLYP], clear=False),
     "foam": lambda t: inside(t, "fundus", obscured=True),
     "frozen": lambda t: inside(t, "fundus", [POLYP], signal=Signal.FROZEN, repeat=True),

@@ -38,7 +38,8 @@ def test_one_exam_is_the_same_at_every_rate(rate_hz):
 @pytest.mark.parametrize("view", ["outside", "blur", "foam", "frozen", "dark", "bars"])
 def test_without_a_clear_live_view_nothing_starts_or_is_credited(view):
     assert view == "foam" or play([(view, 5)])[1] == []
-    _, events = play([("mucosa", 2), (view, 5)])
+    _, events = play([("antrum", 1.1), ("mucosa", 2), (view, 5)])
+    assert of(ExamStarted, events)
     assert not seen(events)
     assert not of(FindingConfirmed, events)
 
@@ -48,11 +49,11 @@ def test_a_time_lapse_is_still_an_exam():
 
 
 def test_brief_errors_never_add_up_to_a_credit():
-    assert seen(play([("body", 6), ("fundus", 0.7)] * 30)[1]).keys() == {"body"}
+    assert seen(play([("antrum", 6), ("fundus", 0.7)] * 30)[1]).keys() == {"antrum"}
 
 
 def test_a_credit_comes_with_the_trace_that_led_to_it():
-    _, events = play([("body", 8), ("blur", 1), ("antrum", 3)])
+    _, events = play([("fundus", 8), ("blur", 1), ("antrum", 3)])
     trace = of(CreditTraced, events)[-1]
     before_s, raw, tracked = np.array(trace.points).T
     assert (trace.name, trace.time_s, trace.threshold) == ("antrum", seen(events)["antrum"], 0.7)
@@ -62,12 +63,14 @@ def test_a_credit_comes_with_the_trace_that_led_to_it():
 
 
 def test_an_unsure_region_earns_nothing():
-    assert not seen(play([(lambda t: inside(t, "body", chance=0.6), 10)])[1])
+    events = play([("oesophagus", 4), (lambda t: inside(t, "body", chance=0.6), 10)])[1]
+    assert seen(events).keys() == {"oesophagus"}
 
 
 def test_doubled_frames_earn_what_single_ones_do():
-    _, events = play([(lambda t: inside(t, "body", repeat=round(t * 60) % 2 == 1), 4)], 60)
-    assert seen(events) == pytest.approx(seen(play([("body", 4)], 30)[1]), abs=0.04)
+    _, events = play([(lambda t: inside(t, "antrum", repeat=round(t * 60) % 2 == 1), 4)], 60)
+    assert seen(events).keys() == {"antrum"}
+    assert seen(events) == pytest.approx(seen(play([("antrum", 4)], 30)[1]), abs=0.04)
 
 
 def test_what_is_off_is_not_assessed_and_a_region_never_credits_a_station():
@@ -99,6 +102,8 @@ def test_stills_make_one_exam_in_which_one_picture_is_enough():
 
 def test_a_colonoscopys_stills_are_no_exam_though_one_passes_for_the_stomach():
     assert stills("antrum", *["colon"] * 5) == stills("outside") == []
+    assert stills("fundus", "fundus", "mucosa", "mucosa", "colon") == []
+    assert stills("fundus", "antrum", "mucosa", "mucosa", "duodenum")
 
 
 def test_time_goes_to_the_organ_and_the_site_that_were_in_view():
@@ -109,9 +114,12 @@ def test_time_goes_to_the_organ_and_the_site_that_were_in_view():
         sum((Counter(getattr(r, part)) for r in reports), Counter())
         for part in ("organ_s", "dwell_s")
     )
-    assert organs == pytest.approx({"oesophagus": 20, "stomach": 70, "unknown": 40}, abs=2)
+    assert organs == pytest.approx(
+        {"oesophagus": 20, "stomach": 70, "past_pylorus": 40, "unknown": 1}, abs=2
+    )
     assert sum(organs.values()) == pytest.approx(reports[-1].inside_s, abs=0.01)
-    assert dwell == pytest.approx({"oesophagus": 20, "body": 30, "antrum": 30}, abs=2.5)
+    # The first second back from the duodenum only makes the antrum a landmark.
+    assert dwell == pytest.approx({"oesophagus": 20, "body": 30, "antrum": 29}, abs=2.5)
     assert sum(report.clear_s for report in reports) == pytest.approx(120, abs=0.2)
 
 
@@ -150,5 +158,7 @@ def test_a_ring_sums_what_a_list_would(rows):
 
 
 def test_progress_is_reported_more_often_than_a_crash_may_lose():
-    times_s = [report.time_s for report in of(StillRunning, play([("body", 5), ("frozen", 5)])[1])]
+    times_s = [
+        report.time_s for report in of(StillRunning, play([("antrum", 5), ("frozen", 5)])[1])
+    ]
     assert np.diff([*times_s, 10]).max() < 0.6

@@ -118,7 +118,7 @@ def test_a_biopsy_makes_no_finding_and_neither_does_its_wound():
 def test_a_forgotten_suspension_ends_by_itself_and_never_reaches_the_next_patient():
     views, _ = views_of([("suspend", 0), ("polyp", SETTINGS.longest_suspension_s + 1)], 10)
     assert (views[-12].marks, len(views[-1].marks)) == ((), 1)
-    views, _ = views_of([("suspend", 0), ("outside", 31), ("polyp", 3)])
+    views, _ = views_of([("suspend", 0), ("outside", 31), ("oesophagus", 2), ("polyp", 3)])
     assert (views[-1].pause, len(views[-1].marks)) == (None, 1)
 
 
@@ -139,7 +139,9 @@ def test_barretts_is_not_found_deep_in_the_stomach(region, findings):
         replace(ABILITIES, lesions={"barretts": 0.5}),
         replace(POLYP, label="barretts"),
     )
-    exam, _ = play([(lambda t: inside(t, region, [patch]), 3)], abilities=abilities)
+    exam, _ = play(
+        [("fundus", 1.1), (lambda t: inside(t, region, [patch]), 3)], abilities=abilities
+    )
     assert exam.view.finding_count == findings
 
 

@@ -30,9 +30,9 @@ def endings(events):
     ("view", "length_s"), [("frozen", 120), ("outside", 25), ("bars", 80), ("dark", 40)]
 )
 def test_an_exam_survives_a_pause(view, length_s):
-    exam, events = play([("body", 4), (view, length_s), ("antrum", 4)], 10)
+    exam, events = play([("antrum", 4), (view, length_s), ("oesophagus", 4)], 10)
     assert len(of(ExamStarted, events)) == 1
-    assert seen(events).keys() == {"body", "antrum"}
+    assert seen(events).keys() == {"antrum", "oesophagus"}
     assert exam.view.elapsed_s == pytest.approx(8 + length_s, abs=0.2)
 
 
@@ -46,32 +46,33 @@ def test_an_exam_survives_a_pause(view, length_s):
     ],
 )
 def test_the_next_patient_starts_with_no_credit(view, length_s, reason):
-    exam, events = play([("polyp", 4), (view, length_s), ("body", 4)], 10)
+    exam, events = play([("polyp", 4), (view, length_s), ("oesophagus", 4)], 10)
     assert [event.reason for event in of(ExamEnded, events)] == [reason]
-    assert [site.name for site in exam.view.completeness.having("seen")] == ["body"]
+    assert [site.name for site in exam.view.completeness.having("seen")] == ["oesophagus"]
     assert exam.view.finding_count == 0
     assert exam.view.elapsed_s == pytest.approx(4, abs=0.2)
 
 
 def test_stray_frames_outside_the_body_do_not_keep_an_exam_open():
-    _, events = play([("body", 4), *[("outside", 3), ("mucosa", 0.1)] * 12])
+    _, events = play([("antrum", 4), *[("outside", 3), ("mucosa", 0.1)] * 12])
     assert of(ExamEnded, events)[0].time_s == pytest.approx(4, abs=0.05)
 
 
 def test_time_in_the_dark_before_insertion_is_not_exam_time():
-    exam, _ = play([("blur", 0.2), ("dark", 100), ("body", 4)], 10)
+    exam, _ = play([("blur", 0.2), ("dark", 100), ("oesophagus", 4)], 10)
     assert exam.view.elapsed_s == pytest.approx(4, abs=0.2)
 
 
 @pytest.mark.parametrize(("view", "cause"), [("bars", "colour_bars"), (None, "no_frames")])
 def test_a_gap_is_logged(view, cause):
-    (gap,) = of(AnalysisMissed, play([("body", 4), (view, 3), ("body", 1)])[1])
+    (gap,) = of(AnalysisMissed, play([("antrum", 4), (view, 3), ("body", 1)])[1])
     assert (gap.time_s, gap.duration_s) == pytest.approx((4, 3), abs=0.05)
     assert gap.cause == cause
 
 
 def test_unplugging_the_scope_after_withdrawal_is_no_gap():
-    assert not of(AnalysisMissed, play([("body", 4), ("outside", 1), ("bars", 20)])[1])
+    events = play([("antrum", 4), ("outside", 1), ("bars", 20)])[1]
+    assert (len(of(ExamStarted, events)), of(AnalysisMissed, events)) == (1, [])
 
 
 def test_an_ordinary_exam_raises_no_doubt():
@@ -97,9 +98,12 @@ def test_a_scope_swap_is_one_exam_flagged_for_review_and_its_time_outside_does_n
         ([*BEGUN, ("bars", 20), ("body", 3), *OUT], ["rejoined"]),
         ([*BEGUN, ("frozen", 100), ("blur", 1), ("body", 3), *OUT], ["rejoined"]),
         ([*BEGUN, ("outside", 40), *BEGUN, *OUT], ["soon_after_last"]),
-        ([("body", 5), *OUT], ["insertion_not_seen"]),
+        ([("antrum", 5), *OUT], ["insertion_not_seen"]),
         ([*BEGUN, ("bars", 91)], ["withdrawal_not_seen"]),
-        ([("outside", 2), ("duodenum", 70), ("body", 30), *OUT], ["recognised_late"]),
+        (
+            [("outside", 2), ("duodenum", 70), ("antrum", 15), ("fundus", 15), *OUT],
+            ["recognised_late"],
+        ),
     ],
 )
 def test_a_doubtful_boundary_is_flagged(script, expected):
@@ -107,13 +111,13 @@ def test_a_doubtful_boundary_is_flagged(script, expected):
 
 
 def test_a_picture_left_frozen_adds_no_time_and_hides_no_change_of_patient():
-    events = play([*BEGUN, ("frozen", 200), ("outside", 5), ("antrum", 5), *OUT], 10)[1]
+    events = play([*BEGUN, ("frozen", 200), ("outside", 5), ("oesophagus", 5), *OUT], 10)[1]
     assert endings(events) == [("withdrawn", 15), ("withdrawn", 5)]
     assert endings(play([*BEGUN, ("frozen", 301)], 10)[1]) == [("frozen", 15)]
 
 
 def test_quick_freezes_do_not_hold_off_the_start():
-    assert of(ExamStarted, play([("body", 0.6), ("frozen", 0.6)] * 3)[1])
+    assert of(ExamStarted, play([("antrum", 0.6), ("frozen", 0.6)] * 3)[1])
 
 
 def test_a_colonoscopy_is_stood_by_though_it_looks_gastric_now_and_then():
@@ -164,7 +168,7 @@ def test_an_exam_started_by_pedal_waits_for_insertion_but_not_for_ever():
 
 
 def test_an_exam_ended_by_pedal_stays_ended_until_the_next_insertion():
-    events = play([*BEGUN, PEDAL, ("antrum", 60), ("outside", 3), ("fundus", 5), *OUT], 10)[1]
+    events = play([*BEGUN, PEDAL, ("antrum", 60), ("outside", 3), ("oesophagus", 5), *OUT], 10)[1]
     assert endings(events) == [("pedal", 15), ("withdrawn", 5)]
     assert "antrum" not in seen(events)
 

@@ -113,7 +113,7 @@ def test_a_badly_calibrated_pack_is_not_installed_though_it_matches_itself(copy,
 
 
 def test_a_close_call_a_rare_change_or_a_class_that_is_off_condemns_nothing():
-    read = decode(CpuBackend(STARTER.graphs[LIVE_GRAPH]).run(picture=PICTURES[1]), ["polyp"])
+    read = decode(CpuBackend(STARTER.graphs[LIVE_GRAPH]).run(picture=PICTURES[1]), STARTER.manifest)
 
     def changed(*scores, label="polyp"):
         found, reference = (
@@ -122,7 +122,7 @@ def test_a_close_call_a_rare_change_or_a_class_that_is_off_condemns_nothing():
         )
         return changed_class(STARTER.manifest, found, reference)
 
-    assert not changed(*[(0.5, 0.6)] * 9)
+    assert not changed(*[(0.55, 0.65)] * 9)
     assert not changed(*[(0.1, 0.9)] * 9, label="neoplasia")
     assert not changed((0.1, 0.9), (0.1, 0.1))
     assert not changed(*[(0.1, 0.9)] * 2, *[(0.9, 0.9)] * 8)
@@ -196,7 +196,7 @@ def test_finite_nonsense_gives_finite_boxes():
     outputs = dict(CpuBackend(STARTER.graphs[LIVE_GRAPH]).run(picture=PICTURES[1]))
     for extent in (-1e4, 1e4):
         outputs["extents"].fill(extent)
-        assert np.isfinite([x.box for x in decode(outputs, ["polyp"]).lesions]).all()
+        assert np.isfinite([x.box for x in decode(outputs, STARTER.manifest).lesions]).all()
 
 
 def archive(**arrays):

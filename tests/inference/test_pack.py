@@ -19,7 +19,7 @@ from appliance.inference.pack import load_pack, read_pack
 from appliance.inference.rewriting import unsign_activations
 from appliance.runtime import cpu_session
 from appliance.settings import load_settings
-from tests.fakes import golden_error
+from tests.fakes import FORMAT_1_PACK, ListSource, exams, golden_error, run, small
 from tests.inference.packs import STARTER, edit, forge
 
 
@@ -74,7 +74,9 @@ def test_each_graph_gives_the_golden_outputs(name):
         (lambda pack: (pack / LIVE_GRAPH).write_bytes(STARTER.graphs[LIVE_GRAPH][:-9]), "hash"),
         (lambda pack: (pack / LIVE_GRAPH).unlink(), LIVE_GRAPH),
         (lambda pack: (pack / "manifest.json").write_text("{"), "manifest.json"),
-        (lambda pack: edit(pack, format=2), "format"),
+        (lambda pack: edit(pack, format=3), "format"),
+        (lambda pack: edit(pack, sites=["antrum", "bulb"]), "site class bulb"),
+        (lambda pack: edit(pack, sites=["antrum", "other"]), "damaged.*site classes"),
         (lambda pack: edit(pack, thresholds={}), "no threshold"),
         (lambda pack: edit(pack, files={"../secret": ""}), "files"),
         (lambda pack: edit(pack, input_size=128), "damaged.*input_size"),
@@ -102,6 +104,14 @@ def test_an_installed_pack_is_the_active_one_and_a_bad_one_changes_nothing(copy,
     assert {f.name for f in installed.folder.iterdir()} == {
         f.name for f in STARTER.folder.iterdir()
     }
+
+
+def test_a_pack_of_format_1_still_installs_and_runs(settings):
+    manifest = install_pack(FORMAT_1_PACK, settings).manifest
+    assert (manifest.format, manifest.grades["presence"]) == (1, "off")
+    run(load_settings(data_dir=settings.data_dir), ListSource(small(1, 12)[::3], 10))
+    (exam,) = exams(settings)
+    assert list(exam["seen_at_s"]) == ["oesophagus", "body"]
 
 
 class Listed(Document):

@@ -84,7 +84,7 @@ def test_a_late_answer_never_reaches_the_next_patient(settings, monkeypatch, dra
     settings = with_task(settings.model_copy(update={"exam": brief}), lesions=["polyp"])
     answered = []
     stall(monkeypatch, lambda: answered.append(until(lambda: drawn[-1].seen.time_s > 6.5)))
-    run(settings, ListSource(FREEZES[:105] + small(0, 1) + small(9, 12)), realtime=True)
+    run(settings, ListSource(FREEZES[:105] + small(0, 1) + small(4, 7)), realtime=True)
     assert answered
     assert [exam["characterisations"] for exam in exams(settings)] == [[], []]
 

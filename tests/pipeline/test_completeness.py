@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 import pytest
 
-from appliance import bundled
 from appliance.anatomy import STATIONS
 from appliance.capture.video import open_recording
 from appliance.exam.events import Press
@@ -16,6 +15,7 @@ from appliance.exam.view import Phase
 from appliance.pipeline.controls import Controls
 from appliance.signals.boards import Lamp
 from tests.fakes import (
+    FORMAT_1_PACK,
     SPOILERS,
     TRUTH,
     ListSource,
@@ -123,6 +123,20 @@ def test_a_site_has_a_photo_if_and_only_if_it_is_credited(settings, length_s, ph
     assert list(exam["seen_at_s"]) == photos
 
 
+@pytest.mark.parametrize("comes_out", [False, True])
+def test_a_site_seen_before_the_organ_was_known_gets_its_photo_only_with_its_credit(
+    settings, comes_out
+):
+    between = [playing(0, 2), playing(3, 7)] if comes_out else [playing(15.5, 19), playing(28, 32)]
+    run(settings, ListSource(film(10, playing(0, 2), playing(9, 13), *between), 10))
+    (exam,) = exams(settings)
+    photos = {photo["region"]: photo["time_s"] for photo in exam["photos"] if photo["region"]}
+    assert photos.keys() == exam["seen_at_s"].keys()
+    assert photos.get("body") == exam["seen_at_s"].get("body")
+    assert ("body" in photos) != comes_out
+    assert len(list(settings.data_dir.rglob("*.jpg"))) >= len(photos) > 0
+
+
 @pytest.mark.parametrize("kind", SPOILERS)
 def test_a_spoilt_view_earns_nothing(settings, kind):
     def spoilt(time_s):
@@ -167,8 +181,11 @@ def test_no_colonoscopy_earns_a_site_a_sound_or_a_picture(settings, data, tmp_pa
 
 
 def test_a_pack_whose_stations_have_a_grade_fills_the_sss_from_stills(data, tmp_path):
-    """The grade is made up and the stills were trained on, so this shows the wiring alone."""
-    manifest_file = shutil.copytree(bundled.STARTER_PACK, tmp_path / "pack") / "manifest.json"
+    """The grade is made up and the stills were trained on, so this shows the wiring alone.
+
+    That pack learnt its stills' stations by heart, as the starter does not.
+    """
+    manifest_file = shutil.copytree(FORMAT_1_PACK, tmp_path / "pack") / "manifest.json"
     manifest, earned = json.loads(manifest_file.read_text()), {"frames": 9, "right": 9, "wrong": 0}
     evidence = manifest["evidence"]
     evidence["stations"] = evidence["regions"] | {"classes": dict.fromkeys(STATIONS, earned)}

@@ -1,0 +1,59 @@
+"""Photos of sites seen before the organ was known. They wait in memory for their credit."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from appliance.anatomy import STATIONS
+from appliance.capture.screen import Picture
+from appliance.capture.stillness import Escrow, Watch
+from appliance.exam.events import Event, SiteChanged
+from appliance.exam.observation import Observation
+from appliance.exam.photos import Shot, site_quality
+from appliance.geometry import Array
+
+Photo = tuple[Shot, Picture, Array]
+"""With the mask of what lies over the picture."""
+
+
+class EarlyPhotos:
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._checking: Escrow[tuple[Shot, Picture]] = Escrow()
+        self._taken: set[str] = set()
+        self._checked: dict[str, Photo] = {}
+        self._credited_s: dict[str, float] = {}
+
+    def step(
+        self,
+        waiting: Collection[str],
+        seen: Observation,
+        picture: Picture | None,
+        watch: Watch,
+        events: Sequence[Event],
+    ) -> Iterator[Photo]:
+        """Gives the photos whose sites have been credited. `waiting` are the sites that may be."""
+        if not (waiting or self._taken):
+            return
+        for event in events:
+            if isinstance(event, SiteChanged) and event.state == "seen":
+                self._credited_s[event.name] = event.time_s
+        if self._taken.difference(waiting, self._credited_s):
+            self.forget()  # what was waiting may have been another patient's
+        for (shot, held), overlay in self._checking.release(watch):
+            if overlay is None:
+                self._taken.discard(str(shot.subject))
+            else:
+                self._checked[str(shot.subject)] = shot, held, overlay
+        for site in self._checked.keys() & self._credited_s.keys():
+            shot, held, overlay = self._checked.pop(site)
+            self._taken.discard(site)
+            yield replace(shot, time_s=self._credited_s.pop(site)), held, overlay
+        for site in set(waiting) - self._taken:
+            if picture and (quality := site_quality(seen, site)):
+                shot = (
+                    Shot(0, quality, station=site) if site in STATIONS else Shot(0, quality, site)
+                )
+                self._taken.add(site)
+                self._checking.hold((shot, picture), watch)

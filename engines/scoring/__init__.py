@@ -1,0 +1,1 @@
+"""Scores packs on labelled video, through the whole pipeline. It needs no training library."""

@@ -1,0 +1,113 @@
+"""The starter pack on real video, and on real stills filmed as exams."""
+
+import shutil
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+
+from appliance.capture.layout import find_layout, whole_screen
+from appliance.exam.events import Press
+from appliance.exam.view import Phase
+from appliance.overlay.encoder import Encoder
+from appliance.pipeline.controls import Controls
+from appliance.spreadsheet import read_table
+from engines.evaluation.filming import PROCESSORS, Scope
+from tests.fakes import ListSource, exams, gastrowatch, json_of, run, video_frames
+
+RATE_HZ = 4
+CLIP = "video/gastroscopy-fujifilm.mp4"
+ROOM = "outside/rooms/houses-0001.jpg"
+RECTUM = [f"hyperkvasir-more/colon/{number}.jpg" for number in (181, 235, 236, 215)]
+
+
+def held_out(data, name, label=None):
+    rows = read_table(data / name / "index.csv", "file", "fold")
+    return [
+        f"{name}/{row['file']}"
+        for row in rows
+        if row["fold"] == "0" and label in (None, row.get("label"))
+    ]
+
+
+def filmed(data, *visits):
+    """Each visit is a still and its seconds."""
+
+    def screens():
+        scope, start_s = Scope(PROCESSORS[0], np.random.default_rng(0)), 0
+        for file, length_s in visits:
+            screen = cv2.imread(str(data / file))
+            layout = find_layout(screen) or whole_screen(screen.shape[1::-1])
+            times_s = np.arange(start_s, start_s := start_s + length_s, 1 / RATE_HZ)
+            yield from map(scope.screen, scope.film(layout.unmasked(screen), times_s), times_s)
+
+    return ListSource(screens(), RATE_HZ)
+
+
+def opening(data):
+    oesophagus, body = (
+        held_out(data, "simula-upper", "z-line"),
+        held_out(data, "gastrohun-sample", "G3"),
+    )
+    return [(ROOM, 2), (oesophagus[0], 3), (oesophagus[1], 3), (body[0], 4)]
+
+
+@pytest.fixture(scope="module", params=["as published", "on a 1080p screen"])
+def clip_score(request, data, tmp_path_factory):
+    video, folder = data / CLIP, tmp_path_factory.mktemp("clip")
+    if request.param != "as published":
+        shutil.copyfile(video.with_suffix(".csv"), folder / "hd.csv")
+        video, screen = folder / "hd.mp4", np.zeros((1080, 1920, 3), np.uint8)
+        rate_hz = 4670 / 157  # the clip's own
+        with closing(Encoder(video, (1920, 1080), rate_hz, False, preset="ultrafast")) as encoder:
+            for number, frame in enumerate(video_frames(data / CLIP)):
+                screen[:, 500:1834] = cv2.resize(frame, (1334, 1080))
+                encoder.write(screen, number / rate_hz)
+    return json_of("engines", "score", video, "--plot", folder / "score.png")["packs"][0]
+
+
+def test_the_real_clip_has_its_frames_right(clip_score):
+    assert clip_score["frames_right"] >= 0.85
+
+
+def test_the_real_clip_earns_three_regions_and_no_other(clip_score):
+    assert len(clip_score["credited"]) >= 3
+    assert clip_score["wrongly_credited"] == []
+
+
+def test_the_real_clip_has_no_finding(clip_score):
+    assert (clip_score["exams"], clip_score["findings"]) == (1, 0)
+
+
+def test_rooms_faces_hands_and_food_are_never_inside_the_body(data):
+    files = [data / file for file in held_out(data, "outside")]
+    lines = gastrowatch("analyse", *files, "--json").stdout.splitlines()
+    assert len(lines) == len(files) == 349
+    assert sum('"presence": "inside"' in line for line in lines) == 0
+    assert sum('"presence": "outside"' in line for line in lines) >= 0.95 * len(lines)
+
+
+def test_minutes_on_a_bleeding_ulcer_stay_one_exam_with_its_bookmarks(data, settings, drawn):
+    ulcer = [(file, 52.5) for file in held_out(data, "gastrohun-sample") if "p93_NA" in file]
+    controls = Controls(script=[(100, Press("bookmark")), (200, Press("bookmark"))])
+    run(settings, filmed(data, *opening(data), *ulcer, (ROOM, 2)), controls=controls)
+    (exam,) = exams(settings)
+    assert exam["times"]["inside_s"] == pytest.approx(220, abs=1)
+    assert [photo["occasion"] for photo in exam["photos"]].count("bookmark") == 2
+    assert not {scene.view.phase for scene in drawn} & {Phase.STANDING_BY, Phase.WAITING}
+
+
+@pytest.mark.parametrize("after_a_gastroscopy", [False, True])
+def test_a_colonoscopy_with_a_rectal_retroflexion_earns_nothing(
+    data, settings, after_a_gastroscopy
+):
+    colon = [(file, 3) for file in held_out(data, "hyperkvasir-more", "colon")[:6]]
+    rectum = [(file, 4) for file in RECTUM]
+    before = opening(data) * after_a_gastroscopy
+    run(settings, filmed(data, *before, (ROOM, 3), *rectum[:2], *colon, *rectum, (ROOM, 2)))
+    recorded = exams(settings)
+    assert len(recorded) == after_a_gastroscopy
+    for exam in recorded:
+        assert exam["seen_at_s"].keys() <= {"oesophagus", "body"}
+        assert (exam["findings"], round(exam["duration_s"])) == ([], 10)
