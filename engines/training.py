@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 import torch
 from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -27,6 +28,7 @@ _TEACHER_WEIGHT = 2
 _CROPPED_UNTIL, _MINED_FROM = 0.85, 0.15  # of the steps
 _MINED_OUT_OF = 3
 _RAREST = 5
+_LIGHT_SHARES, _LIGHT_BATCHES = (0.87, 0.13), 60
 
 B = TypeVar("B", SceneBranch, LesionBranch)
 
@@ -155,6 +157,7 @@ class SceneTraining(Training[SceneBranch]):
         super().run(checkpoint)
         self._fit_prototypes()
         self._balance_regions()
+        self._refit_light()
         return self.branch
 
     def _next_losses(self) -> dict[str, Tensor]:
@@ -178,6 +181,28 @@ class SceneTraining(Training[SceneBranch]):
         shares = self._weights @ (allowed & (allowed.sum(1, keepdim=True) == sizes)).float()
         rarity = torch.where(shares > 0, shares.max() / shares, 1).clamp(max=_RAREST)
         self.branch.site.bias[: len(regions)] += self._plan.balance * rarity.log()
+
+    @torch.no_grad()
+    def _refit_light(self) -> None:
+        """Enhanced light is too rare in a batch to be learnt, so its head is fitted again."""
+        torch.manual_seed(self._seed)
+        only = self._data.light & ~self._data.light.all(1, keepdim=True)
+        weights = self._weights[:, None] * only
+        if not weights.sum(0).all():
+            return
+        weights = (weights / weights.sum(0)) @ weights.new_tensor(_LIGHT_SHARES)
+        embeddings, enhanced = [], []
+        for _ in range(_LIGHT_BATCHES):
+            batch = self._augment(self._draw(weights, 64))
+            known = ~batch.light.all(1)
+            embeddings.append(
+                self._outputs(batch, learning=False)["embedding"][known].float().cpu()
+            )
+            enhanced.append(batch.light[known, 1].cpu())
+        fit = LogisticRegression(max_iter=1000).fit(torch.cat(embeddings), torch.cat(enhanced))
+        sides = torch.tensor([-0.5, 0.5])
+        self.branch.light.weight.copy_(sides[:, None] * torch.from_numpy(fit.coef_))
+        self.branch.light.bias.copy_(sides * torch.from_numpy(fit.intercept_))
 
     def _fit_prototypes(self) -> None:
         """Sum up the training pictures from inside the body, so that others look unfamiliar."""

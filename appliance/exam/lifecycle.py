@@ -128,9 +128,12 @@ class Lifecycle:
     def follow(self, seen: Observation) -> list[BoundaryDoubted]:
         """Take a frame of a running exam."""
         self.withdrawn |= seen.presence is Presence.OUTSIDE and not self._awaits_insertion
-        away = self.withdrawn or self._broken or self._awaits_insertion
-        stays = seen.presence is Presence.INSIDE or seen.probably_inside
-        present = self._passage.inside if away else stays
+        if self._broken or self._awaits_insertion:
+            present = self._passage.inside
+        elif self.withdrawn:  # for under a second, which blood on the lens can look like
+            present = self._passage.inside or seen.probably_inside
+        else:
+            present = seen.presence is Presence.INSIDE or seen.probably_inside
         if not (present and self._recognition.upper_gi):
             return []
         self._shown_s = self._now_s

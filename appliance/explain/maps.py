@@ -7,7 +7,7 @@ from appliance.geometry import Array, Box, Image, overlap, shrink
 from appliance.inference.engine import Engine
 
 _STEPS = 16
-_COVER = 3  # steps, along each side of the covering patch
+_COVER = 4  # steps, along each side of the covering patch
 
 
 def activation_map(engine: Engine, photo: Image, label: str) -> Array:

@@ -104,7 +104,7 @@ def rounding(video=bundled.PHANTOM_CLIP):
         return [{output: result[output] for output in OUTPUTS} for result in results]
 
     def readings(name):
-        return [decode(o, manifest.lesions) for o in outputs(name, trial_pictures(PICTURES, 256))]
+        return [decode(o, manifest) for o in outputs(name, trial_pictures(PICTURES, 256))]
 
     unsigned, reference = outputs("INT8, unsigned", frames), readings("FP16")
     heading("Graph", "Off golden", "Pairs over 8%", "Worst pair", "Class that changes")

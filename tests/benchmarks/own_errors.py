@@ -1,9 +1,6 @@
-"""The site tracker on SIMULATED exams made of our own network's errors.
+"""The site tracker on SIMULATED exams made of the starter pack's own errors on fold 0.
 
-    python -m tests.benchmarks.own_errors DATA RUNS
-
-Fold 0 is read by the starter pack. Folds 1 to 4 are read by two runs of its scene branch that each
-hold out two of them. Those are trained in RUNS, and a stopped benchmark carries on from there.
+python -m tests.benchmarks.own_errors DATA
 """
 
 import sys
@@ -18,47 +15,28 @@ from appliance.inference.backend import CpuBackend
 from appliance.inference.engine import Engine
 from appliance.inference.manifest import LIVE_GRAPH
 from appliance.inference.pack import load_pack
+from engines.data.catalogue import catalogue
 from engines.evaluation.cases import observe_all
-from engines.export import live_graph
-from engines.network import LesionBranch, Network
 from engines.recipe import RECIPES, find_recipe, read_recipe
 from engines.tracking.comparison import WANTED_RECALL, scored_by_region
 from engines.tracking.exams import simulate
-from engines.workshop import Workshop
-
-STARTER = read_recipe(find_recipe("starter"))
 
 
-def read(workshop, manifest, graph):
-    stills = [example for example in workshop.held_out if example.data_set == "gastrohun-sample"]
-    return observe_all(stills, STARTER, Engine(manifest.on_trial(), CpuBackend(graph)))
-
-
-def report(name, cases):
-    looks = defaultdict(list)
-    for case in cases:
+def main(data_folder):
+    pack, recipe = load_pack(bundled.STARTER_PACK), read_recipe(find_recipe("starter"))
+    examples = catalogue(recipe, RECIPES, data_folder)
+    stills = [e for e in examples if e.fold == 0 and e.data_set == "gastrohun-sample"]
+    engine, looks = Engine(pack.manifest, CpuBackend(pack.graphs[LIVE_GRAPH])), defaultdict(list)
+    for case in observe_all(stills, recipe, engine):
         label = next((n for n, name in enumerate(STATIONS) if case.true_sites == {name}), 22)
         chances = list(case.seen.in_upper_gi().stations.values())
         looks[label].append(np.log(np.maximum([*chances, 1 - sum(chances)], 1e-6)))
-    scored = scored_by_region(simulate(looks, "tune", 500), STARTER.thresholds.regions)
-    print(f"{name}: {len(cases)} stills, {(~scored.visited).sum()} regions skipped")
+    scored = scored_by_region(simulate(looks, "tune", 500), pack.manifest.thresholds["regions"])
+    print(f"{len(stills)} stills; {(~scored.visited).sum()} regions were skipped")
     for dwell_s in (1, 2, 3, scored.cut_for(WANTED_RECALL)):
         visited, skipped = scored.rates(dwell_s)
-        print(f"  Dwell {dwell_s:.1f} s: {visited:.1%} of visited, {skipped:.1%} of skipped")
-
-
-def main(data_folder, runs):
-    pack, cases = load_pack(bundled.STARTER_PACK), []
-    reported = Workshop(STARTER, RECIPES, data_folder, runs)
-    report("Fold 0", read(reported, pack.manifest, pack.graphs[LIVE_GRAPH]))
-    for folds in ((1, 2), (3, 4)):
-        workshop = Workshop(STARTER, RECIPES, data_folder, runs / "".join(map(str, folds)), folds)
-        workshop.train(only="scene")
-        network = Network(workshop.scene(), LesionBranch(STARTER.network, len(STARTER.lesions)))
-        graph = live_graph(network, STARTER.network.input_size).SerializeToString()
-        cases += read(workshop, pack.manifest, graph)
-    report("Folds 1 to 4", cases)
+        print(f"Dwell {dwell_s:.1f} s: {visited:.1%} of visited regions, {skipped:.1%} of skipped")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]))

@@ -17,7 +17,7 @@ from tests.fakes import TRUTH, gastrowatch, json_of, pack_with_task, phantom, sm
 def box(tmp_path_factory):
     """The options for a box that has seen the same polyp in two exams, and those exams."""
     folder = tmp_path_factory.mktemp("box")
-    screens = small(14, 17.5) + small(17.5, 17.54) * 20 + small(17.6, 20) + small(10, 12)
+    screens = small(11, 17.5) + small(17.5, 17.54) * 20 + small(17.6, 20)
     clip, pack = write_clip(folder / "a.mp4", screens), pack_with_task(folder / "pack")
     options = "--data-dir", folder / "record", "--pack", pack
     return options, [json_of("replay", clip, *options)["exams"][0] for _ in range(2)], clip
@@ -31,7 +31,7 @@ def test_an_exam_is_explained_by_maps_traces_and_earlier_findings(box, tmp_path)
     (finding,), page = later["findings"], Path(later["page"])
     assert earlier["findings"][0]["similar"] == []
     assert [(s["exam"], s["likeness"] > 0.99) for s in finding["similar"]] == [(first["id"], True)]
-    assert [credit["name"] for credit in later["credits"]] == ["antrum", "body"]
+    assert [credit["name"] for credit in later["credits"]] == ["body", "antrum"]
     files = [finding[kind] for kind in ("photo", "activation", "occlusion", "clip")]
     for file in (*files, finding["similar"][0]["photo"], later["characterisations"][0]["heat_map"]):
         assert page.with_name(file).stat().st_size > 3000

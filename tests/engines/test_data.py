@@ -159,6 +159,21 @@ def test_gastrohuns_real_tables_give_its_official_split(data, tmp_path):
 def test_the_starter_recipe_reads_only_sets_that_may_ship(data):
     examples = catalogue(read_recipe(find_recipe("starter")), RECIPES, data)
     assert Counter(example.data_set for example in examples if example.fold == 0) == {
+        "hyperkvasir-more": 50,
+        "outside": 349,
         "gastrohun-sample": 30, "gastric-polyps": 62, "simula-upper": 13, "edd2020": 40,
         "kvasir-seg": 100, "polypgen": 421,
     }  # fmt: skip
+
+
+def test_what_teaches_the_site_head_is_not_always_what_judges_it(data):
+    examples = catalogue(read_recipe(find_recipe("starter")), RECIPES, data)
+
+    def one(name):
+        return next(e for e in examples if name in str(e.source))
+
+    video, guessed, no_station = one("polypgen"), one("colon/181"), one("figure_p93_NA")
+    assert ("colon" in video.tags, "A1" in video.allowed("site")) == (True, True)
+    assert ("colon" in guessed.tags, guessed.allowed("site")) == (False, {"other"})
+    assert "polyp" not in guessed.searched
+    assert no_station.allowed("site").isdisjoint({"other", "A1"})

@@ -148,6 +148,15 @@ def test_training_learns_to_box_a_spot(tmp_path, device):
     assert sum(chances[wall + level] for wall in "ALPG" for level in "23") > 0.7
 
 
+def test_a_rare_light_mode_is_still_learnt(tmp_path):
+    white = replace(spotted()[0], tags=("white",))
+    enhanced = replace(white, source=white.source[..., [0, 2, 1]].copy(), tags=("enhanced",))
+    plan = recipe(steps=30, other_processors=False)
+    scene = scene_training(plan, [*[white] * 60, enhanced], CPU).run(tmp_path / "a.pt")
+    pictures = np.concatenate([graph_input(e.source) for e in (white, enhanced)])
+    assert scene(normalised(torch.from_numpy(pictures)))["light"].argmax(1).tolist() == [0, 1]
+
+
 def test_mined_negatives_are_the_lesion_free_views_that_score_highest():
     plain = replace(spotted()[0], source=cv2.resize(mucosa(), (200, 200)), annotations=())
     examples = [*spotted(8), *[plain] * 8, *[replace(spotted()[0], annotations=())] * 8]
@@ -273,6 +282,7 @@ def test_int8_that_decides_otherwise_is_refused(workshop, monkeypatch):
     verdicts = iter([False, *[True] * 40] * 99)
     monkeypatch.setattr(quantize, "decide_alike", lambda *_: next(verdicts))
     monkeypatch.setattr(quantize, "_FLOAT_LAYER_STEPS", (0,))
+    monkeypatch.setattr(quantize, "_UNCLIPPED_SHARES", (0.9,))
     with pytest.raises(UserError, match=r"only 97\.\d%"):
         workshop.quantize()
     with pytest.raises(UserError, match="needs 500"):
