@@ -45,7 +45,8 @@ def rounded_weights(
         exact = weights.reshape(len(mean), -1, mean.shape[1]).astype(np.float64)
         rounded = _round_in_turn(exact, covariance)
         new = rounded.reshape(weights.shape), bias - ((rounded - exact) @ mean).ravel()
-        found[node.name] = dict(zip(node.input[1:], map(np.float32, new), strict=True))
+        pairs = zip(node.input[1:], new, strict=True)
+        found[node.name] = {name: values.astype(np.float32) for name, values in pairs}
     return found
 
 
