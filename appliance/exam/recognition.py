@@ -62,7 +62,8 @@ class Recognition:
     def step(self, seen: Observation, span_s: float, insertion_seen: bool) -> None:
         landmarks = self._landmarks
         landmarks.step(seen, span_s)
-        self._unplaced_s = 0.0 if landmarks.established else self._unplaced_s + span_s
+        searching = self.upper_gi and seen.presence is not Presence.OUTSIDE
+        self._unplaced_s = 0.0 if landmarks.established else self._unplaced_s + span_s * searching
         if not (seen.clear and span_s):
             return
         self._clear_s += span_s

@@ -9,6 +9,7 @@ from appliance.inference.heads import Reading
 
 _UNGRADED_SURELY = 0.9
 _DARK_LEVEL = 18
+_UNLIT_LEVEL = 10  # a scope that is put away with its lamp off must not keep an exam open
 
 
 def judge_presence(
@@ -30,7 +31,7 @@ def judge_presence(
     )
     if sure and not dark and reading.familiarity >= least_familiarity:
         return Presence.INSIDE, False
-    return Presence.UNSURE, graded_at is not None and tissue_coloured
+    return Presence.UNSURE, graded_at is not None and tissue_coloured and red >= _UNLIT_LEVEL
 
 
 def _red_share(pixels: Image) -> float:

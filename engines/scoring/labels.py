@@ -43,9 +43,11 @@ class Span:
 
 def labels_beside(video: Path) -> list[Span]:
     """In order of time."""
-    path = video.with_suffix(".csv")
-    if not path.exists():
-        raise UserError(f"{video} has no labels; put {path.name} beside it, with from_s,to_s,site")
+    names = [video.with_suffix(suffix) for suffix in (".csv", ".CSV")]
+    if not (path := next(filter(Path.exists, names), None)):
+        raise UserError(
+            f"{video} has no labels; put {names[0].name} beside it, with from_s,to_s,site"
+        )
     rows = numbered_rows(
         read_text(path), path, COLUMNS, lambda name: name.lower().replace(" ", "_")
     )

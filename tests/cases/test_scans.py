@@ -11,7 +11,7 @@ from appliance.signals.barcode import start_barcode
 from tests.exam.scripts import play
 from tests.fakes import PtyLight, until
 
-EXAM = [("outside", 2), ("body", 5), ("outside", 31)]
+EXAM = [("outside", 2), ("oesophagus", 5), ("outside", 31)]
 SCAN, BADGE = Press("case", "A1"), Press("endoscopist", "7")
 
 
@@ -33,7 +33,7 @@ def cases_of(script):
         ([SCAN, ("bars", 901), *EXAM], [None]),
         ([SCAN, Press("case", "B2"), *EXAM], [("B2", "")]),
         ([SCAN, ("outside", 2), ("colon", 60), ("outside", 60), *EXAM], [None]),
-        ([SCAN, ("outside", 2), ("duodenum", 5), ("body", 9)], [("A1", "")]),
+        ([SCAN, ("outside", 2), ("duodenum", 5), ("oesophagus", 9)], [("A1", "")]),
         ([*EXAM[:2], SCAN, *EXAM[1:], *EXAM], [("A1", ""), None]),
         ([*EXAM[:2], ("outside", 5), BADGE, SCAN, *EXAM], [None, ("A1", "7")]),
         ([SCAN, BADGE, *EXAM[:2], Press("case", "B2"), ("body", 5)], [("A1", "7"), ("B2", "")]),

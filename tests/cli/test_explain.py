@@ -81,7 +81,7 @@ def test_an_export_holds_the_clip_and_the_heat_map(box, tmp_path):
 
 def test_a_replayed_biopsy_is_logged(box, tmp_path):
     *_, clip = box
-    (exam,) = json_of("replay", clip, "--data-dir", tmp_path, "--suspend", 0, 7.5)["exams"]
+    (exam,) = json_of("replay", clip, "--data-dir", tmp_path, "--suspend", 3, 9.5)["exams"]
     assert (exam["findings"], [pause["cause"] for pause in exam["pauses"]]) == ([], ["suspended"])
     assert "suspended for 6 s" in gastrowatch("exams", exam["id"], "--data-dir", tmp_path).stdout
     assert "must end after" in gastrowatch("replay", clip, "--suspend", 7, 0).stderr

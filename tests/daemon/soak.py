@@ -59,6 +59,7 @@ class Rig:
         self.status.parent.mkdir(parents=True)
         self.status.write_text("connected")
         self.room, self.stomach = small(0, 1.8)[::4], small(13, 16.5)[::4]
+        self.oesophagus = small(4, 5.5)[::4]
         self.screens = cycle(self.stomach + self.stomach[-2:0:-1])
         self.spoil = self.drawn = None
         self.numbers, self.time_s, self.sent_s = count(), 0.0, time.monotonic()
@@ -72,7 +73,7 @@ class Rig:
             if name == "corrupt":  # as the night before
                 until(lambda: exams(self.settings)[-1]["status"] == "finished")
                 back_up(self.record, self.folder / "backup").raise_problems()
-            yield from self.hurry(self.stomach)
+            yield from self.hurry(self.oesophagus + self.stomach)
             with getattr(self, name)():
                 shown_s = yield from self.wait(PARTS[name], faulty=True)
             cleared_s = yield from self.wait(PARTS[name], faulty=False)

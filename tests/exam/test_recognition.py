@@ -142,6 +142,11 @@ def test_after_long_in_unknown_anatomy_a_region_must_be_sure_by_itself():
     assert seen(events).keys() == {"oesophagus", "body"}
 
 
+def test_a_long_wait_before_the_pedal_is_no_lost_anatomy():
+    events = play([("outside", 200), Press("exam"), ("outside", 200), ("mucosa", 5), *OUT], 5)[1]
+    assert (len(of(ExamEnded, events)), of(BoundaryDoubted, events)) == (1, [])
+
+
 def test_a_stray_frame_in_blood_is_no_withdrawal():
     events = play([*BEGUN, ("blood", 5), ("outside", 0.1), ("blood", 60), ("body", 2), *OUT], 10)[1]
     assert [round(ended.time_s) for ended in of(ExamEnded, events)] == [77]

@@ -10,7 +10,7 @@ from appliance.inference.pack import load_pack
 from appliance.inference.presence import judge_presence
 from tests.fakes import mucosa
 
-RED, GREEN, BLACK = (60, 80, 200), (120, 140, 110), (3, 4, 9)
+RED, GREEN, BLACK, UNLIT = (60, 80, 200), (120, 140, 110), (3, 4, 14), (2, 2, 4)
 
 
 def verdict(colour, inside, graded_at, familiarity=0.9):
@@ -31,7 +31,7 @@ def test_a_graded_pack_is_taken_at_its_threshold_in_any_colour():
 
 
 def test_a_dark_or_unfamiliar_red_view_is_neither_stored_nor_a_withdrawal():
-    assert verdict(BLACK, 0.1, 0.95) == (Presence.UNSURE, False)
+    assert verdict(BLACK, 0.1, 0.95) == verdict(UNLIT, 0.99, 0.95) == (Presence.UNSURE, False)
     assert verdict(BLACK, 0.99, 0.95) == verdict(RED, 0.99, 0.95, 0.1) == (Presence.UNSURE, True)
 
 
