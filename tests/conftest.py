@@ -19,7 +19,7 @@ def pytest_addoption(parser):
 
 def _refuse_skip(report, node):
     allowed = not node.config.getoption("--no-skips") or node.get_closest_marker("gpu")
-    if report.skipped and not allowed:
+    if report.skipped and not (allowed or hasattr(report, "wasxfail")):
         report.outcome, report.longrepr = "failed", f"skipped under --no-skips: {report.longrepr}"
     return report
 
