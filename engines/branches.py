@@ -58,16 +58,15 @@ def lesion_training(
 ) -> LesionTraining:
     plan, shares, start = recipe.network, _shares(recipe, "lesions"), starting_pack(recipe.network)
     taught = [e for e in examples if shares[e.data_set] and (e.searched or e.annotations)]
-    # With nothing to learn, its outputs are off. It still needs statistics that INT8 can hold.
-    examples, shares = (taught, shares) if taught else (examples[:256], _shares(recipe, "scene"))
-    if not taught:
+    if not taught:  # its outputs will be off, but it still needs statistics that INT8 can hold
+        taught, shares = list(examples[:256]), _shares(recipe, "scene")
         recipe = recipe.model_copy(update={"lesion_training": Schedule(steps=20, batch=8)})
     torch.manual_seed(recipe.seed)
     branch = LesionBranch(plan, len(recipe.lesions), plan.pretrained and not start)
     if start:
         start.fill_lesions(branch, recipe.lesions)
-    data = prepare(examples, recipe).to(device)
-    return LesionTraining(branch, recipe, data, sampling_weights(examples, shares))
+    data = prepare(taught, recipe).to(device)
+    return LesionTraining(branch, recipe, data, sampling_weights(taught, shares))
 
 
 def _shares(recipe: Recipe, branch: Branch) -> dict[str, float]:

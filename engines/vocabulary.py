@@ -4,6 +4,7 @@ A tag may be vague. `stomach` allows any of the 22 stations, so a set that never
 still teaches the site head what is not oesophagus.
 """
 
+import re
 from collections.abc import Iterable
 
 from appliance.anatomy import ORGANS, OTHER, REGIONS, SITE_REGIONS, STATIONS, UNPLACED
@@ -35,6 +36,11 @@ TAGS: dict[str, dict[str, set[str]]] = {
     "not-stomach": {"site": {"oesophagus", *OPTIONAL_SITES, OTHER}},
     "outside": {"view": {"outside"}, "site": {OTHER}},
 }
+
+
+def plain(name: str) -> str:
+    """A class name without its case and punctuation, for matching."""
+    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def site_classes(labels: Iterable[frozenset[str]]) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from appliance.spreadsheet import read_table
 from engines.data import boxed, classified
 from engines.data.example import FOLDS, Entry, Example
 from engines.recipe import DataSet, DataSource, Recipe
-from engines.vocabulary import TAGS
+from engines.vocabulary import TAGS, plain
 
 _READERS: dict[str, tuple[Callable[[Path], Iterator[Entry]], dict[str, str]]] = {
     "gastrohun": (classified.read_gastrohun, classified.GASTROHUN_NAMES),
@@ -136,10 +136,6 @@ class _Names:
         words = self._words[plain(name)]
         self.tags(words)
         return words
-
-
-def plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def _file_key(name: str) -> str:

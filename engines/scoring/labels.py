@@ -9,6 +9,7 @@ from pathlib import Path
 from appliance.anatomy import REGIONS, SITE_REGIONS
 from appliance.errors import UserError
 from appliance.spreadsheet import as_csv, numbered_rows, read_text
+from engines.vocabulary import plain
 
 COLUMNS = ("from_s", "to_s", "site")
 ELSEWHERE = ("outside", "colon")
@@ -17,11 +18,7 @@ ELSEWHERE = ("outside", "colon")
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):(?=[0-5]\d(?!\d)))?(\d{1,6}(?:[.,]\d*)?|[.,]\d+) ?s?")
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-_NAMES = {_plain(site): region for site, region in SITE_REGIONS.items()}
+_NAMES = {plain(site): region for site, region in SITE_REGIONS.items()}
 _NAMES |= {"esophagus": "oesophagus", **{name: name for name in ELSEWHERE}}
 
 
@@ -75,10 +72,10 @@ def _span(row: dict[str, str], place: str) -> Span:
     if to_s <= from_s:
         raise UserError(f"{place} does not end after it begins; correct it")
     names = row["site"].split("|")
-    if unknown := [name for name in names if _plain(name) not in _NAMES]:
+    if unknown := [name for name in names if plain(name) not in _NAMES]:
         known = ", ".join((*REGIONS, *ELSEWHERE))
         raise UserError(f"{place} has the site {unknown[0]!r}; give a station or one of {known}")
-    sites = {_NAMES[_plain(name)] for name in names}
+    sites = {_NAMES[plain(name)] for name in names}
     return Span(from_s, to_s, tuple(sorted(sites)))
 
 

@@ -15,9 +15,10 @@ from appliance.slides.qupath import Polygon, read_annotations
 from appliance.slides.sections import open_section
 from appliance.slides.tiling import Cell, Grid
 from appliance.spreadsheet import read_table
-from engines.data.catalogue import list_entries, plain, set_folder
+from engines.data.catalogue import list_entries, set_folder
 from engines.data.example import FOLDS
 from engines.slides.recipe import Histology, SlideRecipe
+from engines.vocabulary import plain
 
 UNLABELLED = -1
 _FADED_DENSITY = np.array([0.4, 0.6, 0.5])
