@@ -143,6 +143,10 @@ class StorageSettings(Document):
     keep_days: StrictInt = Field(ge=0, le=36500)
     usb_mounts: tuple[str, ...]
 
+    @property
+    def backup_places(self) -> list[Path]:
+        return [Path(self.backup_dir)] if self.backup_dir else []
+
     @model_validator(mode="after")
     def _are_in_order(self) -> "StorageSettings":
         if not self.warn_gb >= self.clips_gb >= self.photos_gb:

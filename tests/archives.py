@@ -18,6 +18,7 @@ from selenium import webdriver
 from appliance.anatomy import REGIONS
 from appliance.exam import events as e
 from appliance.exam.photos import Shot
+from appliance.export import erasing
 from appliance.identity import Identity
 from appliance.records.reader import read_record
 from appliance.records.reviews import attach_case
@@ -36,6 +37,16 @@ CASE = Identity(
     sex="F",
 )
 BOX = (0.1, 0.2, 0.3, 0.4)
+
+
+def patient(name, visit=1):
+    """Each field but the endoscopist holds the name, so that a search of the bytes finds any."""
+    return Identity(
+        accession=f"{name}-{visit}",
+        endoscopist="Doctor One",
+        patient_id=f"{name}42",
+        patient_name=f"{name}^Test",
+    )
 
 
 @cache
@@ -78,6 +89,10 @@ def add_exam(folder, minute=0, case=None, origin="live", pack="test-pack", **scr
     if case:
         attach_case(folder, writer.exam_ids[0], case, f"login-{PLANTED}")
     return writer.exam_ids[0]
+
+
+def erase(folder, exam_id):
+    assert erasing.erase(folder, erasing.plan_erasure(folder, exam_id)) == []
 
 
 def exam_in(folder, exam_id):

@@ -20,6 +20,7 @@ import onnx.parser
 
 from appliance import bundled
 from appliance.anatomy import REGIONS, STATIONS
+from appliance.capture.encoder import Encoder
 from appliance.capture.frame import Frame
 from appliance.capture.layout import outline_mask
 from appliance.exam.completeness import assess
@@ -27,7 +28,6 @@ from appliance.exam.observation import Abilities, Observation, Presence, Signal
 from appliance.files import sha256
 from appliance.inference.golden import distance, read_golden
 from appliance.inference.manifest import task_graph
-from appliance.overlay.encoder import Encoder
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.protocol import load_protocol
 from appliance.records.entries import Provenance

@@ -10,15 +10,16 @@ from appliance.errors import UserError
 from appliance.export import bundle
 from appliance.records import chain
 from appliance.records.desk import open_desk
+from appliance.records.document import document_of
 from appliance.records.keys import Pseudonyms
 from appliance.records.reader import RecordReader, read_record
-from appliance.records.review_state import final_sites
+from appliance.records.review_state import final_sites, opened
 from appliance.records.tables import WHOLE_RECORD, Row
 from appliance.terminal import track
 
 SEEN, MISSED, UNKNOWN = "1", "0", "-"
 """A tally has a letter for each of the protocol's sites."""
-_EDITION = f"{__version__} 2"  # raised when tallies gain a key, so that cached ones are made again
+_EDITION = f"{__version__} 3"  # raised when tallies gain a key, so that cached ones are made again
 _LETTERS = {"seen": SEEN, "not_seen": MISSED}
 
 
@@ -52,7 +53,8 @@ def tally_of(exam: Row) -> Row:
         else None,
         "automatic": photographed("automatic"),
         "frozen": photographed("frozen"),
-        "freezes": sum(acted["action"] == "freeze" for acted in exam["actions"]),
+        "freezes": sum(acted["action"] == "freeze" for acted in exam["actions"])
+        - sum((p["occasion"], p["withheld"]) == ("freeze", "outside") for p in exam["photos"]),
         "calls": calls_of(exam),
     }
 
@@ -64,6 +66,7 @@ def _why_excluded(exam: Row) -> str | None:
         "void": exam["review"]["void"],
         exam["status"].replace("_", " "): exam["status"] != "finished",
         exam["type"]: exam["type"] != "diagnostic",
+        "with a gap in the analysis": exam["protocol"]["unjudged"],
     }
     return next((reason for reason, holds in reasons.items() if holds), None)
 
@@ -73,8 +76,12 @@ def tallies_of_record(data_dir: Path, identified: bool) -> list[Row]:
         if not record.is_sealed:
             return [tally_of(record.exam(name)) | {"endoscopist": ""} for name in record.ids()]
         tallies, names = _cached(record, data_dir), record.endoscopists()
-    pseudonyms = Pseudonyms(data_dir)
-    shown = {n: n if identified else pseudonyms.of("endoscopist", n) for n in set(names.values())}
+        shown, pseudonyms = {name: name for name in names.values()}, Pseudonyms(data_dir)
+        # Restored exams may be under another key, and one doctor must stay one row.
+        first = {names[tally["id"]]: tally["id"] for tally in tallies[::-1] if tally["id"] in names}
+        for name, exam_id in () if identified else first.items():
+            reviews = opened(record.table("reviews", exam_id), [])
+            shown[name] = pseudonyms.for_exam(reviews).of("endoscopist", name)
     for tally in tallies:
         tally["endoscopist"] = shown.get(names.get(tally["id"], ""), "")
     return tallies
@@ -119,5 +126,7 @@ def tallies_of_bundles(places: Iterable[Path], identified: bool) -> list[Row]:
         for folder in bundle.exam_folders(source):
             exam = json.loads((folder / bundle.EXAM).read_bytes())
             case = (identified and exam["case"]) or exam["pseudonyms"]
+            if "unjudged" not in exam["protocol"]:  # an earlier version let a gap flatter it
+                exam = document_of(json.loads((folder / bundle.RECORD).read_bytes())["rows"])
             tallies.append(tally_of(exam) | {"endoscopist": case["endoscopist"]})
     return tallies

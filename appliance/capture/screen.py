@@ -12,6 +12,7 @@ from appliance.capture.profile import Profile
 from appliance.capture.signal import (
     STUCK_AFTER_S,
     FreezeWatch,
+    LoopWatch,
     MotionWatch,
     StuckWatch,
     placeholder,
@@ -50,7 +51,7 @@ class Screen:
         self._profile, self._side = profile, side
         self._size: Size | None = None
         self._fixed: Layout | None = None
-        self._finder = _LayoutFinder()
+        self._finder, self._loop = _LayoutFinder(), LoopWatch()
         self._freeze, self._motion, self._stuck = FreezeWatch(), MotionWatch(), StuckWatch()
 
     @property
@@ -74,6 +75,10 @@ class Screen:
         pixels = layout.mask(shrink(reduced, size))
         grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
         signal, repeat = self._freeze.step(grey, frame.time_s)
+        echo, looped = self._loop.step(grey, frame.time_s, repeat)
+        if looped:
+            return Signal.LOOPED
+        repeat |= echo
         self._stuck.step(frame.screen, signal, frame.time_s)
         cut, steady = self._motion.step(pixels, frame.time_s)
         return Picture(frame, layout, pixels, grey, signal, repeat, cut, steady, reduced)
@@ -86,6 +91,7 @@ class Screen:
         self._size = size
         self._fixed = self._profile.layout_on(size) if self._profile else None
         self._finder, self._freeze, self._motion = _LayoutFinder(), FreezeWatch(), MotionWatch()
+        self._loop = LoopWatch()
 
 
 class _LayoutFinder:

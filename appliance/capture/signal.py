@@ -1,18 +1,26 @@
-"""Tells a live picture from a frozen one, a steady one, a cut, and a converter's stand-in."""
+"""Tells a live picture from a frozen, looped or steady one, a cut, and a converter's stand-in."""
+
+import math
 
 import cv2
 import numpy as np
 
 from appliance.exam.observation import Signal
-from appliance.geometry import Image
+from appliance.geometry import Array, Image
+from appliance.settings import FASTEST_RATE_HZ
 
 _FROZEN_AFTER_S = 0.4
 STUCK_AFTER_S = 15
-_NOISE_LEVEL = 1
+_NOISE_LEVEL = 1.5
+_MOST_FLICKER = 0.25
 _CHANGED_SHARE = 0.12  # of the picture; a clock or a small live inset changes less
 _CUT_LEVELS = 30  # between pictures of two patients it is 57, and between frames in a row 5
 _STEADY_LEVELS = 5
 _STEADY_AFTER_S = 0.4
+_LONGEST_LOOP_S = 2.2
+_LOOP_SIDE = 16
+_ECHO_LEVELS = 0.7  # what coding the same picture twice may leave
+_ECHO_HOLDS_S, _SHORTEST_ECHO_S, _SHORTEST_FAULT_S = 0.3, 0.1, 0.5
 
 
 def placeholder(screen: Image) -> Signal | None:
@@ -43,12 +51,63 @@ class FreezeWatch:
         """The signal, and whether this picture repeats the one before."""
         small = cv2.resize(grey, (64, 64), interpolation=cv2.INTER_AREA)
         if self._anchor is not None:
-            changed = np.count_nonzero(cv2.absdiff(small, self._anchor) > _NOISE_LEVEL)
+            changed = np.count_nonzero(_change(small, self._anchor) > _NOISE_LEVEL)
             if changed < _CHANGED_SHARE * small.size:
                 frozen = time_s - self._changed_s >= _FROZEN_AFTER_S
                 return Signal.FROZEN if frozen else Signal.LIVE, True
         self._anchor, self._changed_s = small, time_s
         return Signal.LIVE, False
+
+
+def _change(picture: Image, before: Image) -> Array:
+    """How far each pixel has moved, apart from a flicker of the whole."""
+    lit = (before > 0).view(np.uint8)
+    now, then = picture.astype(np.float32), before.astype(np.float32)
+    (now_mean, now_spread), (then_mean, then_spread) = (
+        [figure.item() for figure in cv2.meanStdDev(pixels, mask=lit)] for pixels in (now, then)
+    )
+    gain = np.clip(now_spread / max(then_spread, 1e-6), 1 - _MOST_FLICKER, 1 + _MOST_FLICKER)
+    if abs(now_mean - then_mean) <= _MOST_FLICKER * then_mean:
+        then[:] = ((then - then_mean) * float(gain) + now_mean) * lit
+    return np.asarray(np.abs(now - then))
+
+
+class LoopWatch:
+    """A faulty card or recorder may play its last second or two again and again."""
+
+    def __init__(self) -> None:
+        count = int(_LONGEST_LOOP_S * FASTEST_RATE_HZ) + 2
+        self._pictures = np.zeros((count, _LOOP_SIDE**2), np.int16)
+        self._times_s = np.full(count, -np.inf)
+        self._next = 0
+        self._changed_s = self._since_s = self._echoed_s = -math.inf
+        self._period_s = 0.0
+
+    def step(self, grey: Image, time_s: float, repeat: bool) -> tuple[bool, bool]:
+        """Whether this picture has been shown before, and whether for the third time running."""
+        small = cv2.resize(
+            cv2.resize(grey, (64, 64)), (_LOOP_SIDE,) * 2, None, 0, 0, cv2.INTER_AREA
+        )
+        if time_s - self._echoed_s > _ECHO_HOLDS_S:
+            self._since_s = time_s
+        if not repeat:
+            self._look_back(small.ravel(), time_s)
+            self._changed_s = time_s
+        self._pictures[self._next], self._times_s[self._next] = small.ravel(), time_s
+        self._next = (self._next + 1) % len(self._times_s)
+        # One echo is no loop: a processor may freeze the sharpest of its last few pictures.
+        run_s = self._echoed_s - self._since_s
+        return run_s >= _SHORTEST_ECHO_S, run_s >= max(1.5 * self._period_s, _SHORTEST_FAULT_S)
+
+    def _look_back(self, small: Array, time_s: float) -> None:
+        recent = np.flatnonzero(self._times_s >= time_s - _LONGEST_LOOP_S)
+        apart = np.abs(self._pictures[recent] - small).mean(axis=1)
+        earlier = self._times_s[recent] < self._changed_s
+        if earlier.any() and not earlier.all():
+            match = np.where(earlier, apart, np.inf).argmin()
+            if apart[match] <= min(_ECHO_LEVELS, apart[~earlier].max() / 2):
+                same = earlier & (apart <= apart[match] + _ECHO_LEVELS / 4)
+                self._echoed_s, self._period_s = time_s, time_s - self._times_s[recent][same].max()
 
 
 class StuckWatch:

@@ -4,13 +4,14 @@ import io
 import re
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 import PIL.Image
 
+from appliance.capture.dicom_stills import is_dicom, read_dicom
 from appliance.capture.frame import Frame, Origin
 from appliance.errors import UserError
 from appliance.geometry import Image
@@ -36,6 +37,8 @@ def read_still(path: Path, flags: int = cv2.IMREAD_COLOR) -> Image:
             content = file.read(length)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}; check the path") from error
+    if is_dicom(content) and flags == cv2.IMREAD_COLOR:
+        return read_dicom(content, path, LONGEST_SIDE)
     side = _longest_side(content)
     if side > LONGEST_SIDE:
         raise UserError(
@@ -65,8 +68,10 @@ class ImageFolder:
     origin: Origin = "replay"
     fault: str | None = None
 
-    def __init__(self, paths: list[Path], rate_hz: float | None) -> None:
-        self._paths = sorted(paths, key=counting_order)
+    def __init__(
+        self, paths: list[Path], rate_hz: float | None, skipped: Sequence[Path] = ()
+    ) -> None:
+        self._paths, self.skipped = sorted(paths, key=counting_order), skipped
         self.rate_hz = rate_hz
         self.frame_count: int | None = len(paths)
 

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import av
 
+from appliance.capture.dicom_stills import is_dicom_still
 from appliance.capture.frame import SIMULATED_TAG, Frame, Origin, Source
 from appliance.capture.pixels import Converter
+from appliance.capture.presentation import PresentationClock
 from appliance.capture.stills import ImageFolder, is_image
 from appliance.errors import UserError
+from appliance.files import is_litter
 from appliance.settings import CaptureSettings
 
 LONGEST_SIDE = 4096
@@ -25,13 +28,15 @@ def open_recording(path: Path, settings: CaptureSettings, rate_hz: float | None 
     if not path.exists():
         raise UserError(f"{path} does not exist; check the path")
     if not path.is_dir():
-        return (
-            ImageFolder([path], rate_hz) if is_image(path) else VideoFile(path, settings, rate_hz)
-        )
-    images = [file for file in path.iterdir() if is_image(file)]
+        still = is_image(path) or is_dicom_still(path)
+        return ImageFolder([path], rate_hz) if still else VideoFile(path, settings, rate_hz)
+    files = [file for file in path.iterdir() if not is_litter(file.name)]
+    images = {file for file in files if file.is_file() and (is_image(file) or is_dicom_still(file))}
     if not images:
-        raise UserError(f"{path} holds no images; give a video, or a folder of JPEG or PNG files")
-    return ImageFolder(images, rate_hz)
+        raise UserError(
+            f"{path} holds no images; give a video, or a folder of JPEG, PNG or DICOM files"
+        )
+    return ImageFolder(list(images), rate_hz, sorted({*files} - images))
 
 
 class VideoFile:
@@ -56,16 +61,15 @@ class VideoFile:
 
     def frames(self) -> Iterator[Frame]:
         assert self.rate_hz
-        number, time_s, previous_s = -1, 0.0, None
+        number, time_s, clock = -1, 0.0, PresentationClock(1 / self.rate_hz)
         try:
             for number, decoded in enumerate(self._decode()):
-                received_s = time.perf_counter()
-                if number:
-                    # Timestamps may be missing, or restart where recordings were joined.
-                    timed = not self._retimed and None not in (decoded.time, previous_s)
-                    step_s = decoded.time - previous_s if timed and previous_s is not None else 0
-                    time_s += step_s if step_s > 0 else 1 / self.rate_hz
-                previous_s = decoded.time
+                received_s, tick = time.perf_counter(), decoded.time_base
+                stamps = (None, None) if self._retimed else (decoded.pts, decoded.dts)
+                shown_s, decoded_s = (
+                    float(n * tick) if tick and n is not None else None for n in stamps
+                )
+                time_s = clock.step(shown_s, decoded_s)
                 yield Frame(number, time_s, self._convert(decoded), received_s)
         except (av.FFmpegError, EOFError) as error:
             raise UserError(

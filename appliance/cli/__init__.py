@@ -8,6 +8,7 @@ import click
 from appliance import __version__
 from appliance.cli import (
     archive,
+    backups,
     commissioning,
     desk,
     engines,
@@ -33,7 +34,8 @@ def gastrowatch() -> None:
 
 for command in (
     live.run, live.replay, live.demo, live.bench, stills.analyse, exams.exams, exams.explain,
-    archive.export, archive.verify, archive.backup, archive.restore, archive.prune, archive.send,
+    archive.export, archive.verify, archive.send,
+    backups.backup, backups.restore, backups.prune, backups.confirm_date,
     archive.data_set, archive.audit, desk.console, desk.users, desk.cases, desk.sticks,
     signals.signals, engines.engines, commissioning.doctor, commissioning.calibrate,
     provision.provision, slides.slide, slides.diagnosis,

@@ -1,9 +1,8 @@
-"""Commands that take the record elsewhere, check it, and bring it back."""
+"""Commands that take the record elsewhere, and check it."""
 
 from __future__ import annotations
 
 from dataclasses import asdict
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -71,11 +70,18 @@ def export(
 
 @click.command()
 @click.argument("bundle", type=PATH, required=False)
-@click.option("--device", help="Fail unless the box with this id signed it.")
+@click.option(
+    "--device",
+    "devices",
+    multiple=True,
+    help="Fail unless only this box signed it. May be repeated.",
+)
 @json_option
 @with_settings
 @behind_video
-def verify(settings: Settings, bundle: Path | None, device: str | None, as_json: bool) -> None:
+def verify(
+    settings: Settings, bundle: Path | None, devices: tuple[str, ...], as_json: bool
+) -> None:
     """Check the record, or a BUNDLE, and name whatever was edited, removed or reordered."""
     from appliance.export.bundle import bundles_in, verify_bundle
     from appliance.records.verify import verify_record
@@ -86,65 +92,26 @@ def verify(settings: Settings, bundle: Path | None, device: str | None, as_json:
         else [verify_record(settings.data_dir)]
     )
     problems = [problem for verdict in verdicts for problem in verdict.problems]
-    others = [v.device for v in verdicts if device and v.device != device.lower()]
-    problems += [f"it was signed by the box {other}, not {device}" for other in others]
+    signers = [signer for verdict in verdicts for signer in (verdict.device, *verdict.erased_by)]
+    others = [s for s in signers if devices and s not in [d.lower() for d in devices]]
+    problems += [
+        f"it was signed by the box {other}, not {' or '.join(devices)}" for other in others
+    ]
     if as_json:
         print_json(
             {"intact": not problems, "problems": problems, "sources": list(map(asdict, verdicts))}
         )
     else:
         intact = (
-            f"Intact: {counted(v.exams, 'exam')}, signed by the box {v.device}" for v in verdicts
+            f"Intact: {counted(v.exams, 'exam')}, signed by the box {v.device}"
+            + "".join(f"; names were erased by the box {other}" for other in v.erased_by)
+            for v in verdicts
         )
         click.echo("\n".join(problems or intact))
     if problems:
         raise UserError(
             f"{counted(len(problems), 'problem')}, first: {problems[0]}; compare with a backup"
         )
-
-
-@click.command()
-@_out_option
-@with_settings
-@behind_video
-def backup(settings: Settings, out: Path) -> None:
-    """Copy the whole record, identities included. Only what has changed is written."""
-    from appliance.export.backup import back_up
-
-    outcome = back_up(settings.data_dir, out)
-    outcome.raise_problems()
-    click.echo(f"{out} holds {counted(len(outcome.written), 'exam')} of this record, read back")
-
-
-@click.command()
-@click.argument("backup_folder", metavar="BACKUP", type=PATH)
-@with_settings
-@behind_video
-def restore(settings: Settings, backup_folder: Path) -> None:
-    """Add to the record whatever BACKUP, or a damaged-N folder, has and it lacks."""
-    from appliance.export import backup
-
-    mended, problems = backup.restore(settings.data_dir, backup_folder)
-    click.echo(f"Restored or mended {counted(mended, 'exam')}")
-    if problems:
-        raise UserError(f"damaged exams were passed over, first: {problems[0]}; try another backup")
-
-
-@click.command()
-@click.argument("backup_folder", metavar="BACKUP", type=PATH)
-@click.option(
-    "--keep-days", type=click.IntRange(1, 36500), required=True, help="Keep exams this young."
-)
-@with_settings
-@behind_video
-def prune(settings: Settings, backup_folder: Path, keep_days: int) -> None:
-    """Remove old exams that BACKUP holds in full, leaving a signed tombstone for each."""
-    from appliance.export import backup
-
-    removed, kept = backup.prune(
-        settings.data_dir, backup_folder, keep_days, datetime.now().astimezone()
-    )
-    click.echo("\n".join([*kept, f"Removed {counted(len(removed), 'exam')}"]))
 
 
 @click.command()

@@ -146,14 +146,29 @@ def attach(settings: Settings, exam_id: str, yes: bool, **given: str) -> None:
 
 
 @cases.command()
-@click.argument("exam_id")
-@click.confirmation_option(prompt="Erase its identity and free text for good?")
+@click.argument("exam_id", default="")
+@click.option("--patient-id", default="", help="In place of one of the patient's exams.")
+@click.option("--dry-run", is_flag=True, help="Only show what it would reach.")
+@click.option("--yes", is_flag=True, help="Erase without being asked.")
 @with_settings
-def erase(settings: Settings, exam_id: str) -> None:
-    """Erase an exam's identity and free text. The rest stays, and still verifies."""
-    from appliance.records import reviews
+def erase(settings: Settings, exam_id: str, patient_id: str, dry_run: bool, yes: bool) -> None:
+    """Erase the patient of an exam from the record and its backups. The rest still verifies."""
+    from appliance.export import erasing
+    from appliance.identity import identity_of
 
-    click.echo(f"Erased from {counted(len(reviews.erase(settings.data_dir, exam_id)), 'exam')}")
+    if bool(exam_id) == bool(patient_id):
+        raise click.UsageError("Give an exam's id, or --patient-id.")
+    patient_id = identity_of({"patient_id": patient_id}, "--patient-id").patient_id
+    plan = erasing.plan_erasure(
+        settings.data_dir, exam_id, patient_id, settings.storage.backup_places
+    )
+    click.echo("\n".join(plan.lines))
+    if dry_run or not (yes or click.confirm("Erase these for good?", abort=True)):
+        return
+    problems = erasing.erase(settings.data_dir, plan)
+    click.echo(f"Erased from {counted(len(plan.exams), 'exam')}")
+    if problems:
+        raise UserError(f"a copy was not reached, and will be tried again: {problems[0]}")
 
 
 @click.group()

@@ -221,13 +221,16 @@ def tracking(data: Path, exams: int, picture: Path | None) -> None:
 
 
 @engines.command()
-@click.argument("folder", type=PATH)
+@click.argument("folder")
+@click.option("--force", is_flag=True, help="Even if every output of the pack is off.")
 @with_settings
-def install(settings: Settings, folder: Path) -> None:
-    """Verify a pack and make it the active one."""
-    from appliance.inference.installing import install_pack
+def install(settings: Settings, folder: str, force: bool) -> None:
+    """Verify a pack and make it the active one. `starter` goes back to the one that we ship."""
+    from appliance.inference.installing import install_pack, return_to_starter
 
-    pack = install_pack(folder, settings)
+    # A folder of that name is still installed as before.
+    ours = folder == "starter" and not Path(folder, "manifest.json").exists()
+    pack = return_to_starter(settings) if ours else install_pack(Path(folder), settings, force)
     grades = ", ".join(f"{output} {grade}" for output, grade in pack.manifest.grades.items())
     click.echo(f"{pack.title} is active from the next start: {grades}")
 

@@ -10,6 +10,7 @@ from click.core import ParameterSource
 
 from appliance.cli.options import (
     PATH,
+    complain,
     json_option,
     magnified_option,
     print_json,
@@ -52,7 +53,7 @@ def run(settings: Settings, replay: Path | None) -> None:
 )  # fmt: skip
 @click.option(
     "--case", type=(float, str), multiple=True, metavar="SECONDS ID",
-    help="Give a case id then. A new one starts a new exam.",
+    help="Scan this accession number then.",
 )  # fmt: skip
 @magnified_option
 @json_option
@@ -73,6 +74,7 @@ def replay(
     as_json: bool,
 ) -> None:
     """Run the whole pipeline on a video or a folder of images."""
+    from appliance.capture.stills import ImageFolder
     from appliance.capture.video import open_recording
     from appliance.cli.playing import play, report
     from appliance.exam.events import Press
@@ -102,7 +104,11 @@ def replay(
     script = [(time_s, Press("case", _accession(name))) for time_s, name in case]
     script += [(time_s, Press(_action(name))) for time_s, name in press]
     sinks = Sinks(Monitor(fullscreen=False) if window else None, out, frames, devices=realtime)
-    report(play(settings, source, realtime, sinks, Controls(magnified, suspend, script)), as_json)
+    skipped = [path.name for path in source.skipped] if isinstance(source, ImageFolder) else []
+    for name in skipped:
+        complain(f"{name} was skipped: it is not a JPEG, PNG, BMP, TIFF, WebP or DICOM still")
+    result = play(settings, source, realtime, sinks, Controls(magnified, suspend, script))
+    report(result | {"skipped": skipped}, as_json)
 
 
 def _accession(name: str) -> str:

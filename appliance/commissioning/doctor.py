@@ -95,7 +95,7 @@ def diagnose(
         return _backend(settings)
 
     trials: dict[str, Callable[[], Result]] = {
-        "pack": lambda: _pack(settings),
+        "pack": lambda: check_pack(settings),
         "backend": backend,
         "speed": speed,
         "temperature": lambda: host.check_temperature(root),  # while it is warm from that
@@ -144,11 +144,15 @@ def _picture(sample: Sample, settings: Settings) -> Result:
     return check_crop(layout, size_of(sample.screens[0]), size, profile)
 
 
-def _pack(settings: Settings) -> Result:
+def check_pack(settings: Settings) -> Result:
     pack = load_pack(settings.pack)
     grades = pack.manifest.grades
     on = ", ".join(f"{name} {grade}" for name, grade in grades.items() if grade != "off")
-    return passed(f"{pack.title} matches its hashes; {on or 'every output is off'}")
+    if pack.manifest.abilities.are_none:
+        return failed(
+            f"every output of {pack.title} is off", "run `gastrowatch engines install starter`"
+        )
+    return passed(f"{pack.title} matches its hashes; {on}")
 
 
 def _backend(settings: Settings) -> Result:

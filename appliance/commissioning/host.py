@@ -6,7 +6,7 @@ from pathlib import Path
 
 from appliance.commissioning.checks import Result, failed, judged, not_checked, passed
 from appliance.commissioning.kernel import attribute, number
-from appliance.records.clock import LARGEST_STEP_S, is_plausible
+from appliance.records.clock import LARGEST_STEP_S, TIME_SERVER_MARK, is_plausible
 from appliance.records.reader import read_record
 from appliance.records.tables import DATABASE
 
@@ -19,13 +19,16 @@ def check_clock(data_dir: Path, now: datetime, root: Path) -> Result:
     shown, last_exam = f"{now:%Y-%m-%d %H:%M %Z}", None
     if (data_dir / DATABASE).is_file():
         with read_record(data_dir) as record:
-            last_exam = record.last_start()
+            last_exam = record.last_known_date()
     if not is_plausible(now, None):
         return failed(f"{shown} cannot be right", f"{_SET_CLOCK}, and check the clock's battery")
-    if not is_plausible(now, last_exam):
-        return failed(f"{shown} is before the last exam, or over a year after it", _SET_CLOCK)
-    if (root / "run/systemd/timesync/synchronized").exists():
+    if (root / TIME_SERVER_MARK).exists():
         return passed(f"{shown}, kept by a time server")
+    if not is_plausible(now, last_exam):
+        return failed(
+            f"{shown} is before the last exam, or over three months after it",
+            f"{_SET_CLOCK}, or if it is right run `gastrowatch confirm-date`",
+        )
     clocks = sorted(root.glob("sys/class/rtc/rtc*"))
     if not clocks:
         return failed(

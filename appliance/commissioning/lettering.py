@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from appliance.capture.layout import Layout
-from appliance.capture.redaction import Redactor
 from appliance.commissioning.outline import covered, shared_by
 from appliance.geometry import Array, Image, Size, shrink, size_of
+from appliance.privacy.redaction import Redactor
 
 _STROKE_CONTRAST = 45
 _STANDING_CONTRAST = 14

@@ -1,5 +1,6 @@
 """Times the whole pipeline on the phantom, sent as the configured card would send it."""
 
+import math
 import time
 from collections.abc import Iterator
 from fractions import Fraction
@@ -9,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Literal
 
 import av
+import cv2
 
 from appliance import bundled
 from appliance.capture.device import FFMPEG_FORMATS, LEAST_RATE_SHARE
@@ -20,6 +22,7 @@ from appliance.settings import CaptureSettings, Settings
 
 _ENOUGH_HZ = 25.0
 _LONGEST_LATENCY_MS = 100
+_GOLDEN_ANGLE, _BLOT = 2.4, (20, 30, 90)
 _FROM_S, _SCREENS = 9, 16
 REMEDY = (
     "close other programs, and choose the fastest power mode; or lower capture.width and"
@@ -79,7 +82,12 @@ class _Rehearsal:
                 return
             (decoded,) = decoder.decode(packet)
             received_s = time.perf_counter()
-            yield Frame(number, number / rate_hz, convert(decoded), received_s)
+            screen, turn = convert(decoded), number * _GOLDEN_ANGLE
+            # A blot that is never twice in one place keeps this from being taken for a loop.
+            height, width = screen.shape[:2]
+            x, y = 0.63 + 0.15 * math.cos(turn), 0.5 + 0.25 * math.sin(1.37 * turn)
+            cv2.circle(screen, (round(x * width), round(y * height)), height // 14, _BLOT, -1)
+            yield Frame(number, number / rate_hz, screen, received_s)
 
     def _coder(self, mode: Literal["r", "w"]) -> av.VideoCodecContext:
         coder = av.CodecContext.create(self._codec, mode)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from appliance.commissioning.checks import Result, failed, judged, not_checked, passed
 from appliance.commissioning.volumes import volume_of
+from appliance.export.places import standing_faults
 from appliance.records.desk import open_desk
 from appliance.records.tables import DATABASE, DESK
 from appliance.settings import Settings
@@ -75,6 +76,8 @@ def check_backup(settings: Settings, now: datetime, root: Path) -> Result:
     if ours and theirs and ours.disks & theirs.disks:
         return failed(f"{place} is on the record's own disk", "mount another disk there")
     # The trouble's own words are left out, since they may name an exam.
+    if (folder / DESK).is_file() and standing_faults(folder):
+        return failed("a backup is not whole", "run `gastrowatch backup` to see why")
     if marks.get("trouble with Backup"):
         return failed("the last daily backup failed", "run `gastrowatch backup` to see why")
     remedy = "run `gastrowatch backup`" if place else "set storage.backup_dir to another disk"

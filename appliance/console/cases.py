@@ -48,9 +48,7 @@ def hold() -> ResponseReturnValue:
     case = _typed()
     answer = hotline.ask(folder(), hold=case.model_dump(include={"accession", "endoscopist"}))
     if not (answer and answer.get("held")):
-        raise UserError(
-            "an exam is under way, or the box is not running; attach the case afterwards"
-        )
+        raise UserError("the box is not watching; attach the case afterwards")
     return _back("Held for the next exam." if case.accession else "No case is held.")
 
 

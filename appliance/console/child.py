@@ -22,10 +22,11 @@ def start_console(settings: Settings, controls: Controls) -> DeviceThread:
         with subprocess.Popen(["nice", f"-n{LOWEST}", *module], stdin=subprocess.PIPE) as child:
             while child.poll() is None:
                 controls.console = "  or  ".join(console_urls(settings.console)[:_MOST_ADDRESSES])
-                if device.stopping.wait(_LOOK_EVERY_S):
+                device.works()
+                if not device.rest(_LOOK_EVERY_S):
                     return
         controls.console = ""
         controls.tell("The console has stopped, and will be started again", _RESTART_S)
-        device.stopping.wait(_RESTART_S)
+        device.rest(_RESTART_S)
 
     return DeviceThread("console", str(settings.console.address), serve)

@@ -1,25 +1,30 @@
 """What the box does by itself: the worklist, the PACS's queue, sticks, backup and counting."""
 
 import math
-import threading
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 
 from appliance import hotline
 from appliance.audit.tallies import tallies_of_record
 from appliance.cases.worklist import refresh_worklist
 from appliance.errors import UserError
-from appliance.export import backup, pacs, stick
+from appliance.export import pacs, stick
+from appliance.export.backup import back_up
+from appliance.export.erasing import finish_erasures
+from appliance.export.retention import UNCERTAIN_AGE, prune
 from appliance.records.damage import look_for_damage
 from appliance.records.desk import open_desk
 from appliance.records.listing import listed_cases
 from appliance.settings import Settings
+from appliance.workers import Worker
 
-_DAY_S = 24 * 3600
+_HOUR_S, _DAY_S = 3600, 24 * 3600
+_WATCH_EVERY_S = 0.25
 _AFTER_TROUBLE_S = 600
 
 
@@ -27,32 +32,31 @@ class Chores:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._folder = settings, settings.data_dir
         self._served: set[str] = set()
+        self._workers: dict[str, Worker] = {}
+        self._troubles: dict[str, str | None] = {}
 
     def start(self) -> None:
         """A thread each, so that a silent PACS does not hold up a stick."""
-        settings = self._settings
-        for name, every_s, wanted, work in (
-            ("USB export", 2, True, self._serve_sticks),
-            ("PACS", 5, True, self._send),
-            ("Worklist", 300, settings.dicom.worklist.host, self._fetch),
-            ("Audit", 60, True, lambda: tallies_of_record(self._folder, identified=True)),
-            ("Record", _DAY_S, True, lambda: look_for_damage(self._folder)),
-            ("Old lists", 3600, True, lambda: listed_cases(self._folder)),
-            (
-                "Backup",
-                _DAY_S,
-                settings.storage.backup_dir or settings.storage.keep_days,
-                self._back_up,
-            ),
+        settings, storage = self._settings, self._settings.storage
+        for name, every_s, longest_s, wanted, work in (
+            ("USB export", 2, _HOUR_S, True, self._serve_sticks),
+            ("PACS", 5, _HOUR_S, True, self._send),
+            ("Worklist", 300, 300, settings.dicom.worklist.host, self._fetch),
+            ("Audit", 60, 300, True, lambda: tallies_of_record(self._folder, identified=True)),
+            ("Record", _DAY_S, 300, True, lambda: look_for_damage(self._folder)),
+            ("Old lists", _HOUR_S, 300, True, lambda: listed_cases(self._folder)),
+            ("Erasing", 60, _HOUR_S, True, self._finish_erasures),
+            ("Backup", _DAY_S, 6 * _HOUR_S, storage.backup_dir or storage.keep_days, self.back_up),
         ):
             self._note(name, None)
             if wanted:
-                threading.Thread(
-                    target=self._repeat, args=(name, every_s, work), daemon=True
-                ).start()
+                repeat = partial(self._repeat, name, every_s, work)
+                self._workers[name] = Worker(f"job {name!r}", repeat, hung_s=longest_s).start()
+        Worker("watch on the jobs", self._watch).start()
 
-    def _repeat(self, name: str, every_s: float, work: Callable[[], object]) -> None:
-        noted = None
+    def _repeat(
+        self, name: str, every_s: float, work: Callable[[], object], worker: Worker
+    ) -> None:
         while True:
             try:
                 work()
@@ -62,9 +66,21 @@ class Chores:
             except Exception as error:  # one bad exam must not end the chore for good
                 traceback.print_tb(error.__traceback__)
                 trouble = f"{name}: failed with {type(error).__name__}"
-            if trouble != noted:
-                self._note(name, noted := trouble)
-            time.sleep(min(every_s, _AFTER_TROUBLE_S if trouble else math.inf))
+            self._troubles[name] = trouble
+            worker.rest(min(every_s, _AFTER_TROUBLE_S if trouble else math.inf))
+
+    def _watch(self, watcher: Worker) -> None:
+        """Puts each job's trouble on the console, and the backup's on the idle monitor too."""
+        noted: dict[str, str | None] = {}
+        told_s = -math.inf
+        while watcher.rest(_WATCH_EVERY_S):
+            for name, worker in self._workers.items():
+                if (trouble := worker.fault or self._troubles.get(name)) != noted.get(name):
+                    self._note(name, trouble)
+                    noted[name] = trouble
+            if noted.get("Backup") and time.monotonic() - told_s >= _AFTER_TROUBLE_S:
+                self._tell("The backup needs attention. See the console", _AFTER_TROUBLE_S)
+                told_s = time.monotonic()
 
     def _note(self, name: str, trouble: str | None) -> None:
         with suppress(UserError), open_desk(self._folder) as desk:
@@ -97,18 +113,20 @@ class Chores:
         if left_out := refresh_worklist(self._folder, self._settings.dicom, date.today())[1]:
             raise UserError(f"{len(left_out)} entries were left out; {left_out[0]}")
 
-    def _back_up(self) -> None:
+    def _finish_erasures(self) -> None:
+        if problems := finish_erasures(self._folder, self._settings.storage.backup_places):
+            raise UserError(problems[0])
+
+    def back_up(self) -> None:
         storage = self._settings.storage
-        # A folder that is missing is a disk that is not mounted.
-        if not storage.backup_dir or not (place := Path(storage.backup_dir)).is_dir():
-            raise UserError("storage.backup_dir is not a folder; mount its disk")
-        backup.back_up(self._folder, place, recheck=False).raise_problems()
+        if not storage.backup_dir:
+            raise UserError("retention needs a backup; set storage.backup_dir")
+        place = Path(storage.backup_dir)
+        back_up(self._folder, place, by_hand=False).raise_problems("backup")
         if storage.keep_days:
-            _, kept = backup.prune(
-                self._folder, place, storage.keep_days, datetime.now().astimezone()
-            )
-            if kept:
-                raise UserError(kept[0])
+            _, kept = prune(self._folder, place, storage.keep_days, datetime.now().astimezone())
+            if troubles := [reason for reason in kept if not reason.endswith(UNCERTAIN_AGE)]:
+                raise UserError(troubles[0])
 
     def _tell(self, notice: str, seconds: float) -> None:
         hotline.ask(self._folder, notice=notice, seconds=seconds)

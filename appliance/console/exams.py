@@ -7,9 +7,9 @@ from flask import Blueprint, Response, abort, flash, redirect, render_template, 
 from flask.typing import ResponseReturnValue
 
 from appliance.anatomy import LESION_LABELS, REGIONS
-from appliance.console.context import days, folder, needs, user
+from appliance.console.context import days, folder, needs, settings, user
 from appliance.errors import UserError
-from appliance.export import pacs
+from appliance.export import erasing, pacs
 from appliance.export.document import outward
 from appliance.histology import DIAGNOSES, TIERS
 from appliance.records import recut, reviews
@@ -18,6 +18,7 @@ from appliance.records.reader import RecordReader, Selection, read_record, store
 from appliance.records.review_state import final_sites
 from appliance.records.tables import MEDIA_TABLES, Row
 from appliance.settings import EXAM_TYPES
+from appliance.wording import counted
 
 pages = Blueprint("exams", __name__, url_prefix="/exams")
 _A_PAGE = 20
@@ -128,7 +129,10 @@ def send(exam_id: str) -> ResponseReturnValue:
 @pages.post("/<exam_id>/erase")
 @needs("review")
 def erase(exam_id: str) -> ResponseReturnValue:
-    if not request.form.get("sure"):
-        raise UserError("erasing cannot be undone; tick the box if you mean it")
-    reviews.erase(folder(), exam_id)
-    return back_to(exam_id, "The identity and all free text are erased.")
+    """The first post shows what it will reach. The second erases, if that has not changed."""
+    plan = erasing.plan_erasure(folder(), exam_id, more_places=settings().storage.backup_places)
+    if not (request.form.get("sure") and request.form.get("shown") == plan.digest):
+        return render_template("erase.html", exam_id=exam_id, plan=plan)
+    problems = erasing.erase(folder(), plan)
+    left = [f"Not yet reached: {problem}." for problem in problems]
+    return back_to(exam_id, " ".join([f"Erased from {counted(len(plan.exams), 'exam')}.", *left]))

@@ -1,17 +1,14 @@
 """The live view, and the box's health."""
 
 import shutil
-from functools import cache
 
-import cv2
-import numpy as np
 from flask import Blueprint, Response, render_template
 from flask.typing import ResponseReturnValue
 
 from appliance import __version__, hotline
-from appliance.capture.redaction import Redactor
 from appliance.console.context import folder, needs, settings, user
 from appliance.export.pacs import waiting
+from appliance.export.places import standing_faults
 from appliance.records.desk import open_desk
 from appliance.records.keys import DeviceKey, device_id
 
@@ -33,6 +30,7 @@ def page() -> str:
         "Waiting for the PACS": str(len(unsent)),
     }
     troubles = [words for name, words in marks.items() if name.startswith("trouble") and words]
+    troubles += [f for f in standing_faults(folder()) if not any(f in words for words in troubles)]
     return render_template("live.html", facts=facts, troubles=troubles)
 
 
@@ -47,13 +45,4 @@ def status() -> str:
 def picture() -> ResponseReturnValue:
     if not ((sent := hotline.ask(folder(), picture=True)) and sent["pixels"]):
         return "", 204
-    pixels = np.frombuffer(sent["pixels"], np.uint8)
-    pixels = _redactor().redact(
-        pixels.reshape(*sent["size"][::-1], 3).copy(), np.array(sent["overlay"])
-    )
-    return Response(cv2.imencode(".jpg", pixels)[1].tobytes(), mimetype="image/jpeg")
-
-
-@cache
-def _redactor() -> Redactor:
-    return Redactor()
+    return Response(sent["pixels"], mimetype="image/jpeg")

@@ -19,6 +19,7 @@ from appliance.errors import UserError
 from appliance.priority import lower_process
 from appliance.records.journal import Journal
 from appliance.settings import Settings
+from appliance.workers import Worker
 
 
 def serve(settings: Settings) -> None:
@@ -60,7 +61,7 @@ def _listening(settings: Settings) -> wsgi.Server:
     return server
 
 
-def _end_with_input() -> None:
+def _end_with_input(_: Worker) -> None:
     while os.read(0, 4096):
         pass
     os._exit(0)  # all that it writes is atomic
@@ -69,7 +70,7 @@ def _end_with_input() -> None:
 if __name__ == "__main__":
     given = Settings.model_validate_json(sys.argv[1])
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the live process
-    threading.Thread(target=_end_with_input, daemon=True).start()
+    Worker("line to the live process", _end_with_input).start()
     try:
         serve(given)
     except UserError as error:

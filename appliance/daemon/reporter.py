@@ -3,7 +3,6 @@
 It reads only the phase and the faults, so nothing of a patient can reach the journal.
 """
 
-import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict
@@ -12,6 +11,7 @@ from appliance.daemon.manager import log, notify
 from appliance.exam.view import Phase
 from appliance.overlay.scene import Health, Scene
 from appliance.pipeline.loop import Loop
+from appliance.workers import Worker
 
 _TICK_S = 0.1
 _FEED_EVERY_S = 0.5
@@ -24,20 +24,17 @@ class Reporter:
         self.loop: Loop | None = None
         self._phase: Phase | None = None
         self._health = Health()
-        self._closing = threading.Event()
         notify(status="Starting")
-        self._thread = threading.Thread(target=self._work, name="reporter")
-        self._thread.start()
+        self.worker = Worker("line to systemd", self._work).start()
 
     def close(self) -> None:
-        self._closing.set()
-        self._thread.join()
+        self.worker.close()
         with suppress(OSError):
             notify(stopping=1, status="Stopping")
 
-    def _work(self) -> None:
+    def _work(self, worker: Worker) -> None:
         started_s = fed_s = time.monotonic()
-        while not self._closing.wait(_TICK_S):
+        while worker.rest(_TICK_S):
             now_s, loop = time.monotonic(), self.loop
             with suppress(OSError):  # systemd may be reloading
                 if loop and (scene := loop.scene):

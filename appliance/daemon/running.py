@@ -30,7 +30,8 @@ def run_daemon(settings: Settings, replay: Path | None = None) -> None:
         sinks = Sinks(Monitor(screen.fullscreen, patient) if screen.enabled else None, devices=True)
         pipeline = stack.enter_context(assemble(settings, source, True, sinks, controls, patient))
         stack.enter_context(pipeline.stopping_on_signals())
-        stack.enter_context(closing(start_console(settings, controls)))
+        console = stack.enter_context(closing(start_console(settings, controls)))
+        pipeline.watched.extend([reporter.worker, console])
         made = pipeline.writer.provenance
         facts = {"VERSION": __version__, "PACK": made.pack, "BACKEND": made.backend}
         log.info(

@@ -1,38 +1,54 @@
-"""The case that was scanned for the exam under way, or is held for the next."""
+"""The case of the exam under way, and the one that waits for the next."""
 
-from appliance.exam.events import CaseGiven, Press
-from appliance.exam.view import Phase
+from dataclasses import dataclass
+
+from appliance.exam.events import CaseGiven, CodeNoted, Press
 
 
+@dataclass
 class Case:
-    """One exam's. A new one starts empty, so nothing is carried to the next patient."""
+    accession: str = ""
+    endoscopist: str = ""
 
-    def __init__(self, held_s: float) -> None:
-        self.accession = self.endoscopist = ""
-        self._held_s, self._given_s, self._stood_by = held_s, 0.0, False
-
-    def is_another(self, press: Press, phase: Phase) -> bool:
-        """A badge or a first number names the exam under way; with the scope out, the next."""
-        if press.action != "case":
-            return phase is not Phase.RUNNING
-        if press.value == self.accession:
-            return False
-        return bool(self.accession) or phase is not Phase.RUNNING
-
-    def give(self, press: Press, now_s: float) -> None:
-        if press.action == "case":
-            self.accession = press.value or ""
-        else:
+    def take(self, press: Press) -> None:
+        if press.action == "endoscopist":
             self.endoscopist = press.value or ""
+        else:
+            self.accession = press.value or ""
+        if press.action == "hold":
+            self.endoscopist = press.endoscopist
+
+
+class Cases:
+    def __init__(self, kept_s: float) -> None:
+        self._kept_s = kept_s
+        self.current, self.next = Case(), Case()
+        self._given_s, self._held, self._stood_by = 0.0, False, False
+
+    def name_current(self, press: Press, elapsed_s: float, replace: bool) -> CaseGiven | CodeNoted:
+        if press.action == "case" and self.current.accession and not replace:
+            return CodeNoted(elapsed_s, press.value or "")
+        self.current.take(press)
+        return CaseGiven(elapsed_s, self.current.accession, self.current.endoscopist)
+
+    def name_next(self, press: Press, now_s: float) -> None:
+        self.next.take(press)
         self._given_s, self._stood_by = now_s, False
+        if press.action != "endoscopist":
+            self._held = press.action == "hold"
 
-    def hold(self, now_s: float, phase: Phase, came_out: bool) -> None:
+    def begin_exam(self, may_be_the_last_patient: bool) -> list[CaseGiven]:
+        """Whoever pressed Hold may not have known that the last exam was still going on."""
+        if not (self._held and may_be_the_last_patient):
+            self.current, self.next = self.next, Case()
+        case = self.current
+        return [CaseGiven(0.0, case.accession, case.endoscopist)] * (case != Case())
+
+    def end_exam(self, now_s: float) -> None:
+        self.current, self._given_s = Case(), now_s
+
+    def wait(self, now_s: float, standing_by: bool, came_out: bool) -> None:
         """Take a frame between exams. A case that a colonoscopy used is used up."""
-        self._stood_by |= phase is Phase.STANDING_BY
-        if (self._stood_by and came_out) or now_s - self._given_s > self._held_s:
-            self.accession = self.endoscopist = ""
-            self._stood_by = False
-
-    def events(self, elapsed_s: float) -> list[CaseGiven]:
-        given = self.accession or self.endoscopist
-        return [CaseGiven(elapsed_s, self.accession, self.endoscopist)] if given else []
+        self._stood_by |= standing_by
+        if (self._stood_by and came_out) or now_s - self._given_s > self._kept_s:
+            self.next, self._stood_by = Case(), False

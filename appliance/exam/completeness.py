@@ -26,6 +26,8 @@ class Completeness:
     """Each region and station, as the pack alone has it."""
     sites: Mapping[str, SiteState]
     confirmed: frozenset[str]
+    unjudged: frozenset[str] = frozenset()
+    """Sites that the pack knows, which are `not_assessed` only because it was blind for a while."""
 
     def having(self, *states: SiteState) -> list[Site]:
         return [site for site in self.protocol.sites if self.sites[site.name] in states]
@@ -36,7 +38,8 @@ class Completeness:
 
     @property
     def assessable(self) -> int:
-        return len(self.having("seen", "not_seen"))
+        """A gap takes nothing from this, or it would improve the score."""
+        return len(self.having("seen", "not_seen")) + len(self.unjudged)
 
     @property
     def complete(self) -> bool:
@@ -47,7 +50,9 @@ class Completeness:
         parts = [f"{self.seen} of {self.assessable} assessable"]
         if self.confirmed:
             parts.append(f"{len(self.confirmed)} confirmed by the endoscopist")
-        if unknown := self.having("not_assessed"):
+        if self.unjudged:
+            parts.append(f"{len(self.unjudged)} not assessed because of a gap")
+        if unknown := [s for s in self.having("not_assessed") if s.name not in self.unjudged]:
             first = unknown[0].title
             named = first[0].lower() + first[1:] if first[1:].islower() else first
             parts.append(f"{named if len(unknown) == 1 else f'{len(unknown)} sites'} not assessed")
@@ -62,8 +67,12 @@ def assess(
     confirmed: Collection[str] = (),
     exam_type: ExamType = "diagnostic",
     blind: bool = False,
+    unwatched: Collection[str] = (),
 ) -> Completeness:
-    """If the box was `blind` for a while, the endoscopist may have seen what it did not."""
+    """If the box was `blind` for a while, the endoscopist may have seen what it did not.
+
+    `unwatched` are outputs that the pack has, but that are `not_assessed` in this exam.
+    """
 
     def settled(state: SiteState, region: str) -> SiteState:
         if state == "seen":
@@ -79,9 +88,15 @@ def assess(
         # One output that is off could have been the view that showed it.
         return "not_seen" if set(states) == {"not_seen"} else "not_assessed"
 
+    def is_unjudged(site: Site) -> bool:
+        known = all(o in unwatched or outputs.get(o) == "not_seen" for o in site.shown_by)
+        return bool(site.shown_by) and known and sites[site.name] == "not_assessed"
+
+    sites = {site.name: settled(state_of(site), site.region) for site in protocol.sites}
     return Completeness(
         protocol,
         {name: settled(state, STATION_REGIONS.get(name, name)) for name, state in outputs.items()},
-        {site.name: settled(state_of(site), site.region) for site in protocol.sites},
+        sites,
         frozenset(confirmed),
+        frozenset(site.name for site in protocol.sites if is_unjudged(site)),
     )

@@ -16,6 +16,7 @@ from appliance.exam.offer import Offer
 from appliance.exam.pauses import Pauses
 from appliance.exam.prompts import Prompter
 from appliance.exam.route import Route
+from appliance.exam.states import State
 from appliance.exam.timesheet import Timesheet
 from appliance.exam.view import Phase
 from appliance.settings import ExamSettings
@@ -23,6 +24,7 @@ from appliance.settings import ExamSettings
 _REPORT_EVERY_S = 0.5  # a crash may lose only the last second
 # A menu that opens over a freeze is a new picture, but not one that anybody froze.
 _LIVE_BEFORE_A_FREEZE_S = 0.5
+_JUST_INSIDE_S = 2.0
 
 
 class Course:
@@ -52,7 +54,7 @@ class Course:
         if press.action == "suspend":
             toggled = press.value is None and not self.pauses.is_suspended(now_s)
             self.pauses.suspend(now_s, toggled or press.value == "on")
-        elif press.action == "bookmark" and self._attending:
+        elif press.action == "bookmark":
             return [Acted(self._life.elapsed_s, "bookmark")]
         elif press.action == "confirm" and self._attending and (site := self.offer.site):
             self.offer.withdraw(now_s)
@@ -62,14 +64,13 @@ class Course:
     def step(self, seen: Observation, span_s: float, fault: str | None, muted: bool) -> list[Event]:
         life, attended = self._life, self._attending
         self._attending = life.phase is Phase.RUNNING
-        events: list[Event] = [*self._gaps.step(seen, life.withdrawn)]
-        if self._attending:
+        events: list[Event] = [*self._gaps.step(seen, life.withdrawn, life.elapsed_s)]
+        events += self._notice_freeze(seen, span_s)
+        if self._attending and life.state is State.INSIDE:
             events += self._earned.grant(self.ledger, self._started_s)
-            events += self._notice_freeze(seen, span_s)
-        else:
-            seen = replace(seen, clear=False)
-        if self._attending and seen.signal is Signal.LIVE:
             self._timesheet.place(life.inside_s, self.route.timed_as)
+        elif not self._attending or seen.signal is Signal.LIVE:
+            seen = replace(seen, clear=False)
         region = self._levels[0].current if self._attending else None
         self.route.step(seen.time_s, span_s, region, life.past_pylorus)
         self.offer.step(seen, span_s, self.route, self.ledger.completeness)
@@ -99,7 +100,10 @@ class Course:
             self._live_s += span_s
             return []
         fresh, self._live_s = self._live_s >= _LIVE_BEFORE_A_FREEZE_S, 0.0
-        return [Acted(seen.time_s - self._started_s, "freeze")] if fresh else []
+        # A scope that has been put away gives a still picture too.
+        just_in = seen.time_s - self._started_s - self._life.elapsed_s < _JUST_INSIDE_S
+        by_hand = self._life.phase is Phase.RUNNING or just_in
+        return [Acted(self._life.elapsed_s, "freeze")] if fresh and by_hand else []
 
     def _follow_lesions(self, seen: Observation, span_s: float, region: str | None) -> list[Event]:
         light, place = self.pauses.light, region or self._abilities.region_of(seen)

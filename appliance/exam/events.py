@@ -26,8 +26,11 @@ def finding_subject(number: int | None) -> str:
 class Press:
     """What a person asks of the exam. With no value, an action that has two states toggles."""
 
-    action: Action | Literal["case", "endoscopist"]
+    action: Action | Literal["case", "endoscopist", "hold"]
+    """Besides the pedal's: a scanned case, a scanned badge, or a case from the console."""
     value: str | None = None
+    endoscopist: str = ""
+    """Of a case from the console."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,14 @@ class CaseGiven:
     time_s: float
     accession: str
     endoscopist: str
+
+
+@dataclass(frozen=True)
+class CodeNoted:
+    """A code that was scanned during the exam and names no case, such as a specimen pot's."""
+
+    time_s: float
+    code: str
 
 
 @dataclass(frozen=True)
@@ -189,5 +200,5 @@ class ExamEnded:
 Event = (
     ExamStarted | SiteChanged | CreditTraced | FindingConfirmed | FindingSighted | MarksPaused
     | Characterised | AnalysisMissed | StillRunning | ExamEnded | BoundaryDoubted | Acted | Prompted
-    | CaseGiven | Faulted
+    | CaseGiven | CodeNoted | Faulted
 )  # fmt: skip

@@ -1,15 +1,14 @@
 """One exam after another: takes each observation, and says what to show and what to record."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from appliance.exam.cases import Case
 from appliance.exam.course import Course
 from appliance.exam.coverage import Coverage
 from appliance.exam.credits import Credits
 from appliance.exam.events import Acted, Event, ExamEnded, ExamStarted, Press, Status
 from appliance.exam.ledger import Ledger
-from appliance.exam.lifecycle import Lifecycle
+from appliance.exam.lifecycle import Began, Change, Ended, Lifecycle
 from appliance.exam.observation import Abilities, Observation, Signal
 from appliance.exam.timesheet import Timesheet
 from appliance.exam.view import Phase, View
@@ -56,19 +55,18 @@ class Exam:
         life, course, ledger = self._lifecycle, self._course, self._ledger
         if not course:
             idle = self._last_view or View(life.phase, 0.0, ledger.completeness)
-            return replace(
-                idle, muted=self._muted, exam_type=ledger.exam_type, accession=self._case.accession
-            )
+            waiting = life.cases.next.accession
+            return replace(idle, muted=self._muted, exam_type=ledger.exam_type, accession=waiting)
         view = View(
             life.phase,
             life.elapsed_s,
             ledger.completeness,
             finding_count=course.findings.count,
-            inside_s=life.inside_s,
+            inside_s=life.inside_s + life.pending_s,
             ends_in_s=max(0.0, life.ends_in_s),
             muted=self._muted,
             exam_type=ledger.exam_type,
-            accession=self._case.accession,
+            accession=life.cases.current.accession,
         )
         if view.phase is not Phase.RUNNING:
             return view
@@ -87,47 +85,51 @@ class Exam:
     def step(
         self, seen: Observation, presses: Sequence[Press] = (), fault: str | None = None
     ) -> list[Event]:
-        life, span_s, events = self._lifecycle, self._span_of(seen), list[Event]()
+        life, span_s = self._lifecycle, self._span_of(seen)
         self.on_route = seen = life.watch(seen, span_s)
-        if self._course and (reason := life.overdue()):
-            events += self.end("finished", reason)
+        events = self._apply(life.follow())
         for press in presses:
+            events += self._apply(life.press(press))
             events += self._press(press, seen.time_s)
         self._track(seen, span_s)
-        if life.due:
-            events += self._begin()
         if self._course:
-            events += life.follow(seen)
             events += self._course.step(seen, span_s, fault, self._muted)
-            return events
-        self._case.hold(seen.time_s, life.phase, life.breaking)
-        if life.phase is Phase.STANDING_BY:
+        elif life.phase is Phase.STANDING_BY:
             self._last_view = None  # this is another patient
         return events
 
     def end(self, status: Status, reason: str) -> list[Event]:
-        if not (course := self._course):
-            return []
-        if self._lifecycle.withdrawn and reason in ("input_ended", "stopped"):
-            status, reason = "finished", "withdrawn"
-        events = course.close(interrupted=status == "interrupted")
-        duration_s, inside_s, doubts = self._lifecycle.end(reason)
-        events += [self._timesheet.close(duration_s, inside_s, course.route.timed_as), *doubts]
+        return self._apply(self._lifecycle.stop(status, reason))
+
+    def _apply(self, changes: Iterable[Change]) -> list[Event]:
+        events: list[Event] = []
+        for change in changes:
+            if isinstance(change, Began):
+                events += self._begin()
+            elif isinstance(change, Ended):
+                events += self._close(change)
+            else:
+                events.append(change)
+        return events
+
+    def _close(self, end: Ended) -> list[Event]:
+        course, self._course = self._course, None
+        assert course
+        events = course.close(interrupted=end.status == "interrupted")
+        events.append(self._timesheet.close(end.duration_s, end.inside_s, course.route.timed_as))
         self._last_view = View(
             Phase.ENDED,
-            duration_s,
+            end.duration_s,
             course.ledger.completeness,
             finding_count=course.findings.count,
-            inside_s=inside_s,
+            inside_s=end.inside_s,
         )
-        self._course = None
         self._prepare_next()
-        return [*events, ExamEnded(duration_s, status, reason)]
+        return [*events, ExamEnded(end.duration_s, end.status, end.reason)]
 
     def _prepare_next(self) -> None:
         self._ledger = Ledger(self._protocol, self._abilities, self._settings.type)
         self._muted = False
-        self._case = Case(self._settings.case_held_s)
         self._forget_views()
 
     def _forget_views(self) -> None:
@@ -136,15 +138,14 @@ class Exam:
         self._earned.forget()
 
     def _begin(self) -> list[Event]:
-        life, ledger, doubts = self._lifecycle, self._ledger, self._lifecycle.begin()
+        life, ledger = self._lifecycle, self._ledger
         levels = self._regions, self._stations
         self._course = Course(
             self._settings, self._abilities, life, ledger, levels, self._timesheet, self._earned
         )
         record_only = self._settings.record_only
         started = ExamStarted(life.elapsed_s, self._protocol, ledger.exam_type, record_only)
-        held: list[Event] = [*self._case.events(0.0), *[Acted(0.0, "mute")] * self._muted]
-        return [started, *ledger.opening(), *doubts, *held]
+        return [started, *ledger.opening(), *[Acted(0.0, "mute")] * self._muted]
 
     def _track(self, seen: Observation, span_s: float) -> None:
         life = self._lifecycle
@@ -162,12 +163,8 @@ class Exam:
             self._timesheet.add_view(span_s, in_view)
 
     def _press(self, press: Press, now_s: float) -> list[Event]:
-        """Between exams, a type, a mute or a case is held for the next."""
+        """Between exams, a type or a mute is held for the next."""
         elapsed_s = self._lifecycle.elapsed_s
-        if press.action == "exam":
-            return self._override()
-        if press.action in ("case", "endoscopist"):
-            return self._give_case(press, now_s)
         if press.action == "mute":
             self._muted = not self._muted
             acted = Acted(elapsed_s, "mute" if self._muted else "unmute")
@@ -176,18 +173,6 @@ class Exam:
         else:
             return self._course.press(press, now_s) if self._course else []
         return [acted] if self._course else []
-
-    def _override(self) -> list[Event]:
-        if self._course and self._lifecycle.phase in (Phase.RUNNING, Phase.WITHDRAWN):
-            return [Acted(self._lifecycle.elapsed_s, "end"), *self.end("finished", "pedal")]
-        self._lifecycle.insist()
-        return [*([] if self._course else self._begin()), Acted(self._lifecycle.elapsed_s, "start")]
-
-    def _give_case(self, press: Press, now_s: float) -> list[Event]:
-        another = self._case.is_another(press, self._lifecycle.phase)
-        events = self.end("finished", "new_case") if another else []
-        self._case.give(press, now_s)
-        return events + [*self._case.events(self._lifecycle.elapsed_s)] * self.running
 
     def _next_type(self) -> ExamType:
         # Only an exam that has begun can be aborted.

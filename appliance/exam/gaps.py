@@ -12,13 +12,14 @@ class Gaps:
     def __init__(self, started_s: float, now_s: float) -> None:
         self._started_s, self._previous_s = started_s, now_s
         self._open: tuple[float, str] | None = None
-        self.longest_s = 0.0
+        self._opened_at_s = self.longest_s = 0.0
 
-    def step(self, seen: Observation, withdrawn: bool) -> list[AnalysisMissed]:
+    def step(self, seen: Observation, withdrawn: bool, elapsed_s: float) -> list[AnalysisMissed]:
         """Returns the gap that this frame closes, if any."""
         stalled = seen.time_s - self._previous_s > 2 * _SHORTEST_S
         if not self._open and not withdrawn and (stalled or not seen.has_picture):
             self._open = self._previous_s, "no_frames" if seen.has_picture else seen.signal.value
+            self._opened_at_s = min(self._previous_s - self._started_s, elapsed_s)
         self._previous_s = seen.time_s
         return self.close() if seen.has_picture else []
 
@@ -27,4 +28,4 @@ class Gaps:
         if gap is None or (length_s := self._previous_s - gap[0]) < _SHORTEST_S:
             return []
         self.longest_s = max(self.longest_s, length_s)
-        return [AnalysisMissed(gap[0] - self._started_s, length_s, gap[1])]
+        return [AnalysisMissed(self._opened_at_s, length_s, gap[1])]

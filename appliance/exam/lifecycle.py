@@ -1,32 +1,64 @@
-"""When an exam starts, stands by and ends, and which of those moments are in doubt."""
+"""Runs the table in `states`: finds each frame's input, keeps the times, and flags doubts."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from appliance.exam.events import BoundaryDoubted, Doubt
+from appliance.exam.cases import Cases
+from appliance.exam.events import Acted, BoundaryDoubted, CodeNoted, Doubt, Event, Press, Status
 from appliance.exam.observation import Observation, Presence, Signal
-from appliance.exam.passage import Passage
+from appliance.exam.passage import LONG_SPELL_S, Passage
 from appliance.exam.recognition import Recognition
+from appliance.exam.states import NO_EXAM, Effect, Input, State, transition
 from appliance.exam.view import Phase
 from appliance.settings import ExamSettings
 
 _TO_RECOGNISE_S = 30.0  # more time for a scope that went back in before the limit
 _QUICKEST_RETURN_S = 2.0  # less time outside was probably water or an instrument on the lens
-_DOUBTFUL_BREAK_S = 10.0
 _DOUBTFUL_WAIT_S = 60.0
 _QUICKEST_CHANGEOVER_S = 180.0
+_PRESSES = {"case": Input.SCAN, "endoscopist": Input.BADGE, "hold": Input.HOLD, "exam": Input.PEDAL}
+_PHASES = {
+    **dict.fromkeys(State, Phase.WAITING),
+    **dict.fromkeys(NO_EXAM, Phase.READY),
+    **dict.fromkeys((State.AWAITING_INSERTION, State.INSIDE, State.UNSURE), Phase.RUNNING),
+    **dict.fromkeys((State.LEAVING, State.OUT), Phase.WITHDRAWN),
+}
+
+
+@dataclass(frozen=True)
+class Began:
+    """An exam has begun."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    status: Status
+    reason: str
+    duration_s: float
+    inside_s: float
+
+
+Change = Began | Ended | Event
 
 
 class Lifecycle:
+    """Its methods yield changes as they happen, so each must be acted on before the next."""
+
     def __init__(self, settings: ExamSettings) -> None:
-        self._limits = settings
+        self._limits, self.state, self.cases = settings, State.READY, Cases(settings.case_held_s)
         self._passage, self._recognition = Passage(), Recognition(settings.start_after_s)
         self.started_s: float | None = None
-        self._now_s = self._outside_s = 0.0
-        self._shown_s = self._moving_s = -math.inf
-        """An exam's last picture from inside, and the last that was not frozen."""
-        self.withdrawn = self._broken = self._unplugged = False
-        """What has happened since then."""
-        self._held_off = self._awaits_insertion = self._lost = False
+        self.insertion_seen = False
+        self._seen = Observation(0.0, Signal.NONE)
+        self._shown_s = -math.inf
+        """When an exam was last surely inside. Its clock stands there until it is again."""
+        self._breaks_s = 0.0
+        self._waiting: list[Press] = []
+        self._place: str | None = None
+        self._changed = self._unplugged = False
+        """Since then: the scope could have been changed, or the picture has gone."""
+        self._awaited = self._lost = self._end_unseen = False
 
     @property
     def elapsed_s(self) -> float:
@@ -34,26 +66,33 @@ class Lifecycle:
 
     @property
     def inside_s(self) -> float:
-        """Less any time outside the body between two intubations."""
-        return self.elapsed_s - self._outside_s
+        return self.elapsed_s - self._breaks_s
+
+    @property
+    def pending_s(self) -> float:
+        """Time that will count if the scope turns out to be still in."""
+        return self._seen.time_s - self._shown_s if self.state is State.UNSURE else 0.0
 
     @property
     def phase(self) -> Phase:
-        if self._recognition.foreign:
-            return Phase.STANDING_BY
-        if self.started_s is None:
-            return Phase.READY
-        if self.withdrawn:
-            return Phase.WITHDRAWN
-        return Phase.WAITING if self._broken else Phase.RUNNING
+        return Phase.STANDING_BY if self._recognition.foreign else _PHASES[self.state]
+
+    @property
+    def withdrawn(self) -> bool:
+        return _PHASES[self.state] is Phase.WITHDRAWN
 
     @property
     def ends_in_s(self) -> float:
-        limit_s = self._limits.end_after_s
-        if self._unplugged or not self.withdrawn:
-            limit_s = max(limit_s, self._limits.end_without_picture_s)
-        # The scope may have come out at any time during a freeze.
-        return (self._moving_s if self._broken else self._shown_s) + limit_s - self._now_s
+        limits, passage = self._limits, self._passage
+        swapping = self._unplugged and passage.doubtful_s < limits.end_after_s
+        limit_s = max(limits.end_after_s, limits.end_without_picture_s)
+        if self.state is State.AWAITING_INSERTION or self._reason_of_time_out == "frozen":
+            limit_s = limits.end_frozen_s
+        elif (self.withdrawn or self.state is State.IN_DOUBT) and not swapping:
+            limit_s = limits.end_after_s
+        if self._changed and passage.inserted_s is not None:
+            limit_s += min(self._seen.time_s - passage.inserted_s, _TO_RECOGNISE_S)
+        return self._shown_s + limit_s - self._seen.time_s
 
     @property
     def inserting(self) -> bool:
@@ -72,105 +111,136 @@ class Lifecycle:
     def breaking(self) -> bool:
         return self._passage.breaking
 
-    @property
-    def insertion_seen(self) -> bool:
-        return self._awaits_insertion or self._passage.insertion_seen
-
-    @property
-    def due(self) -> bool:
-        """An exam should start."""
-        recognised = self._recognition.upper_gi and self._passage.inside
-        return self.started_s is None and recognised and not self._held_off
-
     def watch(self, seen: Observation, span_s: float) -> Observation:
         """Take every frame, and give it back with its chances on the route."""
-        self._now_s = seen.time_s
-        self._passage.step(seen)
-        self._unplugged |= self._passage.unplugged
-        if self._passage.breaking and not self._awaits_insertion:
-            self._broken, self._held_off = True, False
+        passage, self._seen = self._passage, seen
+        passage.step(seen)
+        self._unplugged |= passage.unplugged
+        if passage.breaking and self.state is not State.AWAITING_INSERTION:
+            self._changed = True
             self._recognition.reset()  # what goes in next may be a colonoscope
-        misread = self.started_s is not None and self._passage.approach_s < _QUICKEST_RETURN_S
-        self._recognition.step(seen, span_s, self._passage.insertion_seen and not misread)
+        self._end_unseen &= not passage.out
+        misread = self.started_s is not None and passage.approach_s < _QUICKEST_RETURN_S
+        self._recognition.step(seen, span_s, passage.insertion_seen and not misread)
         return self._recognition.on_route(seen)
 
-    def insist(self) -> None:
-        """A person says that this is a gastroscopy."""
-        self._recognition.insist()
+    def follow(self) -> Iterator[Change]:
+        """Act on the frame last watched."""
+        inside = self._sensed in (Input.INSIDE, Input.REINSERTED)
+        if self.started_s is not None and not inside and self.ends_in_s <= 0:
+            yield from self._take(Input.TIMED_OUT)
+        yield from self._take(self._sensed)
+        waiting, self._waiting = self._waiting, []
+        for press in waiting:
+            yield from self.press(press)
+        if self.started_s is None:
+            self.cases.wait(self._seen.time_s, self.phase is Phase.STANDING_BY, self.breaking)
 
-    def begin(self) -> list[BoundaryDoubted]:
-        entered_s = self._entered_s
-        self._awaits_insertion = entered_s is None
-        self.started_s = self._now_s if entered_s is None else entered_s
-        doubts: dict[Doubt, bool] = {
-            "insertion_not_seen": not self.insertion_seen,
-            "soon_after_last": self.started_s - self._moving_s < _QUICKEST_CHANGEOVER_S,
-            "recognised_late": self._now_s - self.started_s > _DOUBTFUL_WAIT_S,
-        }
-        self._shown_s = self._moving_s = self._now_s
-        self._outside_s = 0.0
-        self.withdrawn = self._broken = self._unplugged = self._held_off = self._lost = False
-        return [BoundaryDoubted(0.0, doubt) for doubt, holds in doubts.items() if holds]
+    def press(self, press: Press) -> Iterator[Change]:
+        """One that is no input to the table changes nothing here."""
+        again = press.action == "case" and press.value == self.cases.current.accession
+        if press.action in _PRESSES and not again:
+            yield from self._take(_PRESSES[press.action], press)
+        if press.action == "exam" and self.started_s is not None:
+            yield from self._take(self._sensed)
 
-    def overdue(self) -> str | None:
-        """Why the running exam is over by now, if it is."""
-        still = self._now_s - self._moving_s >= self._limits.end_frozen_s
-        if self._awaits_insertion:
-            return "no_picture" if still else None
-        entered_s = self._passage.entered_s
-        grace_s = 0.0 if entered_s is None else min(self._now_s - entered_s, _TO_RECOGNISE_S)
-        if self.ends_in_s + grace_s > 0:
-            return "frozen" if still and self._shown_s > self._moving_s else None
-        if self.withdrawn:
-            return "withdrawn"
-        return "other_anatomy" if self._recognition.foreign else "no_picture"
-
-    def follow(self, seen: Observation) -> list[BoundaryDoubted]:
-        """Take a frame of a running exam."""
-        self.withdrawn |= seen.presence is Presence.OUTSIDE and not self._awaits_insertion
-        if self._broken or self._awaits_insertion:
-            present = self._passage.inside
-        elif self.withdrawn:  # for under a second, which blood on the lens can look like
-            present = self._passage.inside or seen.probably_inside
-        else:
-            present = seen.presence is Presence.INSIDE or seen.probably_inside
-        if not (present and self._recognition.upper_gi):
-            return []
-        self._shown_s = self._now_s
-        doubts = self._carry_on() if seen.signal is Signal.LIVE else []
-        if self._recognition.lost and not self._lost:
-            self._lost = True
-            doubts.append(BoundaryDoubted(self.elapsed_s, "anatomy_lost"))
-        return doubts
-
-    def end(self, reason: str) -> tuple[float, float, list[BoundaryDoubted]]:
-        """Returns the exam's duration, its time inside, and any doubt of its end."""
-        if self._broken or reason == "frozen":
-            self._shown_s = self._moving_s
-        duration_s, inside_s = self.elapsed_s, self.inside_s
-        certain = self.withdrawn or reason == "pedal"
-        if not self._broken and not self._recognition.foreign:
-            self._held_off = reason == "pedal" and not self._awaits_insertion
-            self._passage.restart()
-            self._recognition.reset()
-        self.started_s, self._awaits_insertion = None, False
-        doubts = [] if certain else [BoundaryDoubted(duration_s, "withdrawal_not_seen")]
-        return duration_s, inside_s, doubts
+    def stop(self, status: Status, reason: str) -> Iterator[Change]:
+        if self.withdrawn and reason in ("input_ended", "stopped"):
+            status, reason = "finished", "withdrawn"
+        waiting, self._waiting = self._waiting, []
+        yield from (CodeNoted(self.elapsed_s, p.value or "") for p in waiting if p.action == "case")
+        yield from self._take(Input.STOP, ending=(status, reason))
 
     @property
-    def _entered_s(self) -> float | None:
-        """When the scope went in, if it is in."""
-        passage = self._passage
-        known = passage.entered_s is not None and passage.inserted_s is not None
-        return passage.inserted_s if known else passage.entered_s
+    def _sensed(self) -> Input:
+        passage, recognition = self._passage, self._recognition
+        if passage.inside and recognition.upper_gi:
+            by_the_mouth = recognition.place == "oesophagus" != self._place
+            return Input.REINSERTED if passage.insertion_seen or by_the_mouth else Input.INSIDE
+        holding = {
+            Input.UNRECOGNISED: passage.inside,
+            Input.OUT: passage.out,
+            Input.IN_DOUBT: passage.in_doubt,
+            Input.OUTSIDE_GLIMPSED: self._seen.presence is Presence.OUTSIDE,
+            Input.SIGNAL_LOST: passage.signal_lost,
+        }
+        return next((given for given, holds in holding.items() if holds), Input.UNSURE)
 
-    def _carry_on(self) -> list[BoundaryDoubted]:
-        entered_s = self._entered_s if self._broken else self._passage.entered_s
-        gap_s = max(0.0, (self._now_s if entered_s is None else entered_s) - self._moving_s)
-        if self._awaits_insertion or (self.withdrawn and self._broken):
-            self._outside_s += gap_s
-        limit_s = _DOUBTFUL_BREAK_S if self._broken else self._limits.end_without_picture_s
-        doubtful = gap_s >= limit_s and not self._awaits_insertion
-        self._moving_s = self._now_s
-        self.withdrawn = self._broken = self._unplugged = self._awaits_insertion = False
-        return [BoundaryDoubted(self.elapsed_s, "rejoined")] if doubtful else []
+    @property
+    def _reason_of_time_out(self) -> str:
+        reasons = {
+            "withdrawn": self.withdrawn,
+            "other_anatomy": self._recognition.foreign,
+            "presence_in_doubt": self.state is State.IN_DOUBT,
+            "frozen": self._passage.left_frozen and not self._unplugged,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), "no_picture")
+
+    def _take(
+        self, given: Input, press: Press | None = None, ending: tuple[Status, str] | None = None
+    ) -> Iterator[Change]:
+        then, effect = transition(self.state, given)
+        if effect is Effect.END and given is Input.PEDAL:
+            yield Acted(self.elapsed_s, "end")
+            yield from self._end("finished", "pedal")
+        elif effect is Effect.END:
+            yield from self._end(*ending or ("finished", self._reason_of_time_out))
+        elif effect is Effect.END_FOR_NEXT_CASE:
+            yield from self._end("finished", "new_case")
+        self.state = then
+        if by_pedal := effect in (Effect.BEGIN_BY_PEDAL, Effect.TRUST_PEDAL):
+            self._recognition.insist()
+        if effect in (Effect.BEGIN, Effect.BEGIN_BY_PEDAL):
+            yield from self._begin()
+        elif effect in (Effect.CARRY_ON, Effect.CARRY_ON_AFTER_BREAK):
+            yield from self._carry_on(effect is Effect.CARRY_ON_AFTER_BREAK)
+        if by_pedal:
+            yield Acted(self.elapsed_s, "start")
+        if press and effect in (Effect.CASE_FOR_THIS, Effect.CASE_REPLACED):
+            yield self.cases.name_current(press, self.elapsed_s, effect is Effect.CASE_REPLACED)
+        elif press and effect in (Effect.CASE_FOR_NEXT, Effect.END_FOR_NEXT_CASE):
+            self.cases.name_next(press, self._seen.time_s)
+        elif press and effect is Effect.CASE_WAITS:
+            self._waiting.append(press)
+
+    def _begin(self) -> Iterator[Change]:
+        now_s, inserted_s = self._seen.time_s, self._passage.inserted_s
+        self.started_s = now_s if inserted_s is None else inserted_s
+        self.insertion_seen = inserted_s is None or self._passage.insertion_seen
+        self._awaited = inserted_s is None
+        soon = self.started_s - self._shown_s < _QUICKEST_CHANGEOVER_S
+        doubts: dict[Doubt, bool] = {
+            "insertion_not_seen": not self.insertion_seen,
+            "soon_after_last": soon,
+            "recognised_late": now_s - self.started_s > _DOUBTFUL_WAIT_S,
+        }
+        self._shown_s, self._breaks_s = now_s, 0.0
+        self._changed = self._unplugged = self._lost = False
+        given = self.cases.begin_exam(self._end_unseen and (soon or not self.insertion_seen))
+        yield Began()
+        yield from (BoundaryDoubted(0.0, doubt) for doubt, holds in doubts.items() if holds)
+        yield from given
+
+    def _carry_on(self, after_break: bool) -> Iterator[Change]:
+        inserted_s, break_s = self._passage.inserted_s, 0.0
+        if after_break and inserted_s is not None:
+            break_s = max(0.0, inserted_s - self._shown_s)
+        self._breaks_s += break_s
+        self._shown_s, self._place = self._seen.time_s, self._recognition.place or self._place
+        if break_s >= LONG_SPELL_S and not self._awaited:
+            yield BoundaryDoubted(self.elapsed_s, "rejoined")
+        if self._recognition.lost and not self._lost:
+            self._lost = True
+            yield BoundaryDoubted(self.elapsed_s, "anatomy_lost")
+        self._changed = self._unplugged = self._awaited = False
+
+    def _end(self, status: Status, reason: str) -> Iterator[Change]:
+        self._end_unseen = not (self.withdrawn or reason == "pedal")
+        if self._end_unseen:
+            yield BoundaryDoubted(self.elapsed_s, "withdrawal_not_seen")
+        yield Ended(status, reason, self.elapsed_s, self.inside_s)
+        if not self._changed and not self._recognition.foreign:
+            self._passage.restart()
+            self._recognition.reset()
+        self.started_s = None
+        self.cases.end_exam(self._seen.time_s)

@@ -15,6 +15,7 @@ class Signal(Enum):
     FROZEN = "frozen"
     NONE = "no_signal"
     BARS = "colour_bars"
+    LOOPED = "looped"
     UNREAD = "analysis_failed"
 
 
@@ -101,6 +102,11 @@ class Abilities:
     """The light modes that each lesion label was measured in. One left out is marked in all."""
     presence: float | None = None
     """How sure a view must be of the body, if the pack was measured on views outside it."""
+
+    @property
+    def are_none(self) -> bool:
+        """Presence alone gives nothing to show."""
+        return not (self.regions or self.stations or self.lesions)
 
     def region_of(self, observation: Observation) -> str | None:
         """The region that this one picture shows, if that is sure."""

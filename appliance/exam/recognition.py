@@ -43,6 +43,11 @@ class Recognition:
         return self._foreign_s >= max(_MOSTLY * self._lately_s, _FOREIGN_S)
 
     @property
+    def place(self) -> str | None:
+        """The landmark, or the body, that has just been in sure view."""
+        return self._landmarks.established
+
+    @property
     def lost(self) -> bool:
         """For minutes nothing has been recognised, as on a bleeding ulcer, or in a colon."""
         return self.upper_gi and self._unplaced_s >= _LOST_S

@@ -18,7 +18,7 @@ class Phase(Enum):
     RUNNING = "running"
     WITHDRAWN = "withdrawn"
     WAITING = "waiting"
-    """The picture was gone for so long that the anatomy must be recognised again."""
+    """For a long spell the scope has not been seen inside the upper GI tract."""
     ENDED = "ended"
     """The last exam stays on show until the next begins."""
 

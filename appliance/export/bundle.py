@@ -1,12 +1,22 @@
 """Signed folders. A bundle holds one for each exam, and is checked with nothing else at hand."""
 
+import fcntl
 import json
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from appliance.errors import UserError
-from appliance.files import read_from_disk, sha256, sync_folder, write_synced
+from appliance.files import (
+    descriptor_of,
+    is_litter,
+    read_from_disk,
+    sha256,
+    sync_folder,
+    write_synced,
+)
+from appliance.records.chain import link_hash
 from appliance.records.keys import DeviceKey, device_id, read_signed
 from appliance.records.tables import Row
 from appliance.records.verify import Verdict, problems_of
@@ -15,7 +25,9 @@ from appliance.terminal import track
 MANIFEST = "manifest.json"
 RECORD = "record.json"
 EXAM = "exam.json"
+AMENDMENT = "amendment.json"
 FORMAT = 1
+_EXAM_ID = "????????-????-????-????-????????????"
 
 
 def own_folder(place: Path, key: DeviceKey) -> Path:
@@ -47,18 +59,34 @@ def write_read_back(path: Path, content: bytes, known_as: Path) -> None:
         raise UserError(f"{known_as} did not read back as written; replace that disk")
 
 
+def as_json(document: Row, indent: int | None = None) -> bytes:
+    return json.dumps(document, indent=indent, ensure_ascii=False, default=repr).encode() + b"\n"
+
+
+@contextmanager
+def locked(bundle: Path, private: bool = False) -> Iterator[None]:
+    bundle.mkdir(mode=0o700 if private else 0o777, parents=True, exist_ok=True)
+    with descriptor_of(bundle) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
 def write_exam_folder(folder: Path, key: DeviceKey, about: Row, files: Mapping[str, bytes]) -> None:
+    hashes = {name: sha256(content) for name, content in files.items()}
+    replace_folder(folder, {**files, MANIFEST: signed_manifest(key, about, hashes)})
+
+
+def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     """It appears whole, synced and read back, or not at all."""
     partial, old = (folder.with_name(f".{folder.name}.{state}") for state in ("partial", "old"))
     shutil.rmtree(partial, ignore_errors=True)
-    hashes = {name: sha256(content) for name, content in files.items()}
     try:
-        for name, content in {**files, MANIFEST: signed_manifest(key, about, hashes)}.items():
+        for name, content in files.items():
             (partial / name).parent.mkdir(parents=True, exist_ok=True)
             write_read_back(partial / name, content, folder / name)
         if folder.exists():
-            ours = {MANIFEST, *files, *(read_manifest(folder) or {}).get("files", ())}
-            for name in set(_files_in(folder)) - ours:  # somebody's own files are not ours to lose
+            ours = {MANIFEST, AMENDMENT, *files, *files_listed(folder)}
+            for name in set(files_in(folder)) - ours:  # somebody's own files are not ours to lose
                 (partial / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(folder / name, partial / name)
             shutil.rmtree(old, ignore_errors=True)
@@ -68,6 +96,35 @@ def write_exam_folder(folder: Path, key: DeviceKey, about: Row, files: Mapping[s
         shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def tidy(bundle: Path) -> None:
+    """Under its lock, clear up after a run that was killed. What that left may hold a name."""
+    for old in bundle.glob(f".{_EXAM_ID}.old"):
+        if not (folder := old.with_name(old.stem[1:])).exists():
+            old.rename(folder)
+    for left in (*bundle.glob(f".{_EXAM_ID}.old"), *bundle.glob(f".{_EXAM_ID}.partial")):
+        shutil.rmtree(left)
+
+
+def folders_found(bundle: Path, unfinished_too: bool = False) -> list[Path]:
+    """Each exam's, whatever the bundle's manifest lists."""
+    patterns = (_EXAM_ID, f".{_EXAM_ID}.*") if unfinished_too else (_EXAM_ID,)
+    return [found for each in patterns for found in sorted(bundle.glob(each)) if found.is_dir()]
+
+
+def files_listed(folder: Path) -> dict[str, str]:
+    """Their hashes by name, or none if the manifest is not sound."""
+    return dict((read_manifest(folder) or {}).get("files", {}))
+
+
+def read_amendment(folder: Path) -> Row:
+    """What erasures have taken from an exam's folder, and the hashes that its files then had."""
+    return read_signed(folder / AMENDMENT, "amendment") or {"commitments": [], "files": {}}
+
+
+def write_amendment(folder: Path, key: DeviceKey, amendment: Row) -> None:
+    write_read_back(folder / AMENDMENT, key.signed("amendment", amendment), folder / AMENDMENT)
 
 
 def exam_folders(bundle: Path) -> list[Path]:
@@ -86,50 +143,57 @@ def verify_bundle(bundle: Path) -> Verdict:
         return Verdict(None, 0, [f"{bundle / MANIFEST} was changed or removed"])
     folders, problems = exam_folders(bundle), list[str]()
     if "exam" not in manifest:
-        problems += _changed(bundle, manifest)
-        others = {found.parent for found in bundle.glob(f"[!.]*/{EXAM}")}.difference(folders)
-        problems += [f"{folder} was added" for folder in sorted(others)]
+        problems += _changed(bundle, manifest, {})
+        added = {found.parent for found in bundle.glob(f"[!.]*/{EXAM}")}.difference(folders)
+        problems += [f"{folder} was added" for folder in sorted(added)]
     for folder in track(folders, "Verifying"):
         problems += folder_problems(folder, manifest["signer"])
-    return Verdict(device_id(manifest["signer"]), len(folders), list(dict.fromkeys(problems)))
+    amenders = {str(read_amendment(folder).get("signer", manifest["signer"])) for folder in folders}
+    others = sorted(map(device_id, amenders - {manifest["signer"]}))
+    return Verdict(
+        device_id(manifest["signer"]), len(folders), list(dict.fromkeys(problems)), others
+    )
 
 
 def folder_problems(folder: Path, signer: str) -> list[str]:
     manifest = read_manifest(folder)
     if not manifest or manifest["signer"] != signer:
         return [f"{folder / MANIFEST} was changed or removed"]
-    problems = list(_changed(folder, manifest))
-    added = set(_files_in(folder)) - {MANIFEST, *manifest["files"]}
-    problems += [f"{folder / name} was added" for name in sorted(added) if not _is_litter(name)]
+    amendment = read_amendment(folder)
+    problems = list(_changed(folder, manifest, amendment["files"]))
+    ours = {MANIFEST, *manifest["files"], *[AMENDMENT] * ("signer" in amendment)}
+    added = {name for name in files_in(folder) if not is_litter(Path(name).name)} - ours
+    problems += [f"{folder / name} was added" for name in sorted(added)]
     hashes = set(manifest["files"].values())
     try:
         record = json.loads((folder / RECORD).read_bytes())
         parts = record["rows"], record["links"], record["private"]
+        if "signer" in amendment and list(map(link_hash, record["links"][-1:])) != [
+            manifest["head"]
+        ]:
+            problems.append(f"{folder / RECORD} was cut short")
+        erased = amendment["commitments"]
         return problems + problems_of(
-            manifest["exam"], *parts, signer, lambda r: r["sha256"] in hashes
+            manifest["exam"], *parts, signer, lambda r: r["sha256"] in hashes, erased
         )
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return [*problems, f"{folder / RECORD} cannot be read"]
 
 
-def _changed(folder: Path, manifest: Row) -> Iterator[str]:
+def files_in(folder: Path) -> list[str]:
+    """Less what a write that was killed has left."""
+    paths = (path for path in folder.rglob("*") if not path.match(".*.partial"))
+    return [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
+
+
+def _changed(folder: Path, manifest: Row, amended: Mapping[str, list[str | None]]) -> Iterator[str]:
     for name, wanted in manifest["files"].items():
-        path = folder / name
+        path, allowed = folder / name, [wanted, *amended.get(name, ())]
         if not (_is_within(Path(name)) and path.is_file()):
-            yield f"{path} was removed"
-        elif sha256(read_from_disk(path)) != wanted:
+            yield from [f"{path} was removed"] * (None not in allowed)
+        elif sha256(read_from_disk(path)) not in allowed:
             yield f"{path} was changed"
-
-
-def _files_in(folder: Path) -> list[str]:
-    return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
 
 
 def _is_within(name: Path) -> bool:
     return not name.is_absolute() and ".." not in name.parts
-
-
-def _is_litter(name: str) -> bool:
-    """What macOS and Windows leave in any folder that is looked at."""
-    file = Path(name).name
-    return file.startswith("._") or file in (".DS_Store", "Thumbs.db", "desktop.ini")

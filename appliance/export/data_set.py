@@ -66,7 +66,7 @@ def export_data_set(data_dir: Path, exam_ids: Sequence[str], out: Path) -> dict[
 
 def _labelled(exam: Row) -> Iterator[tuple[str, str, Row, str | None]]:
     """Each photo's set, folder and lesion label. The pack's own opinion labels nothing."""
-    for photo in exam["photos"]:
+    for photo in filter(lambda photo: photo["file"], exam["photos"]):
         if shows := exam["review"]["photos"].get(Path(photo["file"]).name):
             yield "sites", shows, photo, None
         own = [found for found in exam["findings"] if found["photo"] == photo["file"]]

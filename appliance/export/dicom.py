@@ -11,6 +11,7 @@ from pydicom import Dataset, FileMetaDataset, encaps, uid
 from appliance.errors import UserError
 from appliance.files import sha256
 from appliance.identity import LONGEST
+from appliance.privacy.clean import CleanFile
 from appliance.records.keys import canonical
 from appliance.records.tables import Row
 from appliance.wording import title
@@ -20,7 +21,7 @@ _UPPER_GI = ("110861005", "SCT", "Esophagus, stomach and duodenum")
 _REPORT = ("18751-8", "LN", "Endoscopy study")
 
 
-def dicom_files(exam: Row, media: Mapping[str, bytes], pdf: bytes) -> dict[str, bytes]:
+def dicom_files(exam: Row, media: Mapping[str, CleanFile], pdf: bytes) -> dict[str, bytes]:
     files = {}
     for name, dataset in datasets(exam, media, pdf).items():
         dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
@@ -28,7 +29,7 @@ def dicom_files(exam: Row, media: Mapping[str, bytes], pdf: bytes) -> dict[str, 
     return files
 
 
-def datasets(exam: Row, media: Mapping[str, bytes], pdf: bytes) -> dict[str, Dataset]:
+def datasets(exam: Row, media: Mapping[str, CleanFile], pdf: bytes) -> dict[str, Dataset]:
     """A PACS files by what these say, so an identity that nobody confirmed is left out."""
     case = exam["case"]
     if not (case and case["confirmed"]):

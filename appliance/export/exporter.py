@@ -1,8 +1,8 @@
 """Writes exams to a bundle, in each of the formats asked for."""
 
-import fcntl
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from appliance.errors import UserError
 from appliance.export import bundle
 from appliance.export.document import outward, with_file_names
 from appliance.export.tables import CSV_FILES, csv_files
-from appliance.files import descriptor_of, sha256
+from appliance.files import sha256
+from appliance.privacy.clean import CleanFile
 from appliance.records import chain
 from appliance.records.journal import now, open_journal
-from appliance.records.keys import PSEUDONYM_KEY, Pseudonyms
+from appliance.records.keys import PSEUDONYM_KEY, Pseudonyms, pseudonym_keys
+from appliance.records.private_rows import forget_all_wrong_patients
 from appliance.records.reader import RecordReader, read_record, stored_files
 from appliance.records.tables import MEDIA_TABLES, Row
 from appliance.records.verify import exam_problems
@@ -28,11 +30,13 @@ FORMATS = ("pdf", "csv", "dicom")
 class Outcome:
     written: list[Path] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    unsound: list[str] = field(default_factory=list)
+    """The exams that have them."""
 
-    def raise_problems(self) -> None:
+    def raise_problems(self, of: str = "export") -> None:
         if self.problems:
             more = f", and {len(self.problems) - 1} more problems" * (len(self.problems) > 1)
-            raise UserError(f"the export is not whole: {self.problems[0]}{more}; see `verify`")
+            raise UserError(f"the {of} is not whole: {self.problems[0]}{more}; see `verify`")
 
 
 class Exporter:
@@ -47,35 +51,63 @@ class Exporter:
         self._data_dir, self._identified, self._formats = data_dir, identified, sorted(formats)
         with open_journal(data_dir) as journal:  # which seals a record from an earlier version
             self.key = journal.key
+            forget_all_wrong_patients(journal)
         self._pseudonyms = Pseudonyms(data_dir)
 
-    def export(self, exam_ids: Sequence[str], out: Path, recheck: bool = True) -> Outcome:
-        """Exams that are already there as they stand are left; with `recheck`, only if sound."""
+    def export(
+        self,
+        exam_ids: Sequence[str],
+        out: Path,
+        recheck: Container[str] | None = None,
+        lost: Mapping[str, str] | None = None,
+    ) -> Outcome:
+        """Exams that are already there as they stand are left, if they are still sound.
+
+        Only those to `recheck` are hashed for that, if it is given. `lost` has the hashes of
+        manifests that should be there and are not.
+        """
         outcome = Outcome()
         try:
-            out.mkdir(mode=0o700 if self._identified else 0o777, parents=True, exist_ok=True)
-            with descriptor_of(out) as descriptor:
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            with bundle.locked(out, private=self._identified):
                 self._claim(out)
+                bundle.tidy(out)
                 for exam_id in track(exam_ids, "Exporting"):
-                    outcome.problems += self._export_exam(exam_id, out / exam_id, recheck)
+                    hashed = recheck is None or exam_id in recheck
+                    if problems := self._export_exam(exam_id, out / exam_id, hashed):
+                        outcome.problems += problems
+                        outcome.unsound.append(exam_id)
                     outcome.written.append(out / exam_id / bundle.EXAM)
-                self._write_top(out)
+                self._write_top(out, lost or {})
         except OSError as error:
             raise UserError(f"cannot export to {out}: {error.strerror}; check that disk") from error
         return outcome
 
-    def export_all(self, place: Path, recheck: bool) -> Outcome:
-        """The whole record, into this box's own folder there."""
+    @classmethod
+    def rewrite_tables(cls, data_dir: Path, out: Path) -> None:
+        """Under its lock, so that the CSV files keep nothing that their exams have lost."""
+        manifest = bundle.read_manifest(out) or {}
+        if manifest.get("identified") and "exams.csv" in manifest["files"]:
+            exporter = cls(data_dir, identified=True, backup=PSEUDONYM_KEY in manifest["files"])
+            amended = out.glob(f"*/{bundle.AMENDMENT}")
+            changed_s = max((path.stat().st_mtime for path in amended), default=0)
+            if manifest["signer"] != exporter.key.public:
+                for name in CSV_FILES if changed_s else ():
+                    (out / name).unlink(missing_ok=True)
+            elif changed_s >= (out / bundle.MANIFEST).stat().st_mtime:
+                exporter._write_top(out, {})
+
+    def export_all(self, place: Path) -> Outcome:
+        """What this box's own folder there lacks of the whole record."""
         with read_record(self._data_dir) as record:
             exam_ids = record.ids()
-        return self.export(exam_ids, bundle.own_folder(place, self.key), recheck)
+        return self.export(exam_ids, bundle.own_folder(place, self.key), recheck=())
 
     def _claim(self, out: Path) -> None:
-        if not (out / bundle.MANIFEST).exists():
+        # A backup's folder bears the box's name, so a manifest there that has rotted is ours.
+        if not (bundle.read_manifest(out) if self._backup else (out / bundle.MANIFEST).exists()):
             if taken := [name for name in CSV_FILES if (out / name).exists()]:
                 raise UserError(f"{out} has a {taken[0]} of its own; choose another folder")
-            self._write_top(out)
+            self._write_top(out, {})
         manifest = bundle.read_manifest(out)
         if not manifest or manifest["signer"] != self.key.public or "exam" in manifest:
             raise UserError(
@@ -97,7 +129,7 @@ class Exporter:
             if good and about.items() <= there.items():
                 return []
             problems = exam_problems(record, exam_id, self.key.public, self._data_dir)
-            if good and there["head"] not in hashes:
+            if good and there["head"] not in hashes and _has_more(folder, record, exam_id):
                 problems.append(
                     f"exam {exam_id}: the copy in {folder} has rows that the record lacks"
                 )
@@ -118,15 +150,15 @@ class Exporter:
         rows = record.rows(exam_id)
         media = stored_files((row for table in MEDIA_TABLES for row in rows[table]), self._data_dir)
         current = {row["file"] for table in MEDIA_TABLES for row in exam[table]}
-        files = {
+        files: dict[str, bytes] = {
             ("" if file in current else "earlier/") + Path(file).name: content
             for file, content in media.items()
         }
         private = record.private(exam_id) if self._identified else None
-        files[bundle.RECORD] = _json(
+        files[bundle.RECORD] = bundle.as_json(
             {"rows": rows, "links": record.links(exam_id), "private": private}
         )
-        files[bundle.EXAM] = _json(with_file_names(exam, set(media)), indent=2)
+        files[bundle.EXAM] = bundle.as_json(with_file_names(exam, set(media)), indent=2)
         try:
             for name, content in self._rendered(exam, media):
                 files[name] = content
@@ -136,7 +168,7 @@ class Exporter:
         bundle.write_exam_folder(folder, self.key, about | {"whole": whole, "at": now()}, files)
         return problems
 
-    def _rendered(self, exam: Row, media: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    def _rendered(self, exam: Row, media: dict[str, CleanFile]) -> Iterator[tuple[str, bytes]]:
         if not {"pdf", "dicom"} & set(self._formats):
             return
         from appliance.export.dicom import dicom_files  # these are slow to import
@@ -148,24 +180,25 @@ class Exporter:
         if "dicom" in self._formats:
             yield from ((f"dicom/{n}", data) for n, data in dicom_files(exam, media, pdf).items())
 
-    def _write_top(self, out: Path) -> None:
+    def _write_top(self, out: Path, lost: Mapping[str, str]) -> None:
         """It covers every exam of ours that is there, from this export or an earlier one."""
-        hashes, exams = {}, []
+        hashes, exams = {f"{name}/{bundle.MANIFEST}": lost[name] for name in lost}, []
         ours = self.key.public, self._identified
         tabled = "csv" in self._formats or (out / "exams.csv").exists()
         for path in sorted(out.glob(f"[!.]*/{bundle.MANIFEST}")):
             found = bundle.read_manifest(path.parent) or {}
             if "exam" in found and (found["signer"], found["identified"]) == ours:
                 hashes[f"{path.parent.name}/{path.name}"] = sha256(path.read_bytes())
-                exam, signed = path.with_name(bundle.EXAM), found["files"][bundle.EXAM]
-                if tabled and exam.is_file() and sha256(exam.read_bytes()) == signed:
+                amended = bundle.read_amendment(path.parent)["files"].get(bundle.EXAM, ())
+                exam, signed = path.with_name(bundle.EXAM), [found["files"][bundle.EXAM], *amended]
+                if tabled and exam.is_file() and sha256(exam.read_bytes()) in signed:
                     exams.append(exam)
         files = {"exam.schema.json": bundled.EXAM_SCHEMA.read_bytes()}
         if exams:
             files |= csv_files(json.loads(exam.read_bytes()) for exam in exams)
         # So that a restored record gives the same pseudonyms. It unmasks them, so no export has it.
         if self._backup:
-            files[PSEUDONYM_KEY] = (self._data_dir / PSEUDONYM_KEY).read_bytes()
+            files |= {path.name: path.read_bytes() for path in pseudonym_keys(self._data_dir)}
         hashes |= {name: sha256(content) for name, content in files.items()}
         about = {"identified": self._identified, "at": now()}
         files[bundle.MANIFEST] = bundle.signed_manifest(self.key, about, hashes)
@@ -173,5 +206,11 @@ class Exporter:
             bundle.write_read_back(out / name, content, out / name)
 
 
-def _json(document: Row, indent: int | None = None) -> bytes:
-    return json.dumps(document, indent=indent, ensure_ascii=False, default=repr).encode() + b"\n"
+def _has_more(copy: Path, record: RecordReader, exam_id: str) -> bool:
+    """A restore seals an exam's rows anew, so it is the rows that are compared."""
+    try:
+        theirs = chain.sealed_digests(json.loads((copy / bundle.RECORD).read_bytes())["links"])
+    except (OSError, ValueError, LookupError):
+        return False  # it is no good copy after all
+    ours = chain.sealed_digests(record.links(exam_id))
+    return any(Counter(digests) - Counter(ours[table]) for table, digests in theirs.items())

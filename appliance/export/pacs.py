@@ -12,7 +12,7 @@ from appliance.export.report import report_pdf
 from appliance.peers import PLAIN, associated
 from appliance.records.desk import open_desk
 from appliance.records.keys import DeviceKey, Pseudonyms
-from appliance.records.reader import read_record, stored_file
+from appliance.records.reader import read_record, stored_files
 from appliance.records.review_state import is_withdrawn
 from appliance.records.reviews import amending
 from appliance.records.tables import Row
@@ -77,7 +77,7 @@ def _send(folder: Path, exam_id: str, settings: DicomSettings) -> str | None:
             return reason
         if problems := exam_problems(record, exam_id, DeviceKey(folder).public, folder):
             raise UserError(f"{problems[0]}; see `verify`")
-    media = {photo["file"]: stored_file(photo, folder) or b"" for photo in exam["photos"]}
+    media = stored_files(exam["photos"], folder)
     instances = datasets(exam, media, report_pdf(exam, media)).values()
     with associated(settings.title, settings.pacs, "pacs", _CONTEXTS) as association:
         for instance in instances:

@@ -12,6 +12,7 @@ from appliance.anatomy import REGIONS
 from appliance.export import fonts
 from appliance.export.sheet import GREY, INK, RULE, Colour, Sheet
 from appliance.geometry import Box, place, shrink
+from appliance.privacy.clean import CleanFile
 from appliance.records import narrative
 from appliance.records.review_state import final_sites
 from appliance.records.tables import Row
@@ -32,7 +33,7 @@ Tile = tuple[str | None, str, str, Box | None]
 """A photo's file, its heading, its caption, and a box to draw on it."""
 
 
-def report_pdf(exam: Row, media: Mapping[str, bytes]) -> bytes:
+def report_pdf(exam: Row, media: Mapping[str, CleanFile]) -> bytes:
     page, sites = _Report(exam, media), final_sites(exam)
     page.opening(sites)
     page.heading("Findings")
@@ -57,19 +58,9 @@ def report_pdf(exam: Row, media: Mapping[str, bytes]) -> bytes:
                 [f"{title(state.replace('_', ' '))}: {'; '.join(named)}."],
                 "B" * (state == "not_seen"),
             )
-    if own := [photo for photo in exam["photos"] if photo["occasion"] in ("freeze", "bookmark")]:
+    if own := narrative.own_pictures(exam):
         page.heading("The endoscopist's own pictures")
-        page.tiles(
-            [
-                (
-                    p["file"],
-                    f"{title(p['occasion'])} at {clock(p['time_s'])}",
-                    title(p["region"] or ""),
-                    None,
-                )
-                for p in own
-            ]
-        )
+        page.tiles([(photo["file"], *narrative.own_picture(photo), None) for photo in own])
     page.heading("Timeline")
     page.lines(f"{clock(time_s)}    {words}" for time_s, words in narrative.timeline(exam))
     page.heading("Limits of this report")
@@ -94,7 +85,7 @@ def _site_caption(site: Row) -> str:
 
 
 class _Report(Sheet):
-    def __init__(self, exam: Row, media: Mapping[str, bytes]) -> None:
+    def __init__(self, exam: Row, media: Mapping[str, CleanFile]) -> None:
         known_as = narrative.particulars(exam)["Accession"], f"exam {exam['id'][:8]}"
         super().__init__("Gastroscopy record", known_as, json.dumps(exam, ensure_ascii=False))
         self._exam, self._media = exam, media

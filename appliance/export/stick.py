@@ -7,6 +7,7 @@ from pathlib import Path
 
 from appliance.errors import UserError
 from appliance.export.bundle import own_folder
+from appliance.export.erasing import finish_erasures
 from appliance.export.exporter import Exporter, Outcome
 from appliance.files import sha256, write_synced
 from appliance.records.desk import open_desk
@@ -42,7 +43,9 @@ def enrolled_in(data_dir: Path, roots: Iterable[str]) -> Iterator[tuple[Path, st
 
 
 def export_to(data_dir: Path, mount: Path, identified: bool) -> Outcome:
-    outcome = Exporter(data_dir, identified).export_all(mount, recheck=False)
+    outcome = Exporter(data_dir, identified).export_all(mount)
+    if identified:  # the stick may hold exams that retention has since removed from the box
+        outcome.problems += finish_erasures(data_dir, [mount])
     if not (mount / _token_name(data_dir)).exists():  # its mount point can outlast it
         raise UserError("the stick was taken out too soon; insert it again")
     return outcome

@@ -21,6 +21,9 @@ class Engine:
         outputs = run_checked(self.backend, picture=graph_input(pixels))
         return decode(outputs, self.manifest)
 
+    def presence_of(self, pixels: Image) -> Presence:
+        return self._judge(pixels, self.read(pixels))[0]
+
     def observe(
         self, picture: Picture | Signal, time_s: float, history: History | None = None
     ) -> Observation:
@@ -36,12 +39,7 @@ class Engine:
             if history:
                 history.forget()
             raise
-        presence, probably_inside = judge_presence(
-            picture.pixels,
-            reading,
-            self.abilities.presence,
-            self.manifest.thresholds["familiarity"],
-        )
+        presence, probably_inside = self._judge(picture.pixels, reading)
         sharpness, legible = clarity(picture.pixels, picture.grey)
         return Observation(
             time_s=time_s,
@@ -60,3 +58,7 @@ class Engine:
             foreign=reading.site.get(OTHER, 0.0),
             lesions=described(lesions, picture.pixels, reading, self.manifest.thresholds),
         )
+
+    def _judge(self, pixels: Image, reading: Reading) -> tuple[Presence, bool]:
+        least_familiarity = self.manifest.thresholds["familiarity"]
+        return judge_presence(pixels, reading, self.abilities.presence, least_familiarity)

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from appliance import bundled
 from appliance.errors import UserError
 from appliance.inference.characteriser import start_experts
 from appliance.inference.networks import start_networks
@@ -12,12 +13,17 @@ from appliance.inference.pack import MOST_PACK_MB, Pack, load_pack, refuse_over
 from appliance.settings import Settings
 
 
-def install_pack(folder: Path, settings: Settings) -> Pack:
+def install_pack(folder: Path, settings: Settings, force: bool = False) -> Pack:
     """The link moves last and in one step, so a failure leaves the active pack as it was."""
     pack = load_pack(folder)
     if not pack.manifest.evidence:
         raise UserError(
             f"the pack at {folder} has no evidence, so all is off; run `engines evaluate`"
+        )
+    if pack.manifest.abilities.are_none and not force:
+        raise UserError(
+            f"every output of the pack at {folder} is off, so the box would show nothing; "
+            "see its card, or add --force"
         )
     files = [path for path in folder.rglob("*") if path.is_file()]  # cards too, which are unlisted
     refuse_over(MOST_PACK_MB, folder, sum(path.stat().st_size for path in files))
@@ -45,3 +51,10 @@ def install_pack(folder: Path, settings: Settings) -> Pack:
     except OSError as error:
         raise UserError(f"cannot install into {link.parent}: {error}; check the disk") from error
     return load_pack(home)
+
+
+def return_to_starter(settings: Settings) -> Pack:
+    """With no link, the box uses the starter pack of whichever release is installed."""
+    pack = load_pack(bundled.STARTER_PACK)
+    settings.active_pack_link.unlink(missing_ok=True)
+    return pack

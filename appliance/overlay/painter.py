@@ -34,7 +34,7 @@ _PHASES = {
     Phase.READY: ("Ready. The exam starts at insertion", ink.TEXT),
     Phase.STANDING_BY: ("Standing by", ink.MUTED),
     Phase.WITHDRAWN: ("Scope withdrawn. The exam ends in {}", ink.MISSING),
-    Phase.WAITING: ("Exam on hold until the anatomy is recognised", ink.MISSING),
+    Phase.WAITING: ("Exam on hold until the anatomy is in view", ink.MISSING),
     Phase.ENDED: ("Exam ended. Ready for the next", ink.TEXT),
 }
 _STANDING_BY = "Standing by", "No oesophagus or stomach in sight. Nothing is stored"
@@ -160,6 +160,8 @@ class Painter:
             parts["Pedal"] = health.pedal
         if self._setup.has_barcode:
             parts["Barcode"] = health.barcode
+        if health.service:
+            parts["Service"] = health.service
         for name, fault in reversed(parts.items()):
             at = right, _FOOTER.centery
             if fault:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from appliance.capture.screen import Picture
-from appliance.capture.stillness import Watch
 from appliance.exam.events import Characterised
 from appliance.exam.observation import Observation, Signal
 from appliance.exam.view import View
 from appliance.geometry import Image
+from appliance.privacy.gate import Candidate
 
 HEAT_SIZE = (340, 340)
 STALLED = "Analysis has stopped"
@@ -24,10 +24,11 @@ class Health:
     pedal: str | None = None
     barcode: str | None = None
     monitor: str | None = None
+    service: str | None = None
 
     @property
     def faults(self) -> list[str]:
-        devices = self.monitor, self.lamp, self.pedal, self.barcode
+        devices = self.monitor, self.lamp, self.pedal, self.barcode, self.service
         return list(filter(None, (self.analysis, self.record, self.video, *devices)))
 
 
@@ -43,7 +44,9 @@ class Scene:
     view: View
     seen: Observation
     picture: Picture | None
-    watch: Watch
+    """For the monitor alone."""
+    candidate: Candidate | None
+    """The same, for whatever stores or serves it."""
     health: Health
     received_s: float | None
     """When its frame was decoded, or None if no frame came."""

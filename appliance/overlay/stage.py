@@ -3,10 +3,9 @@
 import cv2
 import numpy as np
 
-from appliance.capture.layout import Layout
 from appliance.capture.screen import Picture
 from appliance.exam.findings import Mark
-from appliance.exam.observation import Signal
+from appliance.exam.observation import Presence, Signal
 from appliance.exam.view import IDLE
 from appliance.geometry import Image, Size, place, size_of
 from appliance.overlay import canvas as ink
@@ -20,12 +19,13 @@ _MARK_GAP = 14  # between a lesion and its mark, which must not cover it
 _NO_PICTURE = {
     Signal.NONE: ("No signal", "Check the video cable and the processor"),
     Signal.BARS: ("Colour bars", "The processor is sending no picture"),
+    Signal.LOOPED: ("The video is repeating", "Check the capture card and the processor"),
 }
 
 
-def fitted(layout: Layout) -> Size:
-    scale = min(AREA.width / layout.size[0], AREA.height / layout.size[1])
-    return round(layout.size[0] * scale), round(layout.size[1] * scale)
+def fitted(size: Size) -> Size:
+    scale = min(AREA.width / size[0], AREA.height / size[1])
+    return round(size[0] * scale), round(size[1] * scale)
 
 
 class Stage:
@@ -36,7 +36,7 @@ class Stage:
 
     def prepare(self, picture: Picture) -> None:
         """Put the next picture in place, so that only its marks are left to `draw`."""
-        if (size := fitted(picture.layout)) == self._showing:
+        if (size := fitted(picture.layout.size)) == self._showing:
             picture.layout.cut(picture.frame.screen, size, into=self._pixels(_centred(size)))
             self._prepared = picture
 
@@ -127,7 +127,7 @@ def _centred(size: Size) -> Rect:
 
 
 def _size_shown(picture: Picture | Image) -> Size:
-    return fitted(picture.layout) if isinstance(picture, Picture) else size_of(picture)
+    return fitted(picture.layout.size) if isinstance(picture, Picture) else size_of(picture)
 
 
 def _on_canvas(mark: Mark, area: Rect) -> Rect:
@@ -156,8 +156,8 @@ def _explanation(scene: Scene, rest: tuple[str, str] | None) -> tuple[str, str, 
     if rest:
         return *rest, ink.MUTED
     why = (
-        "Not yet checked for text"
-        if scene.watch.inside
+        "It has not passed the privacy checks"
+        if scene.seen.presence is Presence.INSIDE
         else "Only views inside the body are stored"
     )
     return "Picture withheld", why, ink.MUTED

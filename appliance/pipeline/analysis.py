@@ -1,18 +1,16 @@
 """All that happens to a frame between capture and drawing."""
 
 import json
-from dataclasses import asdict, dataclass
-from functools import partial
+import threading
+from dataclasses import asdict, dataclass, replace
 from typing import TextIO
 
 from appliance.capture.frame import Frame, Source
 from appliance.capture.profile import load_profile
-from appliance.capture.redaction import Redactor
 from appliance.capture.screen import Picture, Screen
-from appliance.capture.stillness import StillnessWatcher
-from appliance.exam.events import ExamEnded, ExamStarted, Status
+from appliance.exam.events import Event, ExamEnded, ExamStarted, Status
 from appliance.exam.exam import Exam
-from appliance.exam.observation import Observation, Signal
+from appliance.exam.observation import Observation, Presence, Signal
 from appliance.exam.stills import StillsExam
 from appliance.exam.view import Phase
 from appliance.overlay.monitor import Monitor
@@ -26,18 +24,26 @@ from appliance.pipeline.faults import FaultLog
 from appliance.pipeline.observer import Observer
 from appliance.pipeline.pace import Pace
 from appliance.pipeline.report import frame_report, rounded
+from appliance.pipeline.slot import SlotClosedError
 from appliance.pipeline.timings import Timings
 from appliance.pipeline.window import Window
+from appliance.privacy.gate import Candidate, Gate
 from appliance.protocol import Protocol
 from appliance.records.recorder import Recorder
 from appliance.settings import Settings
 from appliance.signals.alerts import lamps_for, sound_for
 from appliance.signals.beacon import Beacon
 from appliance.signals.device import DeviceThread
+from appliance.workers import Worker
 
 _OVERLOADED = "The box is overloaded: lesions may be missed"
 _HOPELESS_S = 30.0
-_VIDEO_FAULTS = {Signal.NONE: "No signal", Signal.BARS: "Colour bars"}
+_LONGEST_STEP_S = 2.0
+_VIDEO_FAULTS = {
+    Signal.NONE: "No signal",
+    Signal.BARS: "Colour bars",
+    Signal.LOOPED: "The video is repeating itself",
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class Analysis:
         observer: Observer,
         consultant: Consultant,
         controls: Controls,
-        redactor: Redactor,
+        gate: Gate,
         recorder: Recorder,
         devices: Devices,
         frame_log: TextIO | None = None,
@@ -75,18 +81,18 @@ class Analysis:
             if source.rate_hz
             else StillsExam(settings.exam, engine.abilities, protocol)
         )
-        self._watcher = StillnessWatcher()
-        self._new_album = partial(
-            Album, recorder, redactor, engine.abilities, source.origin == "simulated"
-        )
-        self._album, self._early_photos = self._new_album(), EarlyPhotos()
+        self._gate, self._early_photos = gate, EarlyPhotos()
+        self._album = Album(recorder, engine.abilities)
+        self._turn, self._finished = threading.Lock(), False
+        self.watched: list[Worker] = [devices.window.device] if devices.window else []
+        """Threads that have no part of their own on the screen."""
         self._pace, self.faults, self.timings = Pace(), FaultLog(recorder), Timings()
         self.latest: Scene | None = None
 
     @property
     def needs_a_restart(self) -> bool:
         """Some faults of a GPU last as long as the process. No exam is given up for that."""
-        at_rest = not (self._exam.running or self._recorder.is_stuck)
+        at_rest = not (self._exam.running or self._recorder.has_unsaved_rows)
         return at_rest and self._observer.failing_for_s > _HOPELESS_S
 
     def receive(self, frame: Frame) -> Arrival:
@@ -121,36 +127,55 @@ class Analysis:
         return self._conclude(self._observer.observe(Signal.NONE, time_s), None, None)
 
     def finish(self, status: Status, reason: str) -> None:
-        self._album.close()
-        self.faults.end_exam()
-        self._recorder.add(self._exam.end(status, reason))
+        """An exam whose thread hangs in mid-step is left open, and the next start closes it."""
+        self._finished = True
+        if self._turn.acquire(timeout=_LONGEST_STEP_S):
+            try:
+                self._record(self._exam.end(status, reason))
+            finally:
+                self._turn.release()
 
     def _conclude(
         self, seen: Observation, shown: Picture | None, received_s: float | None
     ) -> Scene:
-        picture = shown if seen.has_picture else None  # one that was not read is never stored
-        lamp, health = self._devices.lamp, self._health(seen)
-        fault = next(iter(health.faults), None)
-        events = self._exam.step(seen, self.controls.step(seen.time_s), fault)
-        if any(isinstance(event, ExamEnded) for event in events):
-            self._album.close()
+        with self._turn:
+            if self._finished:  # it was given up for hung, and has come back
+                raise SlotClosedError
+            return self._advance(seen, shown, received_s)
+
+    def _record(self, events: list[Event]) -> list[Event]:
+        """An exam's last pictures go before its end. Returns the events from that end on."""
+        ends = [n for n, event in enumerate(events) if isinstance(event, ExamEnded)]
+        if ends:
+            last, events = events[: ends[0]], events[ends[0] :]
+            self._recorder.add(last)
+            self._album.close(last)
             self._early_photos.forget()
             self.faults.end_exam()
         self._recorder.add(events)
-        view, watch = self._exam.view, self._watcher.step(picture, seen.presence, seen.time_s)
+        return events
+
+    def _advance(self, seen: Observation, shown: Picture | None, received_s: float | None) -> Scene:
+        picture = shown if seen.has_picture else None  # one that was not read is never stored
+        candidate = self._gate.step(None if self._stills else picture, seen.presence, seen.time_s)
+        seen = _as_the_gate_has_it(seen, candidate)
+        lamp, health = self._devices.lamp, self._health(seen)
+        fault = next(iter(health.faults), None)
+        events = self._record(self._exam.step(seen, self.controls.step(seen.time_s), fault))
+        view = self._exam.view
         if any(isinstance(event, ExamStarted) for event in events):
-            self._album = self._new_album()
+            self._album = Album(self._recorder, self._abilities)
             self._consultant.begin_exam()
             self.controls.begin_exam()
         magnified = self.controls.magnified
-        for answer in self._consultant.step(view, seen, picture, watch, magnified):
+        for answer in self._consultant.step(view, seen, picture, candidate, magnified):
             self._recorder.add([answer.event])
             self._album.offer(answer)
         on_route, waiting = self._exam.on_route, self._exam.awaiting_credit
-        for photo in self._early_photos.step(waiting, on_route, picture, watch, events):
-            self._album.add_checked(*photo)
+        for photo in self._early_photos.step(waiting, on_route, candidate, events):
+            self._recorder.add_photo(*photo)
         if self._exam.running:
-            self._album.step(view, on_route, picture, watch, events)
+            self._album.step(view, on_route, candidate, events)
         if self._exam.running and view.phase is Phase.RUNNING:
             self.faults.note(health, view.elapsed_s)
         if lamp:
@@ -159,7 +184,7 @@ class Analysis:
                 lamp.play(sound)
         verdicts, notice = self._consultant.verdicts, self.controls.notice or self._recorder.warning
         self.latest = scene = Scene(
-            view, seen, shown, watch, health, received_s, verdicts, magnified, notice,
+            view, seen, shown, candidate, health, received_s, verdicts, magnified, notice,
             self.controls.console,
         )  # fmt: skip
         if self._devices.window:
@@ -176,4 +201,13 @@ class Analysis:
             pedal=devices.pedal.fault if devices.pedal else None,
             barcode=devices.barcode.fault if devices.barcode else None,
             monitor=devices.monitor.fault if devices.monitor else None,
+            service=next(filter(None, (worker.fault for worker in self.watched)), None),
         )
+
+
+def _as_the_gate_has_it(seen: Observation, candidate: Candidate | None) -> Observation:
+    """A second opinion of presence keeps two patients apart, just as it keeps a face out."""
+    if not candidate or seen.presence is not Presence.INSIDE or candidate.presence is seen.presence:
+        return seen
+    unsure = candidate.presence is Presence.UNSURE
+    return replace(seen, presence=candidate.presence, probably_inside=unsure, clear=False)

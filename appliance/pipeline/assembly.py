@@ -13,11 +13,11 @@ from typing import Any, Protocol, TextIO, TypeVar
 import cv2
 
 from appliance.capture.frame import Source
-from appliance.capture.redaction import Redactor
 from appliance.errors import UserError
 from appliance.inference.characteriser import start_experts
 from appliance.inference.networks import Networks, start_networks
 from appliance.inference.pack import Pack, load_pack
+from appliance.inference.second_opinion import second_opinion_for
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter, Setup
 from appliance.overlay.video import AnnotatedVideo
@@ -27,6 +27,7 @@ from appliance.pipeline.controls import Controls
 from appliance.pipeline.loop import Loop
 from appliance.pipeline.observer import Observer
 from appliance.pipeline.window import Window
+from appliance.privacy.gate import Gate
 from appliance.protocol import load_protocol
 from appliance.records.entries import Provenance
 from appliance.records.recorder import Recorder
@@ -35,6 +36,7 @@ from appliance.settings import Settings
 from appliance.signals.barcode import start_barcode
 from appliance.signals.beacon import Beacon
 from appliance.signals.pedal import start_pedal
+from appliance.workers import Worker
 
 
 class _Closable(Protocol):
@@ -60,6 +62,8 @@ class Pipeline:
     loop: Loop
     writer: RecordWriter
     over_time: str
+    watched: list[Worker]
+    """A fault of any thread that is added here shows on the screen."""
 
     @contextmanager
     def stopping_on_signals(self) -> Iterator[None]:
@@ -97,7 +101,7 @@ def assemble(
     cv2.setNumThreads(1)  # the stages already run side by side
     sys.setswitchinterval(_SWITCH_S)
     pack, protocol = pack or load_pack(settings.pack), load_protocol(settings.exam.protocol)
-    experts, redactor, grades = start_experts(pack), Redactor(), pack.manifest.grades
+    experts, grades = start_experts(pack), pack.manifest.grades
     controls, record_only = controls or Controls(), settings.exam.record_only
 
     def provenance(networks: Networks) -> Provenance:
@@ -118,7 +122,8 @@ def assemble(
             return part
 
         observer = kept(Observer(start_networks(pack, settings), restart if realtime else None))
-        writer = kept(RecordWriter(settings.data_dir, provenance(observer.networks), patient))
+        gate = Gate(second_opinion_for(pack), source.origin == "simulated")
+        writer = RecordWriter(settings.data_dir, provenance(observer.networks), patient)
         recorder = kept(Recorder(writer, settings.storage, _RECORD_NICENESS * realtime))
         frame_log = kept(_open_log(sinks.frame_log)) if sinks.frame_log else None
         devices = Devices(monitor=sinks.monitor)
@@ -134,7 +139,7 @@ def assemble(
             )
         consultant = kept(Consultant(experts, threaded=realtime))
         analysis = Analysis(
-            settings, protocol, source, observer, consultant, controls, redactor, recorder, devices,
+            settings, protocol, source, observer, consultant, controls, gate, recorder, devices,
             frame_log,
         )  # fmt: skip
         setup = Setup(
@@ -146,13 +151,11 @@ def assemble(
             has_barcode=devices.barcode is not None,
             record_only=record_only,
         )
-        video = (
-            AnnotatedVideo(sinks.video, setup, source.rate_hz, redactor) if sinks.video else None
-        )
+        video = AnnotatedVideo(sinks.video, setup, source.rate_hz) if sinks.video else None
         loop = Loop(source, analysis, Painter(setup), realtime, sinks.monitor, video)
         gc.freeze()  # or a full collection walks every imported module, and drops frames
         stack.callback(gc.unfreeze)
-        yield Pipeline(loop, writer, observer.networks.history.method)
+        yield Pipeline(loop, writer, observer.networks.history.method, analysis.watched)
 
 
 def _open_log(path: Path) -> TextIO:

@@ -2,13 +2,11 @@
 
 import math
 import queue
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from appliance.capture.screen import Picture
-from appliance.capture.stillness import Watch
 from appliance.exam.events import Characterised, finding_subject
 from appliance.exam.observation import Observation, Signal
 from appliance.exam.opinions import Opinion
@@ -18,7 +16,9 @@ from appliance.inference.characteriser import WHOLE_PICTURE, Expert, crop
 from appliance.overlay.heat import activation, with_heat
 from appliance.overlay.scene import HEAT_SIZE, Verdict
 from appliance.pipeline.slot import Slot, SlotClosedError
-from appliance.priority import lower_thread
+from appliance.priority import LOWEST
+from appliance.privacy.gate import Candidate
+from appliance.workers import Worker
 
 _SAMPLE_EVERY_S = 0.25
 _MOST_FRAMES = 64
@@ -30,7 +30,7 @@ class Sample:
     """A picture as it first came, before anything could be typed over a freeze."""
 
     picture: Picture
-    watch: Watch
+    candidate: Candidate
     view: View
     sharpness: float
 
@@ -67,11 +67,15 @@ class Consultant:
         self._experts = [expert for expert in experts if expert.task.evidence.grade != "off"]
         self._jobs: Slot[_Job] = Slot()
         self._answers: queue.SimpleQueue[tuple[_Opinions, Answer]] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._work, name="characterise")
-        self.fault: str | None = None
+        self._worker = Worker("characterisation", self._work, heavy=True, niceness=LOWEST)
+        self._threaded, self._failure = threaded, ""
         self.begin_exam()
         if threaded and self._experts:
-            self._thread.start()
+            self._worker.start()
+
+    @property
+    def fault(self) -> str | None:
+        return self._failure or self._worker.fault
 
     def begin_exam(self) -> None:
         self._opinions: _Opinions = {}
@@ -83,13 +87,18 @@ class Consultant:
         self.verdicts: tuple[Verdict, ...] = ()
 
     def step(
-        self, view: View, seen: Observation, picture: Picture | None, watch: Watch, magnified: bool
+        self,
+        view: View,
+        seen: Observation,
+        picture: Picture | None,
+        candidate: Candidate | None,
+        magnified: bool,
     ) -> list[Answer]:
         """Ask about this frame if it will do, and collect what has been answered since the last."""
         if not self._experts:
             return []
-        if picture and not picture.repeat:
-            self._sample = Sample(picture, watch, view, seen.sharpness)
+        if picture and candidate and not picture.repeat:
+            self._sample = Sample(picture, candidate, view, seen.sharpness)
         steady = seen.steady or seen.signal is Signal.FROZEN
         self._views += steady and not self._steady
         self._steady = steady
@@ -106,8 +115,7 @@ class Consultant:
 
     def close(self) -> None:
         self._jobs.close()
-        if self._thread.is_alive():
-            self._thread.join()
+        self._worker.close()
 
     def _questions(self, view: View, seen: Observation, magnified: bool) -> list[_Question]:
         questions = []
@@ -139,7 +147,7 @@ class Consultant:
         if questions:
             self._sample, self._sampled_s = None, time_s  # a frozen picture counts once
             job = sample, questions, self._opinions
-            (self._jobs.put if self._thread.is_alive() else self._answer)(job)
+            (self._jobs.put if self._threaded else self._answer)(job)
 
     def _collect(self) -> list[Answer]:
         answers = []
@@ -155,11 +163,13 @@ class Consultant:
                 } | {(event.task, event.subject): Verdict(event, answer.shown)}
         return answers
 
-    def _work(self) -> None:
-        lower_thread()
+    def _work(self, worker: Worker) -> None:
         with suppress(SlotClosedError):
-            while job := self._jobs.take():
-                self._answer(job)
+            while True:
+                with worker.waiting():
+                    job = self._jobs.take()
+                if job:
+                    self._answer(job)
 
     def _answer(self, job: _Job) -> None:
         sample, questions, opinions = job
@@ -168,9 +178,9 @@ class Consultant:
             for question in questions:
                 self._answers.put((opinions, _judge(question, sample, pixels, opinions)))
         except Exception as error:  # whatever it is, the exam goes on without this opinion
-            self.fault = f"Characterisation failed: {' '.join(str(error).split())}"
+            self._failure = f"Characterisation failed: {' '.join(str(error).split())}"
         else:
-            self.fault = None
+            self._failure = ""
 
 
 def _judge(question: _Question, sample: Sample, pixels: Image, opinions: _Opinions) -> Answer:

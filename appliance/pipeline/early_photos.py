@@ -4,15 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from appliance.anatomy import STATIONS
-from appliance.capture.screen import Picture
-from appliance.capture.stillness import Escrow, Watch
 from appliance.exam.events import Event, SiteChanged
 from appliance.exam.observation import Observation
 from appliance.exam.photos import Shot, site_quality
-from appliance.geometry import Array
-
-Photo = tuple[Shot, Picture, Array]
-"""With the mask of what lies over the picture."""
+from appliance.privacy.clean import CleanPicture
+from appliance.privacy.gate import Candidate, decided
 
 
 class EarlyPhotos:
@@ -20,19 +16,18 @@ class EarlyPhotos:
         self.forget()
 
     def forget(self) -> None:
-        self._checking: Escrow[tuple[Shot, Picture]] = Escrow()
+        self._checking: list[tuple[Shot, Candidate]] = []
         self._taken: set[str] = set()
-        self._checked: dict[str, Photo] = {}
+        self._checked: dict[str, tuple[Shot, CleanPicture]] = {}
         self._credited_s: dict[str, float] = {}
 
     def step(
         self,
         waiting: Collection[str],
         seen: Observation,
-        picture: Picture | None,
-        watch: Watch,
+        candidate: Candidate | None,
         events: Sequence[Event],
-    ) -> Iterator[Photo]:
+    ) -> Iterator[tuple[Shot, CleanPicture]]:
         """Gives the photos whose sites have been credited. `waiting` are the sites that may be."""
         if not (waiting or self._taken):
             return
@@ -41,19 +36,19 @@ class EarlyPhotos:
                 self._credited_s[event.name] = event.time_s
         if self._taken.difference(waiting, self._credited_s):
             self.forget()  # what was waiting may have been another patient's
-        for (shot, held), overlay in self._checking.release(watch):
-            if overlay is None:
-                self._taken.discard(str(shot.subject))
+        for shot, picture in decided(self._checking):
+            if picture:
+                self._checked[str(shot.subject)] = shot, picture
             else:
-                self._checked[str(shot.subject)] = shot, held, overlay
+                self._taken.discard(str(shot.subject))
         for site in self._checked.keys() & self._credited_s.keys():
-            shot, held, overlay = self._checked.pop(site)
+            shot, passed = self._checked.pop(site)
             self._taken.discard(site)
-            yield replace(shot, time_s=self._credited_s.pop(site)), held, overlay
+            yield replace(shot, time_s=self._credited_s.pop(site)), passed
         for site in set(waiting) - self._taken:
-            if picture and (quality := site_quality(seen, site)):
+            if candidate and (quality := site_quality(seen, site)):
                 shot = (
                     Shot(0, quality, station=site) if site in STATIONS else Shot(0, quality, site)
                 )
                 self._taken.add(site)
-                self._checking.hold((shot, picture), watch)
+                self._checking.append((shot, candidate))

@@ -21,6 +21,7 @@ from appliance.pipeline.display import Display
 from appliance.pipeline.pacing import paced
 from appliance.pipeline.slot import Slot, SlotClosedError
 from appliance.pipeline.timings import Durations
+from appliance.workers import Worker
 
 _TICK_S = 0.1
 _SLACK = 2  # with none, a core idles whenever one stage has a slow frame
@@ -82,17 +83,21 @@ class Loop:
 
     def run(self, on_frame: Callable[[int], None] = lambda captured: None) -> None:
         """Run to the source's end. Whatever goes wrong, the exam in progress is kept."""
-        threads = [self._start(self._capture, self._frames)]
-        threads.append(self._start(self._analyse, self._frames, self._scenes, self._for_video))
+        workers = [self._start(self._capture, self._frames)]
+        workers.append(self._start(self._analyse, self._frames, self._scenes, self._for_video))
         if self._video:
-            threads.append(self._start(self._encode, self._for_video))
+            workers.append(self._start(self._encode, self._for_video))
+            self._analysis.watched.append(workers[-1])
         self._first_drawn_s = started_s = time.perf_counter()
         self._guarded(lambda: self._draw(on_frame), self._scenes)
-        for thread in threads:
-            while thread.is_alive() and not self.stopped:
-                thread.join(_TICK_S)
-            finishing = thread.name == "encode" and not self._display.stalled
-            thread.join(None if finishing else _ABANDON_AFTER_S)
+        for worker in workers:
+            if worker is workers[-1] and self._video:
+                self._for_video.close()  # analysis would have, unless it was abandoned
+            while worker.is_alive and not self.stopped:
+                worker.beat()
+                worker.join(_TICK_S)
+            worker.beat()
+            worker.join(_ABANDON_AFTER_S)
         ended_s = time.perf_counter()
         # The first frame opens the source and loads fonts, which is start-up.
         steady = (self.drawn - 1) / (ended_s - self._first_drawn_s)
@@ -103,11 +108,14 @@ class Loop:
         if self._errors:
             raise self._errors[0]
 
-    def _start(self, work: Callable[[], None], *slots: Slot[Any]) -> threading.Thread:
+    def _start(self, work: Callable[[Worker], None], *slots: Slot[Any]) -> Worker:
+        """The screen shows a hang in capture as no signal, and one in analysis as a stall."""
         name = work.__name__.strip("_")
-        thread = threading.Thread(target=self._guarded, args=(work, *slots), name=name, daemon=True)
-        thread.start()
-        return thread
+        return Worker(
+            f"{name} stage",
+            lambda worker: self._guarded(lambda: work(worker), *slots),
+            heavy=name == "encode",
+        ).start()
 
     def _guarded(self, work: Callable[[], None], *slots: Slot[Any]) -> None:
         """A stage that ends closes its slots, which ends its neighbours in turn."""
@@ -121,7 +129,7 @@ class Loop:
             for slot in slots:
                 slot.close()
 
-    def _capture(self) -> None:
+    def _capture(self, _: Worker) -> None:
         frames = self._timed(self._source.frames())
         if self._realtime and not self._is_live:
             frames = paced(frames, self._warm, self._stopping)
@@ -141,7 +149,7 @@ class Loop:
                 self.timings.stages["convert"].add(time.perf_counter() - frame.received_s)
             yield frame
 
-    def _analyse(self) -> None:
+    def _analyse(self, _: Worker) -> None:
         # With no frames, the source's clock is carried on from the last one by ours.
         offset_s, latest_s, time_s = 0.0, time.monotonic(), float("-inf")
         while True:
@@ -166,12 +174,15 @@ class Loop:
     def _is_live(self) -> bool:
         return self._source.origin == "live"
 
-    def _encode(self) -> None:
+    def _encode(self, worker: Worker) -> None:
         assert self._video
         with closing(self._video):
-            while scene := self._for_video.take():
-                with self.timings.of("video"):
-                    self._video.add(scene)
+            while True:
+                with worker.waiting():
+                    scene = self._for_video.take()
+                if scene:
+                    with self.timings.of("video"):
+                        self._video.add(scene)
 
     def _draw(self, on_frame: Callable[[int], None]) -> None:
         display, trim_s = self._display, 0.0

@@ -1,7 +1,6 @@
 """Keeps the networks going: a backend that fails is shown, tried again, and then started anew."""
 
 import math
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +10,7 @@ from appliance.errors import UserError
 from appliance.exam.observation import Observation, Signal
 from appliance.inference.backend import BackendError
 from appliance.inference.networks import Networks
+from appliance.workers import Worker
 
 _SHOWN_S = 1.0  # so that a backend which fails now and then does not flicker
 _RESTART_EVERY_S = 3.0
@@ -23,7 +23,7 @@ class Observer:
         self.networks, self._start = networks, start
         self._failure = "", -math.inf
         self._failing_since_s = self._restart_s = math.inf
-        self._starter = threading.Thread()
+        self._starter: Worker | None = None
         self._started: Networks | None = None
 
     @property
@@ -60,12 +60,11 @@ class Observer:
         self._failure = f"Analysis has failed: {error.cause[:100]}", now_s
         self._failing_since_s = min(self._failing_since_s, now_s)
         self._restart_s = min(self._restart_s, now_s + _RESTART_EVERY_S)
-        if now_s >= self._restart_s and not self._starter.is_alive():
+        if now_s >= self._restart_s and not (self._starter and self._starter.is_alive):
             self._restart_s = math.inf
-            self._starter = threading.Thread(target=self._restart, name="restart", daemon=True)
-            self._starter.start()
+            self._starter = Worker("backend's restart", self._restart).start()
 
-    def _restart(self) -> None:
+    def _restart(self, _: Worker) -> None:
         """On a thread of its own, since building a plan may take minutes."""
         assert self._start
         with suppress(UserError):  # the fault on show stays

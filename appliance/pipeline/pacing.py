@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from appliance.capture.frame import Frame
 from appliance.pipeline.slot import Slot, SlotClosedError
-from appliance.priority import lower_thread
+from appliance.workers import Worker
 
 _READER_NICENESS = 8  # it works ahead, so it gives way to the frame in hand; its decoder too
 _TICK_S = 0.1
@@ -19,22 +19,18 @@ def paced(
 ) -> Iterator[Frame | None]:
     """The clock starts once the first frame has gone right through, and `warm` says so."""
     ahead: Slot[Frame] = Slot(line=1)
-    errors: list[BaseException] = []
 
-    def read() -> None:
-        lower_thread(_READER_NICENESS)
+    def read(_: Worker) -> None:
         try:
             for frame in frames:
                 if frame:
                     ahead.put(frame)
                 elif stopping.is_set():
                     return
-        except BaseException as error:
-            errors.append(error)
         finally:
             ahead.close()
 
-    (reader := threading.Thread(target=read, name="read", daemon=True)).start()
+    reader = Worker("reading", read, heavy=True, niceness=_READER_NICENESS).start()
     started_s = None
     try:
         with suppress(SlotClosedError):
@@ -50,6 +46,7 @@ def paced(
                     started_s = time.perf_counter() - frame.time_s
     finally:
         ahead.close()
+        reader.beat()
         reader.join(1.0)
-    if errors:
-        raise errors[0]
+    if reader.error and not isinstance(reader.error, SlotClosedError):
+        raise reader.error

@@ -19,6 +19,7 @@ _TRIAL_UNIT = f"run/systemd/system/{UNIT}"
 
 _SOUND_ANSWERS, _EVERY_S, _PATIENCE_S = 12, 0.25, 120
 _STOPPING_S = 30
+_IDLE = [phase.value for phase in IDLE]
 
 
 def has_systemd(box: Box) -> bool:
@@ -40,7 +41,7 @@ def reload_udev(box: Box) -> None:
 
 def require_idle(record: Path) -> None:
     answer = hotline.ask(record)
-    if answer and answer["phase"] not in ["stalled", *(phase.value for phase in IDLE)]:
+    if answer and answer["phase"] not in ["stalled", *_IDLE]:
         raise _busy(answer["phase"])
 
 
@@ -50,7 +51,14 @@ def stop(box: Box) -> None:
     while (answer := hotline.ask(box.record, stop="if_idle")) or is_being_recorded(box.record):
         if answer and answer["stopping"]:
             break
-        if (answer and answer["phase"] != "stalled") or time.monotonic() > deadline_s:
+        saving = answer and answer.get("unsaved") and answer["phase"] in _IDLE
+        if saving and time.monotonic() > deadline_s:
+            raise UserError(
+                "rows of the record are still only in memory; leave the box on, mend or free "
+                "its disk, and do this again"
+            )
+        waiting = saving or not answer or answer["phase"] == "stalled"
+        if not waiting or time.monotonic() > deadline_s:
             raise _busy(answer["phase"] if answer else "stalled")
         time.sleep(_EVERY_S)
     if systemctl(box, "show", "--value", "--property=ActiveState", UNIT) not in ("", "inactive"):

@@ -18,6 +18,8 @@ create table if not exists access (id integer primary key, at, user, address, re
 create table if not exists sends (exam_id text primary key, tries, tried_at, error);
 create table if not exists sticks (id text primary key, enrolled_at, identified);
 create table if not exists tallies (exam_id text primary key, tally);
+create table if not exists backups (place text primary key, fault);
+create table if not exists checked (folder, exam_id, listing, turn, primary key (folder, exam_id));
 create table if not exists marks (name text primary key, value);
 """
 

@@ -12,6 +12,7 @@ from appliance.records.review_state import case_of, latest, opened, review_of
 from appliance.records.summary import completeness_of, protocol_report, times_report
 from appliance.records.tables import TIMED_TABLES, Row, Rows
 
+_OF_A_PICTURE = "region", "station", "finding", "box", "file", "sha256"
 _LATER_PHOTO_COLUMNS = {"station": None, "occasion": "automatic", "site": None}
 
 
@@ -27,8 +28,8 @@ def document_of(stored: Rows, private: Sequence[Row] = (), recording: bool = Fal
     types += [action["value"] for action in actions if action["action"] == "type"]
     exam = exam | {"type": latest(reviews, "type").get("type", types[-1])}
     completeness = completeness_of(exam, sites, actions, blind)
-    by_pack = completeness_of(exam, sites, [], blind).sites
-    photos = _photos(rows["photos"])
+    by_pack = completeness_of(exam, sites, [], blind)
+    photos = _photos(rows["photos"], rows["withheld"])
     attached = {(a["subject"], a["task"]): a for a in rows["attachments"]}
     doubts = [doubt for doubt in rows["doubts"] if doubt["cause"] != "date_unreliable"]
     findings = [_finding(row, rows, photos, attached, reviews) for row in rows["findings"]]
@@ -80,16 +81,21 @@ def _ending(rows: Rows, recording: bool) -> Row:
     return {"status": status, "reason": reason, "time_s": max(times_s, default=0.0)}
 
 
-def _photos(photos: list[Row]) -> list[Row]:
+def _photos(photos: list[Row], withheld: list[Row]) -> list[Row]:
     """All that a person took, and then the box's best of each subject."""
     for photo in photos:
+        photo["withheld"] = None
         photo |= {key: photo.get(key) or usual for key, usual in _LATER_PHOTO_COLUMNS.items()}
     best = {
         photo["station"] or photo["region"] or photo["finding"]: photo
         for photo in photos
         if photo["occasion"] == "automatic"
     }
-    return [photo for photo in photos if photo["occasion"] != "automatic"] + [*best.values()]
+    own = [photo for photo in photos if photo["occasion"] != "automatic"]
+    for row in withheld:
+        reason = row.pop("reason")
+        own.append(dict.fromkeys(_OF_A_PICTURE) | row | {"withheld": reason})
+    return [*sorted(own, key=lambda photo: photo["time_s"]), *best.values()]
 
 
 def _characterisations(rows: list[Row], attached: dict[tuple[str, str | None], Row]) -> list[Row]:

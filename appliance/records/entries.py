@@ -12,7 +12,7 @@ from appliance import __version__
 from appliance.errors import UserError
 from appliance.exam import events
 from appliance.identity import Identity
-from appliance.records.clock import is_plausible
+from appliance.records.clock import is_by_time_server, is_plausible
 from appliance.records.journal import Journal
 from appliance.records.keys import device_id
 from appliance.records.listing import filled_in
@@ -67,7 +67,8 @@ class Entries:
         self, exam_id: str, started: events.ExamStarted, wall_time: datetime, made: Provenance
     ) -> None:
         started_at = wall_time - timedelta(seconds=started.time_s)
-        plausible = is_plausible(wall_time, self._reader.last_start())
+        last_known = None if is_by_time_server(wall_time) else self._reader.last_known_date()
+        plausible = is_plausible(wall_time, last_known)
         row = {
             "id": exam_id,
             "started_at": started_at.isoformat(timespec="seconds"),
@@ -90,6 +91,10 @@ class Entries:
                 identity = filled_in(self._journal.folder, identity)
             private = {"identity": identity.model_dump(mode="json")}
             self._journal.add_review(exam_id, "case", {"confirmed": False}, private)
+        elif isinstance(event, events.CodeNoted):
+            self._journal.add_review(
+                exam_id, "scan", {"time_s": event.time_s}, {"text": event.code}
+            )
         else:
             if isinstance(event, events.ExamEnded):
                 self._chain_progress(exam_id)

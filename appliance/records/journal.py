@@ -16,6 +16,7 @@ from appliance.errors import UserError
 from appliance.files import sha256, sync_folder, write_synced
 from appliance.records import chain
 from appliance.records.keys import DeviceKey, canonical
+from appliance.records.reserve import keep_reserve
 from appliance.records.schema import explaining, migrations, refuse_newer
 from appliance.records.tables import DATABASE, WHOLE_RECORD, Row, exam_column
 
@@ -58,6 +59,7 @@ class Journal:
                     if seal and seal["link"] < head[0]:
                         chain.write_seal(folder, self.key, head)
                 refuse_newer(self.db, folder)
+                keep_reserve(folder)
             opened.pop_all()
 
     @contextmanager

@@ -1,5 +1,6 @@
 """The cases that are expected, from a list or a worklist. Only an accession number matches one."""
 
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,12 +22,15 @@ def replace_list(folder: Path, source: str, cases: Sequence[Identity]) -> None:
             )
 
 
-def listed_cases(folder: Path, accession: str | None = None) -> list[Identity]:
+def listed_cases(
+    folder: Path, accession: str | None = None, before: float = math.inf
+) -> list[Identity]:
     with open_desk(folder) as desk:
         desk.execute("delete from listed where abs(listed_at - ?) > ?", [time.time(), _KEPT_S])
         rows = desk.query(
-            "select identity from listed where accession = coalesce(?, accession) order by rowid",
-            [accession],
+            "select identity from listed where accession = coalesce(?, accession)"
+            " and listed_at < ? order by rowid",
+            [accession, before],
         )
         return [Identity.model_validate_json(row["identity"]) for row in rows]
 

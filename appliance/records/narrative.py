@@ -13,6 +13,14 @@ _ACTIONS = {
     "bookmark": "Bookmark", "freeze": "Picture frozen",
 }  # fmt: skip
 _PAUSES = {"suspended": "suspended", "light": "paused for the light"}
+_WITHHELD = {
+    "outside": "the view was not inside the body",
+    "presence_unsure": "the box could not be sure that the view was inside the body",
+    "unchecked": "the exam ended before it could be checked for names and faces",
+    "covered": "text or another picture covered it",
+    "no_picture": "there was no picture",
+    "disk": "the disk was full or failing",
+}
 _WHOSE = {"reviewer": ", by review", "endoscopist": ", confirmed by pedal"}
 
 
@@ -43,7 +51,9 @@ def site_state(site: Row) -> str:
 def figures(exam: Row) -> Iterator[str]:
     protocol, times, review = exam["protocol"], exam["times"], exam["review"]
     yield f"{protocol['title']}: seen {protocol['summary']}."
-    if protocol["assessable"]:
+    if protocol["blind_spots"] is None:
+        yield "Blind spots: no figure, since the box did not see all of this exam."
+    elif protocol["assessable"]:
         share = f"{protocol['blind_spots']} of {protocol['assessable']} assessable"
         yield f"Blind spots: {share} ({protocol['blind_spot_rate']:.0%})."
     if review["sites"]:
@@ -67,8 +77,23 @@ def cautions(exam: Row) -> Iterator[str]:
         yield "The box's clock was in doubt, so the date may be wrong. Durations hold."
     if exam["case"] and not exam["case"]["confirmed"]:
         yield "Nobody has confirmed the identity."
+    for scan in review["scans"] if not (exam["case"] or {}).get("confirmed") else ():
+        code = f", {scan['code']}," if scan["code"] else ""
+        yield f"Review {clock(scan['time_s'])}: another code{code} was scanned during the exam."
     for doubt in exam["doubts"]:
         yield f"Review {clock(doubt['time_s'])}: {DOUBTS[doubt['cause']]}."
+
+
+def own_picture(photo: Row) -> tuple[str, str]:
+    """The heading and the caption of one that the endoscopist took."""
+    heading = f"{title(photo['occasion'])} at {clock(photo['time_s'])}"
+    reason = photo["withheld"]
+    return heading, f"Withheld: {_WITHHELD[reason]}" if reason else title(photo["region"] or "")
+
+
+def own_pictures(exam: Row) -> list[Row]:
+    """A confirmed site's photo stands with its site, unless there is none to show."""
+    return [p for p in exam["photos"] if p["occasion"] in ("freeze", "bookmark") or p["withheld"]]
 
 
 def finding(found: Row) -> str:

@@ -12,11 +12,23 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from appliance.errors import UserError
-from appliance.files import sha256
+from appliance.privacy.clean import CleanFile, read_back
+from appliance.records.chain import link_hash
 from appliance.records.damage import read_only
 from appliance.records.document import document_of
 from appliance.records.schema import explaining, refuse_newer
-from appliance.records.tables import DATABASE, LOCK, Row, Rows, exam_column, exam_tables
+from appliance.records.tables import (
+    DATABASE,
+    LOCK,
+    WHOLE_RECORD,
+    Row,
+    Rows,
+    exam_column,
+    exam_tables,
+)
+
+DATE_CONFIRMED, LOST, RESTORED = "date_confirmed", "lost", "restored"
+"""Kinds of row in the log."""
 
 # A case that was erased, or taken off, has no accession number.
 _LATEST_CASES = """
@@ -123,14 +135,48 @@ class RecordReader:
         rows = self.table("pending", exam_id)
         return (rows[0]["since_s"], json.loads(rows[0]["progress"])) if rows else None
 
-    def last_start(self) -> datetime | None:
-        """Of the last exam that was recorded here, not restored or cut from another."""
-        found = self.db.execute(
-            "select started_at from exams where id not in"
-            " (select exam_id from reviews where kind in ('derived', 'restored'))"
+    def last_known_date(self) -> datetime | None:
+        """Of the last exam recorded here with no doubt of its date, or a person's later word."""
+        exam = self.db.execute(
+            "select rowid, started_at from exams where id not in"
+            " (select exam_id from reviews where kind in ('derived', 'restored')"
+            " union all select exam_id from doubts where cause = 'date_unreliable')"
             " order by rowid desc limit 1"
         ).fetchone()
-        return datetime.fromisoformat(found[0]) if found else None
+        confirmed = self.db.execute(
+            "select json_extract(detail, '$.after_exam'), at from log"
+            " where subject = ? and json_valid(detail) order by id desc limit 1",
+            [DATE_CONFIRMED],
+        ).fetchone()
+        found = max(filter(None, (confirmed, exam)), key=lambda row: row[0], default=None)
+        return datetime.fromisoformat(found[1]) if found else None
+
+    def all_starts(self) -> list[datetime]:
+        """Of every exam that is here or has been."""
+        starts = [started_at for (started_at,) in self.db.execute("select started_at from exams")]
+        starts += [tombstone["started_at"] for tombstone in self.tombstones(True).values()]
+        return list(map(datetime.fromisoformat, starts))
+
+    def tombstones(self, lost_too: bool = False) -> dict[str, Row]:
+        """The exams that retention has removed, each with the hash of its last link as `head`."""
+        found: dict[str, Row] = {}
+        for row in self.table("log", WHOLE_RECORD):
+            if row["kind"] == "removed" and not self.table("exams", row["subject"]):
+                tombstone = found[row["subject"]] = json.loads(row["detail"])
+                link = self.db.query("select * from links where id = ?", [tombstone["last_link"]])
+                tombstone["head"] = next(map(link_hash, link), None)
+            elif row["kind"] == LOST and not lost_too:
+                found.pop(row["subject"], None)
+        return found
+
+    def restored_from(self) -> set[str]:
+        """The boxes whose backups have been restored here, or into those."""
+        found = self.db.execute(
+            "select json_extract(detail, '$.device') from reviews where kind = 'restored'"
+            " union select subject from log where kind = ?",
+            [RESTORED],
+        )
+        return {device for (device,) in found}
 
     def neighbours(self, exam_id: str) -> list[Row]:
         """The exams just before and after it that have not been replaced."""
@@ -172,14 +218,12 @@ class RecordReader:
             yield other, number, json.loads(appearance)
 
 
-def stored_file(row: Row, folder: Path) -> bytes | None:
-    """A photo's or an attachment's content, unless it is lost or has been changed."""
-    path = folder / str(row["file"])
-    content = path.read_bytes() if path.is_file() else b""
-    return content if sha256(content) == row["sha256"] else None
+def stored_file(row: Row, folder: Path) -> CleanFile | None:
+    """A photo's or an attachment's content, unless it was withheld, is lost or has been changed."""
+    return read_back(folder / str(row["file"]), row["sha256"]) if row["file"] else None
 
 
-def stored_files(rows: Iterable[Row], folder: Path) -> dict[str, bytes]:
+def stored_files(rows: Iterable[Row], folder: Path) -> dict[str, CleanFile]:
     """Those that are intact, by their names in the record."""
     return {row["file"]: content for row in rows if (content := stored_file(row, folder))}
 

@@ -15,12 +15,14 @@ from appliance.errors import UserError
 from appliance.exam.events import Attachment, Event
 from appliance.exam.photos import Shot
 from appliance.files import write_synced
-from appliance.priority import lower_thread
+from appliance.privacy.clean import CleanFile, CleanPicture
+from appliance.privacy.withheld import Withheld
 from appliance.records.writer import RecordWriter
 from appliance.settings import StorageSettings
+from appliance.workers import Worker
 
 _RETRY_S = _CHECK_S = 0.4
-_SILENT_S = 5.0
+_LONGEST_SILENCE_S = 20.0  # systemd waits 30 for a stop
 _DAMAGE_SHOWN_S = 20.0
 _LONGEST_PHOTO_QUEUE = 16
 _PHOTO_BYTES = 400_000
@@ -33,24 +35,20 @@ class Recorder:
         self._writer, self._limits, self._niceness = writer, limits, niceness
         self._free_gb = math.inf
         self._measure_disk()
-        self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._work, name="record")
-        self._crash: BaseException | None = None
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._given, self._done, self._counting = 0, 0, threading.Lock()
         self._row_fault: str | None = None
         self._photo_fault: str | None = None
-        self._writing_since_s = math.inf
         self._damaged: str | None = None
         self._damaged_s = -math.inf
-        self._thread.start()
+        self._worker = Worker("record's disk", self._work, heavy=True, niceness=niceness)
+        self._worker.start()
 
     @property
     def fault(self) -> str | None:
         now_s = time.monotonic()
-        if fault := self._row_fault or self._photo_fault:
+        if fault := self._worker.fault or self._row_fault or self._photo_fault:
             return fault
-        if now_s - self._writing_since_s > _SILENT_S:
-            return "The record is not being saved: the disk does not answer"
         if now_s - self._damaged_s < _DAMAGE_SHOWN_S:
             return "The record was damaged and is set aside. Recording goes on"
         if self._free_gb < self._limits.clips_gb:
@@ -71,54 +69,83 @@ class Recorder:
         return self._jobs.qsize() < _LONGEST_PHOTO_QUEUE
 
     @property
-    def is_stuck(self) -> bool:
-        """Rows may be waiting in memory, and would be lost with the process."""
-        return self._row_fault is not None
+    def has_unsaved_rows(self) -> bool:
+        """They would be lost with the process."""
+        return self._done < self._given
 
     def add(self, events: Sequence[Event]) -> None:
-        if self._crash:
-            raise self._crash
+        if self._worker.error:
+            raise self._worker.error
         if events:
             now = datetime.now().astimezone(), time.monotonic()
-            self._jobs.put(partial(self._insist, partial(self._writer.add, events, *now)))
+            self._queue(partial(self._writer.add, events, *now))
 
-    def add_photo(self, shot: Shot, develop: Callable[[], bytes]) -> None:
-        self._add_file(self._limits.photos_gb, develop, partial(self._writer.add_photo, shot))
+    def add_photo(self, shot: Shot, picture: CleanPicture) -> None:
+        lost = partial(self._writer.add_withheld, shot, Withheld.DISK)
+        store = partial(self._writer.add_photo, shot)
+        own = shot.occasion != "automatic"
+        self._add_file(self._limits.photos_gb, picture.jpeg, store, lost if own else None)
 
-    def add_attachment(self, attachment: Attachment, develop: Callable[[], bytes]) -> None:
+    def add_withheld(self, shot: Shot, reason: Withheld) -> None:
+        self._queue(partial(self._writer.add_withheld, shot, reason))
+
+    def add_attachment(self, attachment: Attachment, develop: Callable[[], CleanFile]) -> None:
         store = partial(self._writer.add_attachment, attachment)
         self._add_file(self._limits.clips_gb, develop, store)
 
     def close(self) -> None:
-        self._closing.set()
+        """Waits for all that is in memory, or says that it is lost. The writer is closed too."""
+        self._worker.stopping.set()
         self._jobs.put(None)
-        self._thread.join()
-        if self._crash:
-            raise self._crash
-        if fault := self._row_fault or self._photo_fault:
-            raise UserError(f"cannot write to {self._writer.folder}. {fault}; check the disk")
+        if ended := self._worker.join(_LONGEST_SILENCE_S):  # or it still has the database
+            self._writer.close()
+        if self._worker.error:
+            raise self._worker.error
+        if fault := (self._row_fault or self._photo_fault) if ended else self._worker.fault:
+            lost = ". The last rows were not saved" * self.has_unsaved_rows
+            raise UserError(f"cannot write to {self._writer.folder}. {fault}{lost}; check the disk")
+
+    def _queue(self, write: Callable[[], None]) -> None:
+        with self._counting:  # the drawing thread adds a row too, when analysis hangs
+            self._given += 1
+        self._jobs.put(write)
 
     def _add_file(
-        self, needed_gb: float, develop: Callable[[], bytes], store: Callable[[bytes], None]
+        self,
+        needed_gb: float,
+        develop: Callable[[], CleanFile],
+        store: Callable[[CleanFile], None],
+        note_loss: Callable[[], None] | None = None,
     ) -> None:
-        if self._free_gb >= needed_gb:
-            self._jobs.put(partial(self._store_file, develop, store))
+        """A file that is refused is let go: a full disk may still have room for the rows."""
+        developed = cache(develop)
 
-    def _work(self) -> None:
+        def write() -> None:
+            try:
+                store(developed())
+            except (OSError, UserError) as error:
+                self._photo_fault = f"Photos are not being saved: {_cause(error)}"
+                if note_loss:
+                    note_loss()
+
+        if job := write if self._free_gb >= needed_gb else note_loss:
+            self._queue(job)
+
+    def _work(self, worker: Worker) -> None:
         checked_s = -math.inf
-        try:
-            lower_thread(self._niceness)
-            while not self._row_fault:
-                if time.monotonic() - checked_s >= _CHECK_S:
-                    self._check()
-                    checked_s = time.monotonic()
-                    continue
-                with suppress(queue.Empty):
-                    if not (job := self._jobs.get(timeout=_CHECK_S / 4)):
-                        return
-                    job()
-        except BaseException as error:
-            self._crash = error
+        while not self._row_fault:
+            worker.beat()
+            if time.monotonic() - checked_s >= _CHECK_S:
+                self._check()
+                checked_s = time.monotonic()
+                continue
+            with suppress(queue.Empty):
+                with worker.waiting():
+                    job = self._jobs.get(timeout=_CHECK_S / 4)
+                if not job:
+                    return
+                self._insist(job)
+                self._done += not self._row_fault
 
     def _check(self) -> None:
         """A fault shows, and clears, even while there is nothing to write."""
@@ -143,8 +170,7 @@ class Recorder:
         failure: Exception | None = None
         last_tries = 2
         while last_tries:
-            last_tries -= self._closing.is_set()
-            self._writing_since_s = time.monotonic()
+            last_tries -= self._worker.stopping.is_set()
             try:
                 if failure:
                     self._writer.reopen(failure)
@@ -153,24 +179,10 @@ class Recorder:
                 raise  # no second try would mend it
             except (sqlite3.Error, OSError, UserError) as error:
                 failure, self._row_fault = error, f"The record is not being saved: {_cause(error)}"
-                self._closing.wait(_RETRY_S)
+                self._worker.rest(_RETRY_S)
             else:
                 self._row_fault = None
                 return
-            finally:
-                self._writing_since_s = math.inf
-
-    def _store_file(self, develop: Callable[[], bytes], store: Callable[[bytes], None]) -> None:
-        """A file that is refused is let go: a full disk may still have room for the rows."""
-        developed = cache(develop)
-
-        def write() -> None:
-            try:
-                store(developed())
-            except (OSError, UserError) as error:
-                self._photo_fault = f"Photos are not being saved: {_cause(error)}"
-
-        self._insist(write)
 
 
 def _cause(error: BaseException) -> str:

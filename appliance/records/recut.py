@@ -1,5 +1,6 @@
 """Splitting and merging. New exams are cut from the old, which stay and are marked replaced."""
 
+import json
 import uuid
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -24,7 +25,7 @@ def split(folder: Path, exam_id: str, at_s: float, by: str) -> list[str]:
         exam = finished_exam(record, exam_id)
         if not 0 < at_s < exam["duration_s"]:
             raise UserError(f"the exam lasts {clock(exam['duration_s'])}; give a time within it")
-        rows = record.rows(exam["id"])
+        rows = _cut_across(record.rows(exam["id"]), at_s)
         # The doubt that led to this cut is settled by it.
         rows["doubts"] = [
             doubt
@@ -56,27 +57,66 @@ def merge(folder: Path, exam_ids: Sequence[str], by: str) -> str:
         return _replace(journal, record, [first["id"], second["id"]], [merged], by)[0]
 
 
+def _cut_across(rows: Rows, at_s: float) -> Rows:
+    """With each row that spans the cut made into two, so that the parts' times add up."""
+    rows = dict(rows)
+    for table in ("gaps", "pauses", "sightings"):
+        rows[table] = [part for row in rows[table] for part in _spell_cut(row, at_s)]
+    rows["attachments"] = [  # such a clip shows both patients, and stays with the whole exam
+        row for row in rows["attachments"] if len(_spell_cut(row, at_s)) == 1
+    ]
+    done = [row for row in rows["progress"] if row["time_s"] <= at_s]
+    if later := rows["progress"][len(done) :]:
+        rows["progress"] = [*done, *_progress_cut(done, later[0], at_s), *later[1:]]
+    return rows
+
+
+def _spell_cut(row: Row, at_s: float) -> list[Row]:
+    first_s = at_s - row["time_s"]
+    if not 0 < first_s < (length_s := row["duration_s"] or 0):
+        return [row]
+    return [row | {"duration_s": first_s}, row | {"time_s": at_s, "duration_s": length_s - first_s}]
+
+
+def _progress_cut(done: list[Row], row: Row, at_s: float) -> list[Row]:
+    """Any time outside the body is taken to lie at the start of the row, as a long break does."""
+    if row["inside_s"] is None:  # from before times were kept
+        return [row]
+    inside_s = row["inside_s"] - _inside_s({"progress": done})
+    after_s = min(inside_s, row["time_s"] - at_s)
+
+    def share_of(share: float) -> Row:
+        tallies = {
+            column: json.dumps({k: round(s * share, 3) for k, s in json.loads(row[column]).items()})
+            for column in ("dwell_s", "organ_s")
+        }
+        return row | tallies | {"clear_s": row["clear_s"] * share}
+
+    share = after_s / inside_s if inside_s > 0 else 0.0
+    first = share_of(1 - share) | {"time_s": at_s, "inside_s": row["inside_s"] - after_s}
+    return [first, share_of(share)]
+
+
 def _before(rows: Rows, at_s: float) -> Rows:
     part = {table: [row for row in rows[table] if row["time_s"] < at_s] for table in TIMED_TABLES}
-    ended_s = part["progress"][-1]["time_s"] if part["progress"] else at_s
-    part["endings"] = [{"time_s": ended_s, "status": "finished", "reason": "split"}]
+    part["progress"] = [row for row in rows["progress"] if row["time_s"] <= at_s]
+    part["endings"] = [{"time_s": at_s, "status": "finished", "reason": "split"}]
     return part | {"exams": rows["exams"]}
 
 
 def _after(rows: Rows, at_s: float) -> Rows:
     earlier = _before(rows, at_s)
     later = {table: [row for row in rows[table] if row["time_s"] >= at_s] for table in TIMED_TABLES}
+    later["progress"] = rows["progress"][len(earlier["progress"]) :]
     for finding in earlier["findings"]:  # what was taken for its return is this part's own
         if sighted := [s for s in later["sightings"] if s["number"] == finding["number"]]:
             later["findings"].append(finding | {"time_s": min(s["time_s"] for s in sighted)})
     part = _shifted(later, -at_s, -_inside_s(earlier))
     # A site is credited once, so nothing is known of its second showing.
     spent = {site["name"] for site in earlier["sites"] if site["state"] == "seen"}
-    part["sites"][:0] = [
-        site | {"state": "not_assessed"} if site["name"] in spent else site
-        for site in earlier["sites"]
-        if site["state"] != "seen"
-    ]
+    opening = [site for site in earlier["sites"] if site["state"] != "seen"]
+    unknown = [site | {"state": "not_assessed"} for site in opening if site["name"] in spent]
+    part["sites"][:0] = opening + unknown
     part["doubts"] += [doubt for doubt in earlier["doubts"] if doubt["cause"] == "date_unreliable"]
     (exam,) = rows["exams"]
     started_at = (_start(exam) + timedelta(seconds=at_s)).isoformat(timespec="seconds")

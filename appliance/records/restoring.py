@@ -4,24 +4,35 @@ import re
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from appliance.errors import UserError
 from appliance.records import chain, damage
+from appliance.records.erasures import Personal, carry_out, erasures_in, reach_of
 from appliance.records.journal import Journal
 from appliance.records.keys import device_id
+from appliance.records.private_rows import forget, forget_wrong_patients, unerased
 from appliance.records.reader import RecordReader, read_record, stored_file
 from appliance.records.tables import DATABASE, MEDIA_TABLES, Row, Rows, exam_column, exam_tables
-from appliance.records.verify import problems_of, unerased
+from appliance.records.verify import problems_of
 from appliance.terminal import track
 
 
 def take_in(
-    journal: Journal, rows: Rows, private: Sequence[Row], device: str, read: Callable[[Row], bytes]
+    journal: Journal,
+    rows: Rows,
+    private: Sequence[Row],
+    device: str,
+    read: Callable[[Row], bytes],
+    pseudonyms: str | None = None,
 ) -> bool:
     """One exam, sealed anew under this box's key. `read` gives a row's file. True if it adds."""
     record, exam_id, mended = RecordReader(journal.db, True), rows["exams"][0]["id"], False
+    here, reviews = bool(record.table("exams", exam_id)), rows.get("reviews", [])
+    copy = Personal(exam_id, rows["exams"][0]["started_at"], reviews, private)
+    erased = {review["commitment"] for review in unerased(reviews)} - copy.commitments
+    erased |= reach_of(erasures_in(record), copy, here)
     sealed = chain.sealed_digests(record.links(exam_id))
     tables = exam_tables(journal.db)
     # A table that we lack has no columns, so its rows are refused rather than dropped.
@@ -43,6 +54,9 @@ def take_in(
                 )
                 mended = True
     wanted = {review["commitment"] for review in unerased(record.table("reviews", exam_id))}
+    if erased & wanted:
+        forget(journal, exam_id, erased & wanted, whole=wanted <= erased)
+        wanted, mended = wanted - erased, True
     present = record.private(exam_id)
     for row in present:  # the other copy may know of an erasure
         if row["commitment"] not in wanted:
@@ -52,7 +66,9 @@ def take_in(
             journal.keep_private(row)
             mended = True
     if mended:
-        journal.add_review(exam_id, "restored", {"device": device})
+        kept = {"pseudonyms": pseudonyms} if pseudonyms and not here else {}
+        journal.add_review(exam_id, "restored", {"device": device} | kept)
+        forget_wrong_patients(journal, exam_id)
     return mended
 
 
@@ -62,6 +78,9 @@ def salvage(data_dir: Path, place: Path) -> tuple[int, list[str]]:
     with closing(Journal(data_dir)) as journal:
         try:
             with read_record(place) as damaged:
+                with suppress(sqlite3.DatabaseError, ValueError), journal.transaction():
+                    for erasure in erasures_in(damaged):
+                        carry_out(journal, erasure)
                 for exam_id in track(_exams_in(damaged), "Salvaging"):
                     try:
                         mended += _salvage_exam(journal, damaged, exam_id, problems)
@@ -100,7 +119,10 @@ def _salvage_exam(
     def is_intact(row: Row) -> bool:
         return stored_file(row, journal.folder) is not None
 
-    if found := problems_of(exam_id, rows, damaged.links(exam_id), private, signer, is_intact):
+    erasures = erasures_in(RecordReader(journal.db, recording=True))
+    erased = {commitment for erasure in erasures for commitment in erasure.commitments}
+    links = damaged.links(exam_id)
+    if found := problems_of(exam_id, rows, links, private, signer, is_intact, erased):
         problems += found
         return False
     with journal.transaction():

@@ -16,7 +16,7 @@ def opened(reviews: Sequence[Row], private: Sequence[Row]) -> list[Row]:
     return [
         {"by": None, "text": None, "identity": None, **values.get(row["commitment"], {})}
         | json.loads(row["detail"])
-        | {"kind": row["kind"], "at": row["at"]}
+        | {key: row[key] for key in ("kind", "at", "commitment")}
         for row in reviews
     ]
 
@@ -41,6 +41,7 @@ def review_of(reviews: Sequence[Row], completeness: Completeness, jars: list[Row
         completeness,
         sites={**completeness.sites, **sites},
         confirmed=completeness.confirmed.difference(sites),
+        unjudged=completeness.unjudged.difference(sites),
     )
     grades = latest(reviews, "grades")
     return {
@@ -55,6 +56,9 @@ def review_of(reviews: Sequence[Row], completeness: Completeness, jars: list[Row
             {key: note[key] for key in ("at", "by", "text")}
             for note in each("note")
             if note["text"]
+        ],
+        "scans": [
+            {"time_s": round(scan["time_s"], 3), "code": scan["text"]} for scan in each("scan")
         ],
         "void": latest(reviews, "void").get("void", False),
         "replaced_by": latest(reviews, "replaced").get("exams", []),

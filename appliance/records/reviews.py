@@ -1,7 +1,7 @@
 """What a reviewer may add to a finished exam. Each addition is checked, and is a new row."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -14,9 +14,8 @@ from appliance.exam.events import SiteState
 from appliance.histology import Diagnosis, Tier
 from appliance.identity import Identity
 from appliance.records.journal import Journal, open_journal
-from appliance.records.listing import unlist
-from appliance.records.reader import RecordReader
-from appliance.records.review_state import opened
+from appliance.records.private_rows import forget_wrong_patients
+from appliance.records.reader import DATE_CONFIRMED, RecordReader
 from appliance.records.tables import Row
 from appliance.settings import ExamType
 
@@ -139,11 +138,22 @@ def add_review(folder: Path, exam_id: str, kind: str, form: Mapping[str, str], b
 
 def attach_case(folder: Path, exam_id: str, identity: Identity, by: str) -> None:
     """The caller has had a person confirm it. An empty identity takes the case off."""
-    with amending(folder) as (journal, record):
-        private = {"by": by, "identity": identity.model_dump(mode="json")}
-        journal.add_review(
-            finished_exam(record, exam_id)["id"], "case", {"confirmed": True}, private
-        )
+    with open_journal(folder) as journal:
+        with journal.transaction():
+            exam_id = finished_exam(RecordReader(journal.db, recording=True), exam_id)["id"]
+            private = {"by": by, "identity": identity.model_dump(mode="json")}
+            journal.add_review(exam_id, "case", {"confirmed": True}, private)
+            corrected = forget_wrong_patients(journal, exam_id)
+        if corrected:
+            with suppress(UserError):  # the service does it again
+                journal.scrub()
+
+
+def confirm_date(folder: Path) -> None:
+    """A person says that the clock is right."""
+    with amending(folder) as (journal, _):
+        (last,) = journal.db.execute("select coalesce(max(rowid), 0) from exams").fetchone()
+        journal.log(DATE_CONFIRMED, DATE_CONFIRMED, after_exam=last)
 
 
 def jar_of(exam: Row, number: int) -> Row:
@@ -161,32 +171,6 @@ def attach_slide(folder: Path, exam_id: str, jar: int, result: Row, name: str, b
         journal.add_review(exam["id"], "slide", result | {"jar": jar}, {"by": by, "text": name})
 
 
-def erase(folder: Path, exam_id: str) -> list[str]:
-    """Delete the identity and free text of an exam, and of those that it was cut from."""
-    with open_journal(folder) as journal:
-        with journal.transaction():
-            record, accessions = RecordReader(journal.db, recording=True), []
-            family = _family(record, record.find(exam_id))
-            for member in family:
-                private = record.private(member)
-                reviews = opened(record.table("reviews", member), private)
-                accessions += [r["identity"]["accession"] for r in reviews if r["identity"]]
-                journal.add_review(member, "erase", {})
-                journal.db.execute("delete from private where exam_id = ?", [member])
-        unlist(folder, accessions)
-        journal.scrub()
-    return family
-
-
-def _family(record: RecordReader, exam_id: str) -> list[str]:
-    """Itself, and the exams that it was cut from, which may still name the same patient."""
-    family = [exam_id]
-    for member in family:
-        sources = record.exam(member)["review"]["derived_from"]
-        family += [s for s in sources if s not in family and record.table("exams", s)]
-    return family
-
-
 def _check_names(kind: str, detail: Row, exam: Row) -> None:
     numbers = [finding["number"] for finding in exam["findings"]]
     jars = exam["review"]["jars"]
@@ -197,7 +181,7 @@ def _check_names(kind: str, detail: Row, exam: Row) -> None:
         "finding": numbers,
         "label": [*LESION_LABELS, *(finding["label"] for finding in exam["findings"])],
         "name": [site["name"] for site in exam["protocol"]["sites"]],
-        "photo": [Path(photo["file"]).name for photo in exam["photos"]],
+        "photo": [Path(photo["file"]).name for photo in exam["photos"] if photo["file"]],
         "shows": SHOWS,
         "region": REGIONS,
     }

@@ -103,6 +103,11 @@ def m004_audit(db: Database) -> None:
     _chain_earlier_rows(db, earlier)
 
 
+@migrations()
+def m005_withheld_additive(db: Database) -> None:
+    _add_tables(db, {"withheld": {"occasion": str, "site": str, "reason": str}})
+
+
 _AUDIT_TABLES = """
 create table reviews (
     id integer primary key, exam_id text not null references exams(id), at text, kind text,

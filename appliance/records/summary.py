@@ -16,14 +16,15 @@ _MAY_BE_TOO_LONG = {"rejoined", "recognised_late", "anatomy_lost"}
 
 def completeness_of(exam: Row, sites: list[Row], actions: list[Row], blind: bool) -> Completeness:
     outputs = {site["name"]: site["state"] for site in sites}
-    return assess(
-        _protocol(exam.get("protocol")), outputs, _confirmed(actions), exam["type"], blind
-    )
+    known = {site["name"] for site in sites if site["state"] == "not_seen"}
+    unwatched = {name for name in known if outputs[name] == "not_assessed"}
+    protocol = _protocol(exam.get("protocol"))
+    return assess(protocol, outputs, _confirmed(actions), exam["type"], blind, unwatched)
 
 
 def protocol_report(
     completeness: Completeness,
-    by_pack: Mapping[str, str],
+    by_pack: Completeness,
     rows: Rows,
     photos: list[Row],
 ) -> Row:
@@ -34,7 +35,7 @@ def protocol_report(
         credit = next((row for row in earned if row["name"] in site.shown_by), {})
         own = [
             photo
-            for photo in photos
+            for photo in filter(lambda photo: photo["file"], photos)
             if photo["site"] == site.name or {photo["station"], photo["region"]} & {*site.shown_by}
         ]
         best = [p["file"] for p in own if p["occasion"] == "automatic" or p["site"] == site.name]
@@ -51,7 +52,7 @@ def protocol_report(
             "title": site.title,
             "region": site.region,
             "state": state,
-            "pack_state": by_pack[site.name],
+            "pack_state": by_pack.sites[site.name],
             "dwell_s": dwelt_s if credit or state == "not_seen" else None,
             "first_seen_s": credit.get("since_s") if credit else confirmed.get(site.name),
             "evidence": evidence,
@@ -60,14 +61,16 @@ def protocol_report(
         }
 
     seen, assessable = completeness.seen, completeness.assessable
+    judged = not completeness.unjudged
     return {
         "title": completeness.protocol.title,
         "summary": completeness.summary,
         "complete": completeness.complete,
         "seen": seen,
         "assessable": assessable,
-        "blind_spots": assessable - seen,
-        "blind_spot_rate": round(1 - seen / assessable, 3) if assessable else None,
+        "unjudged": len(by_pack.unjudged),
+        "blind_spots": assessable - seen if judged else None,
+        "blind_spot_rate": round(1 - seen / assessable, 3) if assessable and judged else None,
         "sites": list(map(described, completeness.protocol.sites)),
     }
 

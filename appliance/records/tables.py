@@ -16,7 +16,7 @@ LOCK = "records.lock"
 
 TIMED_TABLES = (
     "sites", "traces", "findings", "sightings", "characterisations", "pauses", "attachments",
-    "photos", "gaps", "actions", "prompts", "doubts", "faults", "progress", "endings",
+    "photos", "gaps", "actions", "prompts", "doubts", "faults", "progress", "endings", "withheld",
 )  # fmt: skip
 EXAM_TABLES = ("exams", *TIMED_TABLES, "reviews")
 MEDIA_TABLES = ("photos", "attachments")

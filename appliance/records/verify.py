@@ -1,6 +1,6 @@
 """Checks a record against its chain, and names what differs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from appliance.records import chain
 from appliance.records.damage import unmended
 from appliance.records.journal import commitment_to
 from appliance.records.keys import DEVICE_KEY, DeviceKey, device_id
+from appliance.records.private_rows import unerased
 from appliance.records.reader import RecordReader, read_record, stored_file
 from appliance.records.tables import MEDIA_TABLES, WHOLE_RECORD, Row, Rows, exam_column, exam_tables
 from appliance.terminal import track
@@ -19,6 +20,8 @@ class Verdict:
     device: str | None
     exams: int
     problems: list[str]
+    erased_by: Sequence[str] = ()
+    """Other boxes that have taken names out of it."""
 
 
 def verify_record(folder: Path) -> Verdict:
@@ -56,8 +59,9 @@ def problems_of(
     private: Sequence[Row] | None,
     signer: str,
     is_intact: Callable[[Row], bool],
+    erased: Collection[str] = (),
 ) -> list[str]:
-    """`private` is None where it was left out on purpose."""
+    """`private` is None where it was left out on purpose, and may lack what has been `erased`."""
     sound = [link for link in links if chain.is_sound(link, signer)]
     found = [f"link {link['id']} was edited or forged" for link in links if link not in sound]
     found += chain.differences(rows, sound)
@@ -66,21 +70,19 @@ def problems_of(
         f"the file {row['file']} was changed or removed" for row in media if not is_intact(row)
     ]
     if private is not None:
-        found += _private_problems(rows.get("reviews", []), private)
+        found += _private_problems(rows.get("reviews", []), private, erased)
     name = "the log" if exam_id == WHOLE_RECORD else f"exam {exam_id}"
     return [f"{name}: {problem}" for problem in dict.fromkeys(found)]
 
 
-def unerased(reviews: Sequence[Row]) -> list[Row]:
-    """The reviews whose private part should still exist."""
-    last = max((n for n, review in enumerate(reviews) if review["kind"] == "erase"), default=-1)
-    return [review for review in reviews[last + 1 :] if review["commitment"]]
-
-
-def _private_problems(reviews: Sequence[Row], private: Sequence[Row]) -> Iterator[str]:
+def _private_problems(
+    reviews: Sequence[Row], private: Sequence[Row], erased: Collection[str]
+) -> Iterator[str]:
     kept = {row["commitment"]: row for row in private}
     for review in unerased(reviews):
         row = kept.pop(review["commitment"], None)
+        if row is None and review["commitment"] in erased:
+            continue
         if row is None or commitment_to(row["salt"], row["value"]) != row["commitment"]:
             fate = "edited" if row else "removed"
             yield f"the private part of row {review.get('id', '')} of reviews was {fate}"
@@ -120,6 +122,7 @@ def _chain_problems(record: RecordReader, seal: Row | None, signer: str) -> Iter
 
 
 def _named_anywhere(record: RecordReader) -> list[str]:
-    tables = (*exam_tables(record.db), "links", "log", "private")
+    tables = {*exam_tables(record.db), "links", "log", "private"}
+    tables &= {*record.db.table_names()}  # a reader never migrates
     query = " union ".join(f"select {exam_column(table)} from {table}" for table in tables)
     return [exam_id for (exam_id,) in record.db.execute(query)]

@@ -17,6 +17,8 @@ from appliance.errors import UserError
 from appliance.exam import events
 from appliance.exam.photos import Shot
 from appliance.files import sha256
+from appliance.privacy.clean import CleanFile
+from appliance.privacy.withheld import Withheld
 from appliance.records import damage
 from appliance.records.clock import LARGEST_STEP_S
 from appliance.records.entries import Entries, Provenance
@@ -92,14 +94,18 @@ class RecordWriter:
         self._so_far, self._clock_offset_s = ([], None) if ended else (so_far, offset_s)
         self.exam_ids[-1:] = exam_ids
 
-    def add_photo(self, shot: Shot, jpeg: bytes) -> None:
+    def add_photo(self, shot: Shot, jpeg: CleanFile) -> None:
         row = asdict(shot)
         del row["quality"]
         subject = shot.station or shot.region or events.finding_subject(shot.finding)
         stem = subject if shot.occasion == "automatic" else shot.occasion
         self._add_file("photos", row, stem, ".jpg", jpeg)
 
-    def add_attachment(self, attachment: events.Attachment, content: bytes) -> None:
+    def add_withheld(self, shot: Shot, reason: Withheld) -> None:
+        about = {"time_s": shot.time_s, "occasion": shot.occasion, "site": shot.site}
+        self._add_row("withheld", about | {"reason": reason.value})
+
+    def add_attachment(self, attachment: events.Attachment, content: CleanFile) -> None:
         stem = f"{attachment.subject}-{attachment.task or attachment.kind}"
         suffix = ".mp4" if attachment.kind == "clip" else ".jpg"
         self._add_file("attachments", asdict(attachment), stem, suffix, content)
@@ -143,12 +149,15 @@ class RecordWriter:
             for step in steps:
                 step(self._entries)
 
-    def _add_file(self, table: str, row: Row, stem: str, suffix: str, content: bytes) -> None:
+    def _add_file(self, table: str, row: Row, stem: str, suffix: str, content: CleanFile) -> None:
         exam_id, hashed = self.exam_ids[-1], sha256(content)
         file = f"photos/{exam_id}/{stem}-{hashed[:8]}{suffix}"
         self.check()
         self._journal.store_file(file, content)
-        row = {"exam_id": exam_id, **row, "file": file, "sha256": hashed}
+        self._add_row(table, row | {"file": file, "sha256": hashed})
+
+    def _add_row(self, table: str, row: Row) -> None:
+        row = {"exam_id": self.exam_ids[-1], **row}
         self._write([step := methodcaller("add_row", table, row)])
         if self._so_far:
             self._so_far.append(step)

@@ -10,9 +10,10 @@ import serial
 from appliance.identity import LONGEST
 from appliance.settings import BarcodeSettings
 from appliance.signals.device import DeviceThread
-from appliance.signals.keyboard import Keyboard
+from appliance.signals.keyboard import KEYS_LOST, Keyboard
 
-_POLL_S = 0.02
+_WAIT_S = 0.1  # on the device itself: the kernel keeps only about ten keys for us
+_UNREADABLE = "\ufffd"
 _SCAN_ENDS_S = 0.3  # for a reader that sends no Enter
 _SHIFTS, _ENTERS = (42, 54), (15, 28, 96)
 _KEY_ROWS = {
@@ -31,11 +32,11 @@ _LETTERS = {
 
 class _SerialReader:
     def __init__(self, device: str) -> None:
-        self._port = serial.Serial(device, 9600, timeout=0, exclusive=True)
+        self._port = serial.Serial(device, 9600, timeout=_WAIT_S, exclusive=True)
         self.close = self._port.close
 
     def typed(self) -> str:
-        return self._port.read(4096).decode("ascii", "replace")
+        return self._port.read(self._port.in_waiting or 1).decode("ascii", "replace")
 
 
 class _KeyboardReader:
@@ -45,11 +46,14 @@ class _KeyboardReader:
 
     def typed(self) -> str:
         text = ""
-        for code, value in self._keyboard.events():
-            if code in _SHIFTS:
+        for code, value in self._keyboard.events(_WAIT_S):
+            if code == KEYS_LOST:  # perhaps the release of Shift among them
+                text, self._shifted = text + _UNREADABLE, False
+            elif code in _SHIFTS:
                 self._shifted = value > 0
             elif value == 1:
-                text += "\r" if code in _ENTERS else _LETTERS.get(code, "\ufffd" * 2)[self._shifted]
+                letters = "\r\r" if code in _ENTERS else _LETTERS.get(code, _UNREADABLE * 2)
+                text += letters[self._shifted]
         return text
 
 
@@ -59,8 +63,8 @@ def start_barcode(settings: BarcodeSettings, scanned: Callable[[str | None], Non
     def serve(device: DeviceThread) -> None:
         kind = _SerialReader if settings.kind == "serial" else _KeyboardReader
         with closing(kind(settings.device)) as reader:
-            text, typed_s, device.fault = "", 0.0, None
-            while not device.stopping.wait(_POLL_S):
+            text, typed_s = "", 0.0
+            while not device.stopping.is_set():
                 if more := reader.typed():
                     text, typed_s = text + more, time.monotonic()
                 elif time.monotonic() - typed_s > _SCAN_ENDS_S:
@@ -69,5 +73,6 @@ def start_barcode(settings: BarcodeSettings, scanned: Callable[[str | None], Non
                 text = text[: LONGEST + 1]
                 for scan in filter(None, map(str.strip, scans)):
                     scanned(scan if re.fullmatch(rf"[ -\[\]-~]{{1,{LONGEST}}}", scan) else None)
+                device.works()
 
     return DeviceThread("barcode reader", settings.device, serve)

@@ -39,7 +39,7 @@ class Beacon:
         with closing(Board(self._settings)) as board:
             shown, refreshed_s = Lamp.DARK, -math.inf
             heard, steps, step_ends_s = self._sound, list[float](), 0.0
-            while not device.stopping.wait(_TICK_S):
+            while device.rest(_TICK_S):
                 now_s, (lamps, asked_s) = time.monotonic(), self._wanted
                 if self._sound is not heard:
                     sound, played_s = heard = self._sound
@@ -53,5 +53,6 @@ class Beacon:
                 # Most boards never answer, so only writing can reveal that one was unplugged.
                 refresh = now_s - refreshed_s >= _REFRESH_S and not steps
                 board.show(lamps, EVERYTHING if refresh else lamps ^ shown)
-                shown, refreshed_s, device.fault = lamps, now_s if refresh else refreshed_s, None
+                shown, refreshed_s = lamps, now_s if refresh else refreshed_s
+                device.works()
             board.clear()

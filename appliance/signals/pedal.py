@@ -9,7 +9,7 @@ import serial
 from appliance.settings import Action, PedalSettings
 from appliance.signals.device import DeviceThread
 from appliance.signals.gestures import Gestures
-from appliance.signals.keyboard import Keyboard
+from appliance.signals.keyboard import KEYS_LOST, Keyboard
 
 POLL_S = 0.01
 
@@ -34,6 +34,8 @@ class InputKeys:
 
     def down(self) -> set[str | int]:
         for code, value in self._keyboard.events():
+            if code == KEYS_LOST:  # a lost release would pass for a hold, so it is opened afresh
+                raise OSError("keys were lost")
             (self._down.add if value else self._down.discard)(code)
         return set(self._down)
 
@@ -46,13 +48,14 @@ def start_pedal(settings: PedalSettings, act: Callable[[Action], None]) -> Devic
     def serve(device: DeviceThread) -> None:
         gestures = {name: Gestures() for name in settings.inputs}
         with closing(open_switches(settings)) as switches:
-            while not device.stopping.wait(POLL_S):
-                down, now_s, device.fault = switches.down(), time.monotonic(), None
+            while device.rest(POLL_S):
+                down, now_s = switches.down(), time.monotonic()
                 for name, switch in zip(settings.inputs, settings.switches, strict=True):
                     gesture = gestures[name].step(name in down, now_s)
                     # On a switch with one action, a slow foot means the same as a quick one.
                     action = switch.hold if gesture == "hold" and switch.hold else switch.tap
                     if gesture and action:
                         act(action)
+                device.works()
 
     return DeviceThread("pedal", settings.device, serve)

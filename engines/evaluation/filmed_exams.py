@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from appliance.anatomy import SITE_REGIONS
+from appliance.capture.encoder import Encoder
 from appliance.errors import UserError
 from appliance.geometry import Image
-from appliance.overlay.encoder import Encoder
 from appliance.terminal import track
 from engines.data.example import Example
 from engines.data.prepare import open_picture

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 
 from appliance.anatomy import REGIONS
+from appliance.capture.encoder import Encoder
 from appliance.capture.layout import Layout, octagon, outline_mask
 from appliance.geometry import Box, Image, place
-from appliance.overlay.encoder import Encoder
 from appliance.terminal import track
 from engines.phantom.camera import photograph
 from engines.phantom.room import room_view

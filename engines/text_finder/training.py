@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from appliance.capture.redaction import FINDER_SIDE
 from appliance.capture.stills import read_still
 from appliance.geometry import Image
+from appliance.privacy.redaction import FINDER_SIDE
 from appliance.spreadsheet import read_table
 from appliance.terminal import track
 from engines.data.example import REPORTING_FOLD

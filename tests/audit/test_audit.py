@@ -11,6 +11,7 @@ from appliance.errors import UserError
 from appliance.exam import events as e
 from appliance.exam.photos import Shot
 from appliance.export.exporter import Exporter
+from appliance.records import narrative
 from appliance.records.recut import split
 from appliance.records.reviews import add_review
 from appliance.records.writer import RecordWriter
@@ -20,6 +21,7 @@ from tests.archives import (
     PLANTED,
     add_exam,
     exam_events,
+    exam_in,
     files_holding,
     ids_in,
     jpeg,
@@ -145,3 +147,15 @@ def test_a_medians_interval_covers_it():
     samples = np.random.default_rng(0).exponential(size=(400, 15))
     covered = [found["low"] <= np.log(2) <= found["high"] for found in map(median, samples)]
     assert 0.94 <= np.mean(covered) < 1
+
+
+@pytest.mark.parametrize(("gap_s", "counted"), [(1.5, 1), (2.5, 0)])
+def test_a_gap_never_improves_a_figure(tmp_path, gap_s, counted):
+    gap = e.AnalysisMissed(70, gap_s, "colour_bars")
+    exam = exam_in(tmp_path, add_exam(tmp_path, seen=["body", "antrum"], more=[gap]))
+    figures = [exam["protocol"][key] for key in ("assessable", "blind_spots", "blind_spot_rate")]
+    assert figures == ([6, 4, 0.667] if counted else [6, None, None])
+    assert "0%" not in " ".join(narrative.figures(exam))
+    audit = audit_of(tallies_of_record(tmp_path, False), None, None)
+    excluded = {} if counted else {"with a gap in the analysis": 1}
+    assert (audit["counted"], audit["excluded"]) == (counted, excluded)

@@ -18,7 +18,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from appliance.overlay.encoder import Encoder
+from appliance.capture.encoder import Encoder
 from tests.fakes import COMMAND, video_frames
 
 SCREENS = {"576p": (720, 576), "1080p": (1920, 1080), "1080i": (1920, 1080), "2160p": (3840, 2160)}

@@ -10,7 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from appliance.capture.redaction import BLANK, Redactor
+from appliance.capture.layout import octagon
+from appliance.privacy.redaction import BLANK, Redactor
 from tests.fakes import write
 
 NOTHING_STILL = np.zeros((64, 64), bool)
@@ -19,7 +20,7 @@ NAME, TRIES = "Test Patient 0042", 10
 
 
 def blanked(redactor, picture):
-    return (redactor.redact(picture.copy(), NOTHING_STILL) == BLANK).all(axis=2)
+    return (redactor.redact(picture.copy(), octagon(0), NOTHING_STILL) == BLANK).all(axis=2)
 
 
 def main(data):

@@ -7,6 +7,7 @@ import pytest
 
 from appliance.exam.events import CaseGiven, ExamStarted, Press
 from appliance.pipeline.controls import Controls
+from appliance.signals import barcode
 from appliance.signals.barcode import start_barcode
 from tests.exam.scripts import play
 from tests.fakes import PtyLight, until
@@ -36,7 +37,7 @@ def cases_of(script):
         ([SCAN, ("outside", 2), ("duodenum", 5), ("oesophagus", 9)], [("A1", "")]),
         ([*EXAM[:2], SCAN, *EXAM[1:], *EXAM], [("A1", ""), None]),
         ([*EXAM[:2], ("outside", 5), BADGE, SCAN, *EXAM], [None, ("A1", "7")]),
-        ([SCAN, BADGE, *EXAM[:2], Press("case", "B2"), ("body", 5)], [("A1", "7"), ("B2", "")]),
+        ([SCAN, BADGE, *EXAM[:2], Press("case", "B2"), ("body", 5)], [("A1", "7")]),
     ],
     ids=["held", "expired", "replaced", "colonoscopy", "slow start", "during", "after", "another"],
 )
@@ -83,3 +84,34 @@ def test_a_reader_that_acts_as_a_keyboard(settings, tmp_path, monkeypatch):
     with device.open("r+b", buffering=0) as file, closing(start_barcode(reader, scans.append)):
         file.write(b"".join(struct.pack("llHHi", 0, 0, 1, *key) for key in keys))
         assert until(lambda: scans) == ["A-m0"]
+
+
+def keys_of(*codes):
+    return [event for code in codes for event in ((1, code, 1), (1, code, 0))]
+
+
+def test_a_scan_that_lost_keys_is_void_and_spoils_no_later_one(settings, tmp_path, monkeypatch):
+    os.mkfifo(device := tmp_path / "event4")
+    monkeypatch.setattr(fcntl, "ioctl", lambda *_: 0)
+    shift, dropped, a, one, enter = (1, 42, 1), (0, 3, 0), 30, 2, 28
+    events = [shift, *keys_of(a), dropped, *keys_of(one, enter), *keys_of(a, one, enter)]
+    events += [dropped, *keys_of(one, one, enter)]
+    reader, scans = settings.barcode.model_copy(update={"device": str(device)}), []
+    with device.open("r+b", buffering=0) as file, closing(start_barcode(reader, scans.append)):
+        file.write(b"".join(struct.pack("llHHi", 0, 0, *event) for event in events))
+        until(lambda: len(scans) == 3)
+    assert scans == [None, "a1", None]
+
+
+def test_the_reader_is_waited_on_and_never_left_to_fill(settings, tmp_path, monkeypatch):
+    os.mkfifo(device := tmp_path / "event4")
+    monkeypatch.setattr(fcntl, "ioctl", lambda *_: 0)
+    monkeypatch.setattr(barcode, "_WAIT_S", 3600)
+    reader, scans = settings.barcode.model_copy(update={"device": str(device)}), []
+    with device.open("r+b", buffering=0) as file:
+        thread = start_barcode(reader, scans.append)
+        for count in (1, 2):
+            file.write(b"".join(struct.pack("llHHi", 0, 0, *event) for event in keys_of(30, 28)))
+            until(lambda count=count: len(scans) == count)
+        thread.stopping.set()
+    thread.close()

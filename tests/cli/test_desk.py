@@ -48,7 +48,7 @@ def test_an_exam_is_sent_and_erased_and_pruned_once_it_is_backed_up(tmp_path):
     with listening([tool("storescp"), "+xa", "--ignore", port], port):
         sent = said(box, "send", exam_id[:8], "--config", config_for("pacs", port, tmp_path))
     assert sent == "Sent 1; 0 waiting"
-    assert said(box, "cases", "erase", exam_id, "--yes") == "Erased from 1 exam"
+    assert said(box, "cases", "erase", exam_id, "--yes").endswith("\nErased from 1 exam")
     assert files_holding(box, PLANTED) == []
     said(box, "backup", "--out", disk)
     assert said(box, "prune", disk, "--keep-days", 60) == "Removed 0 exams"

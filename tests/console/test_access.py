@@ -96,7 +96,7 @@ def test_bad_requests_get_a_reason(visit, settings):
         (doctor.get("/exams/nothing"), 404, "no such exam"),
         (doctor.get(f"/exams/{exam_id}/files/records.db"), 404, "not on record"),
         (doctor.post(f"/exams/{exam_id}/split", at="9:99"), 400, "not a time"),
-        (doctor.post(f"/exams/{exam_id}/erase"), 400, "cannot be undone"),
+        (doctor.post(f"/exams/{exam_id}/erase", sure="on"), 200, "cannot be undone"),
         (doctor.post(f"/exams/{exam_id}/send"), 400, "not been confirmed"),
         (doctor.post("/cases/hold", accession="A1"), 400, "not running"),
         (doctor.post("/cases/list", list=(io.BytesIO(b"x,y"), "a.csv")), 400, "lacks a header"),

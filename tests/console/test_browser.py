@@ -76,6 +76,10 @@ def test_a_clinician_reviews_an_exam(browser, tmp_path):
         ]:
             find("summary").click()
             assert said in submit(button, **fields)
+        find("summary").click()
+        assert submit("#erase").count("identity and all free text") == 4
+        find("[name=sure]").click()
+        assert "Erased from 4 exams" in submit("#erase")
         # A refused script, style or outside address would show here.
         assert browser.get_log("browser") == []
     assert list(exam_in(box, exam_id)["review"]["photos"].values()) == ["A2"]

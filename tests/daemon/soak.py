@@ -19,7 +19,8 @@ import numpy as np
 import psutil
 
 from appliance.capture.frame import Frame
-from appliance.export.backup import back_up, restore
+from appliance.export.backup import back_up
+from appliance.export.restore import restore
 from appliance.inference.backend import CpuBackend
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter

@@ -7,7 +7,7 @@ import pytest
 pytest.importorskip("torch", reason="the train extra is not installed")
 
 from appliance import bundled
-from appliance.capture.redaction import FINDER_SIDE
+from appliance.privacy.redaction import FINDER_SIDE
 from appliance.runtime import cpu_session
 from engines.phantom.film import film
 from engines.text_finder.training import text_finder_graph, train_text_finder

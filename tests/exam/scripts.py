@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from appliance.exam.events import Press, SiteChanged
+from appliance.exam.events import ExamStarted, Press, SiteChanged
 from appliance.exam.exam import Exam
 from appliance.exam.observation import Lesion, Observation, Presence, Signal
 from appliance.settings import load_settings
@@ -18,7 +18,9 @@ VIEWS = {
     "duodenum": lambda t: inside(t, foreign=0.97),
     "colon": lambda t: inside(t, None, [POLYP], foreign=0.97),
     "ulcer": lambda t: inside(t, "body", chance=0.01, foreign=0.97),
-    "blood": lambda t: Observation(t, Signal.LIVE, probably_inside=True),
+    "warm": lambda t: Observation(t, Signal.LIVE, probably_inside=True),
+    # As the starter pack sees it: like a warm-coloured room, but for a sure frame now and then.
+    "blood": lambda t: inside(t, clear=False) if t % 5 < 0.1 else VIEWS["warm"](t),
     "blur": lambda t: inside(t, "fundus", [POLYP], clear=False),
     "foam": lambda t: inside(t, "fundus", obscured=True),
     "frozen": lambda t: inside(t, "fundus", [POLYP], signal=Signal.FROZEN, repeat=True),
@@ -30,7 +32,13 @@ _PRESSES = {"suspend": Press("suspend", "on"), "resume": Press("suspend", "off")
 
 
 def play(
-    script, rate_hz=30, abilities=ABILITIES, watch=lambda view: None, protocol=PROTOCOL, **changes
+    script,
+    rate_hz=30,
+    abilities=ABILITIES,
+    watch=lambda view: None,
+    protocol=PROTOCOL,
+    started=lambda time_s: None,
+    **changes,
 ):
     """Each step is a Press, or a view (a name, a function of time, or None) and its seconds."""
     exam = Exam(SETTINGS.model_copy(update=changes), abilities, protocol, rate_hz)
@@ -42,7 +50,9 @@ def play(
         first, last = (int(np.ceil(t * rate_hz - 1e-9)) for t in (start_s, start_s + length_s))
         for number in range(first, last) if view else ():
             seen = VIEWS.get(view, view)(number / rate_hz)
-            events += exam.step(seen, presses, None if seen.has_picture else "No picture")
+            events += (new := exam.step(seen, presses, None if seen.has_picture else "No picture"))
+            for begun in of(ExamStarted, new):
+                started(seen.time_s - begun.time_s)
             presses = []
             watch(exam.view)
         start_s += length_s

@@ -158,7 +158,6 @@ def test_a_ring_sums_what_a_list_would(rows):
 
 
 def test_progress_is_reported_more_often_than_a_crash_may_lose():
-    times_s = [
-        report.time_s for report in of(StillRunning, play([("antrum", 5), ("frozen", 5)])[1])
-    ]
+    events = play([("antrum", 5), ("blur", 5)])[1]
+    times_s = [report.time_s for report in of(StillRunning, events)]
     assert np.diff([*times_s, 10]).max() < 0.6

@@ -27,7 +27,7 @@ def endings(events):
 
 
 @pytest.mark.parametrize(
-    ("view", "length_s"), [("frozen", 120), ("outside", 25), ("bars", 80), ("dark", 40)]
+    ("view", "length_s"), [("frozen", 120), ("outside", 25), ("bars", 80), ("dark", 25)]
 )
 def test_an_exam_survives_a_pause(view, length_s):
     exam, events = play([("antrum", 4), (view, length_s), ("oesophagus", 4)], 10)
@@ -43,6 +43,8 @@ def test_an_exam_survives_a_pause(view, length_s):
         ("bars", 91, "no_picture"),
         (None, 91, "no_picture"),
         ("frozen", 301, "frozen"),
+        ("dark", 31, "presence_in_doubt"),
+        ("warm", 31, "presence_in_doubt"),
     ],
 )
 def test_the_next_patient_starts_with_no_credit(view, length_s, reason):
@@ -171,15 +173,6 @@ def test_an_exam_ended_by_pedal_stays_ended_until_the_next_insertion():
     events = play([*BEGUN, PEDAL, ("antrum", 60), ("outside", 3), ("oesophagus", 5), *OUT], 10)[1]
     assert endings(events) == [("pedal", 15), ("withdrawn", 5)]
     assert "antrum" not in seen(events)
-
-
-def test_a_new_case_starts_afresh_and_the_same_case_does_not():
-    first, second = Press("case", "A"), Press("case", "B")
-    exam, events = play([*BEGUN, first, ("body", 2), first, ("body", 3), second, ("antrum", 5)], 10)
-    assert endings(events) == [("new_case", 20)]
-    assert [site.name for site in exam.view.completeness.having("seen")] == ["antrum"]
-    events = play([*BEGUN, ("outside", 5), first, *BEGUN], 10)[1]
-    assert (endings(events), len(of(ExamStarted, events))) == ([("new_case", 15)], 2)
 
 
 def test_input_that_ends_after_the_withdrawal_leaves_a_finished_exam():

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
+from appliance.commissioning.doctor import check_pack
 from appliance.documents import Document
 from appliance.errors import UserError
 from appliance.files import sha256
@@ -19,7 +20,7 @@ from appliance.inference.pack import load_pack, read_pack
 from appliance.inference.rewriting import unsign_activations
 from appliance.runtime import cpu_session
 from appliance.settings import load_settings
-from tests.fakes import FORMAT_1_PACK, ListSource, exams, golden_error, run, small
+from tests.fakes import FORMAT_1_PACK, ListSource, exams, gastrowatch, golden_error, run, small
 from tests.inference.packs import STARTER, edit, forge
 
 
@@ -104,6 +105,25 @@ def test_an_installed_pack_is_the_active_one_and_a_bad_one_changes_nothing(copy,
     assert {f.name for f in installed.folder.iterdir()} == {
         f.name for f in STARTER.folder.iterdir()
     }
+
+
+def test_a_pack_that_is_all_off_needs_force_fails_doctor_and_is_undone_at_once(copy, settings):
+    evidence = STARTER.manifest.model_dump(mode="json")["evidence"]
+    edit(copy, evidence={name: found | {"groups": 1} for name, found in evidence.items()})
+
+    def run_command(*arguments):
+        return gastrowatch(*arguments, "--data-dir", settings.data_dir)
+
+    assert "every output of the pack" in run_command("engines", "install", copy).stderr
+    assert load_settings(data_dir=settings.data_dir).pack == STARTER.folder
+    assert run_command("engines", "install", copy, "--force").returncode == 0
+    checked = check_pack(load_settings(data_dir=settings.data_dir))
+    assert (checked.status, checked.remedy) == (
+        "failed",
+        "run `gastrowatch engines install starter`",
+    )
+    assert run_command("engines", "install", "starter").returncode == 0
+    assert check_pack(load_settings(data_dir=settings.data_dir)).status == "passed"
 
 
 def test_a_pack_of_format_1_still_installs_and_runs(settings):

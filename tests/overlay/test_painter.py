@@ -10,7 +10,6 @@ from appliance import stomach
 from appliance.anatomy import REGIONS, STATIONS
 from appliance.capture.frame import Frame
 from appliance.capture.screen import Screen
-from appliance.capture.stillness import Watch
 from appliance.errors import UserError
 from appliance.exam.events import Characterised
 from appliance.exam.findings import Mark
@@ -42,7 +41,7 @@ SETUP = Setup(
 )
 RED = (200, 90, 80)
 PICTURE = np.full((892, 1000, 3), RED[::-1], np.uint8)
-SCENE = Scene(View(Phase.RUNNING, 65, completeness()), inside(0), None, Watch(), Health(), 0)
+SCENE = Scene(View(Phase.RUNNING, 65, completeness()), inside(0), None, None, Health(), 0)
 STAGE = np.s_[AREA.top : AREA.bottom, AREA.left : AREA.right]
 
 

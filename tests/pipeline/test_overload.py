@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from appliance.capture.frame import Frame
 from appliance.capture.layout import whole_screen
 from appliance.capture.screen import Picture
-from appliance.capture.stillness import Watch
 from appliance.exam.observation import Signal
 from appliance.exam.view import Phase, View
 from appliance.overlay.scene import STALLED, Health, Scene
@@ -30,7 +29,7 @@ def frame(number, **flags):
 
 
 def analysed(number):
-    return Scene(VIEW, inside(number / 60), frame(number).picture, Watch(), Health(), 0.0)
+    return Scene(VIEW, inside(number / 60), frame(number).picture, None, Health(), 0.0)
 
 
 def test_a_dropped_frame_hands_on_that_it_was_new_and_that_it_was_a_cut():

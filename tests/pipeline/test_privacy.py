@@ -6,16 +6,17 @@ import cv2
 import numpy as np
 import pytest
 
-from appliance.capture.layout import find_layout
-from appliance.capture.redaction import BLANK, Redactor
+from appliance.capture.layout import find_layout, octagon
 from appliance.capture.screen import Screen
-from appliance.capture.stillness import Escrow, StillnessWatcher
 from appliance.capture.video import open_recording
 from appliance.exam.events import Press
 from appliance.exam.observation import Presence
 from appliance.overlay.stage import AREA, fitted
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.pipeline.controls import Controls
+from appliance.privacy.clean import CleanPicture
+from appliance.privacy.gate import Gate
+from appliance.privacy.redaction import BLANK, Redactor
 from tests.fakes import (
     ListSource,
     exams,
@@ -88,7 +89,7 @@ def test_the_check_itself_sees_a_name():
     layout = find_layout(phantom(10, 10.04)[0])
     for screen in screens:
         assert legibility([layout.cut(screen)]) > 0.7
-        assert legibility([layout.cut(screen, fitted(layout))]) > 0.7
+        assert legibility([layout.cut(screen, fitted(layout.size))]) > 0.7
 
 
 @pytest.mark.parametrize(
@@ -172,23 +173,22 @@ def test_the_room_and_the_moments_beside_it_are_withheld(settings):
 def test_the_text_finder_covers_a_name_on_one_picture(scale, ink):
     picture = write(cv2.resize(mucosa(), (1350, 1080)), "Test Name 42", (200, 700), scale, ink)
     strokes = write(np.zeros((1080, 1350), np.uint8), "Test Name 42", (200, 700), scale) > 0
-    redacted = Redactor().redact(picture, np.zeros((64, 64), bool))
+    redacted = Redactor().redact(picture, octagon(0), np.zeros((64, 64), bool))
     assert share_of(redacted[strokes], BLANK[::-1], 0) == 1
     assert share_of(redacted, BLANK[::-1], 0) < 0.03 + 0.03 * scale
 
 
 def test_a_real_processors_text_is_removed(settings, data):
     source = open_recording(data / "polypgen" / "seq11" / "images", settings.capture, 10)
-    screen, watcher, escrow, passed = Screen(None, 256), StillnessWatcher(), Escrow(), []
+    screen, gate, candidates, cuts = Screen(None, 256), Gate(None), [], []
     for frame in source.frames():
         picture = screen.read(frame)
-        watch = watcher.step(picture, Presence.INSIDE, frame.time_s)
-        escrow.hold(picture.layout.without_rim.cut(frame.screen), watch)
-        passed += escrow.release(watch)
-    strokes = np.min([cut for cut, _ in passed], axis=(0, 3)) > 190  # white in every frame
+        candidates.append(gate.step(picture, Presence.INSIDE, frame.time_s))
+        cuts.append(picture.layout.without_rim.cut(frame.screen))
+    strokes = np.min(cuts, axis=(0, 3)) > 190  # white in every frame
+    passed = [c.verdict().pixels() for c in candidates if isinstance(c.verdict(), CleanPicture)]
     assert strokes.sum() > 100
-    redactor = Redactor()
-    for cut, overlay in passed:
-        redacted = redactor.redact(cut, overlay)
+    assert len(passed) > len(cuts) / 2
+    for redacted in passed:
         around = cv2.medianBlur(redacted, 9).min(axis=2).astype(int)
         assert not (strokes & (redacted.min(axis=2) - around > 50)).any()

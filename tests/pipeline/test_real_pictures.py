@@ -8,51 +8,16 @@ import cv2
 import numpy as np
 import pytest
 
-from appliance.capture.layout import find_layout, whole_screen
+from appliance.capture.encoder import Encoder
 from appliance.exam.events import Press
-from appliance.overlay.encoder import Encoder
 from appliance.pipeline.controls import Controls
 from appliance.settings import load_settings
 from appliance.spreadsheet import read_table
-from engines.evaluation.filming import PROCESSORS, Scope
 from engines.recipe import RECIPES
-from tests.fakes import ListSource, exams, gastrowatch, json_of, run, video_frames
+from tests.fakes import exams, gastrowatch, json_of, run, video_frames
+from tests.filmed import CLIP, ROOM, filmed, held_out, opening
 
-RATE_HZ = 4
-CLIP = "video/gastroscopy-fujifilm.mp4"
-ROOM = "outside/rooms/houses-0001.jpg"
 RECTUM = [f"hyperkvasir-more/colon/{number}.jpg" for number in (181, 235, 236, 215)]
-
-
-def held_out(data, name, label=None):
-    rows = read_table(data / name / "index.csv", "file", "fold")
-    return [
-        f"{name}/{row['file']}"
-        for row in rows
-        if row["fold"] == "0" and label in (None, row.get("label"))
-    ]
-
-
-def filmed(data, *visits):
-    """Each visit is a still and its seconds."""
-
-    def screens():
-        scope, start_s = Scope(PROCESSORS[0], np.random.default_rng(0)), 0
-        for file, length_s in visits:
-            screen = cv2.imread(str(data / file))
-            layout = find_layout(screen) or whole_screen(screen.shape[1::-1])
-            times_s = np.arange(start_s, start_s := start_s + length_s, 1 / RATE_HZ)
-            yield from map(scope.screen, scope.film(layout.unmasked(screen), times_s), times_s)
-
-    return ListSource(screens(), RATE_HZ)
-
-
-def opening(data):
-    oesophagus, body = (
-        held_out(data, "simula-upper", "z-line"),
-        held_out(data, "gastrohun-sample", "G3"),
-    )
-    return [(ROOM, 2), (oesophagus[0], 3), (oesophagus[1], 3), (body[0], 4)]
 
 
 @pytest.fixture(scope="module", params=["as published", "on a 1080p screen"])
@@ -105,11 +70,13 @@ def test_minutes_on_a_bleeding_ulcer_stay_one_exam_with_its_bookmarks(on_an_ulce
     (exam,) = on_an_ulcer
     assert exam["times"]["inside_s"] == pytest.approx(220, abs=1)
     assert [acted["action"] for acted in exam["actions"]] == ["bookmark"] * 2
+    assert [photo["occasion"] for photo in exam["photos"]].count("bookmark") == 2
 
 
 @pytest.mark.xfail(strict=True, reason="one is withheld: the pack is unsure that blood is inside")
 def test_both_bookmarks_on_the_ulcer_have_a_photo(on_an_ulcer):
-    assert [photo["occasion"] for photo in on_an_ulcer[0]["photos"]].count("bookmark") == 2
+    kept = [photo["occasion"] for photo in on_an_ulcer[0]["photos"] if photo["file"]]
+    assert kept.count("bookmark") == 2
 
 
 @pytest.mark.parametrize("after_a_gastroscopy", [False, True])

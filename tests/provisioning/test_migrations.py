@@ -7,8 +7,10 @@ import pytest
 from sqlite_utils import Migrations
 
 from appliance.errors import UserError
-from appliance.export.backup import back_up, prune, restore
+from appliance.export.backup import back_up
 from appliance.export.bundle import bundles_in, verify_bundle
+from appliance.export.restore import restore
+from appliance.export.retention import prune
 from appliance.provision.selftest import self_test
 from appliance.records import journal, schema
 from appliance.records.journal import Journal

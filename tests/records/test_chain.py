@@ -11,13 +11,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appliance.export.backup import back_up, restore
+from appliance.export.backup import back_up
+from appliance.export.restore import restore
 from appliance.records import chain
 from appliance.records.keys import DEVICE_KEY
 from appliance.records.listing import replace_list
-from appliance.records.reviews import add_review, erase
+from appliance.records.reviews import add_review
 from appliance.records.verify import verify_record
-from tests.archives import CASE, PLANTED, add_exam, exam_in, files_holding, ids_in
+from tests.archives import CASE, PLANTED, add_exam, erase, exam_in, files_holding, ids_in
 from tests.fakes import gastrowatch
 
 

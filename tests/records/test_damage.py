@@ -6,7 +6,8 @@ import pytest
 
 from appliance.errors import UserError
 from appliance.exam.photos import Shot
-from appliance.export.backup import back_up, restore
+from appliance.export.backup import back_up
+from appliance.export.restore import restore
 from appliance.records.damage import look_for_damage
 from appliance.records.recorder import Recorder
 from appliance.records.verify import verify_record

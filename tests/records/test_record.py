@@ -29,6 +29,7 @@ from appliance.records.writer import RecordWriter
 from appliance.settings import load_settings
 from tests.fakes import PROTOCOL, PROVENANCE, until
 
+PICTURE = SimpleNamespace(jpeg=lambda: b"jpeg")
 LIMITS = load_settings().storage
 NOW = datetime(2030, 5, 6, 9, 0, 1, tzinfo=timezone.utc)
 BEGUN = [
@@ -129,7 +130,7 @@ def test_a_photo_that_cannot_be_written_costs_no_row(writer, folder):
     (folder / "photos").write_text("in the way")
     recorder = Recorder(writer, LIMITS)
     recorder.add(BEGUN)
-    recorder.add_photo(Shot(4, 1.0, "body"), lambda: b"jpeg")
+    recorder.add_photo(Shot(4, 1.0, "body"), PICTURE)
     recorder.add(END)
     with pytest.raises(UserError, match="cannot write"):
         recorder.close()
@@ -146,7 +147,7 @@ def test_a_filling_disk_warns_and_then_stops_clips_and_photos_before_rows(
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free_gb * 1e9))
     with closing(Recorder(writer, LIMITS)) as recorder:
         recorder.add(BEGUN)
-        recorder.add_photo(Shot(4, 1.0, "body"), lambda: b"jpeg")
+        recorder.add_photo(Shot(4, 1.0, "body"), PICTURE)
         recorder.add_attachment(Attachment(4, "clip", "finding-1"), lambda: b"clip")
         recorder.add(END)
     (exam,) = exams(folder)

@@ -1,13 +1,16 @@
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from appliance.errors import UserError
 from appliance.exam import events as e
+from appliance.records import narrative
 from appliance.records.reader import Selection, read_record
 from appliance.records.recut import merge, split
 from appliance.records.review_state import final_sites
-from appliance.records.reviews import add_review, erase
+from appliance.records.reviews import add_review
 from appliance.records.verify import verify_record
-from tests.archives import CASE, PLANTED, add_exam, exam_in, files_holding
+from tests.archives import CASE, PLANTED, add_exam, erase, exam_in, files_holding, patient
 
 
 def states(exam):
@@ -64,7 +67,7 @@ def test_a_mistaken_review_is_refused_and_nothing_is_stored(tmp_path):
 
 
 def test_unassigned_exams_are_those_that_still_need_a_case(tmp_path):
-    named, erased = (add_exam(tmp_path, case=CASE) for _ in range(2))
+    named, erased = add_exam(tmp_path, case=CASE), add_exam(tmp_path, case=patient("OTHER"))
     badge_only = add_exam(tmp_path, more=[e.CaseGiven(0, "", "somebody")])
     void, reinstated = add_exam(tmp_path), add_exam(tmp_path)
     erase(tmp_path, erased)
@@ -81,7 +84,7 @@ def test_a_split_gives_each_patient_only_their_own(tmp_path):
     first, second = (exam_in(tmp_path, name) for name in split(tmp_path, whole, 55, "somebody"))
     assert [states(first)[name] for name in ("fundus", "body")] == ["seen", "not_seen"]
     assert [states(second)[name] for name in ("fundus", "body")] == ["not_assessed", "seen"]
-    assert (first["times"]["inside_s"], second["times"]["inside_s"]) == (50, 250)
+    assert (first["times"]["inside_s"], second["times"]["inside_s"]) == (55, 245)
     assert (second["started_at"][11:19], second["seen_at_s"]["body"]) == ("09:00:55", 5)
     assert [(f["region"], bool(f["photo"])) for e in (first, second) for f in e["findings"]] == [
         ("body", True),
@@ -132,3 +135,36 @@ def test_what_cannot_be_one_exam_or_was_tampered_with_is_not_recut(tmp_path):
     next((tmp_path / "photos" / one).iterdir()).write_bytes(b"retouched")
     with pytest.raises(UserError, match="changed or removed"):
         split(tmp_path, one, 55, "somebody")
+
+
+@given(st.floats(0.5, 139.5))
+@settings(max_examples=12)
+@example(19.0)
+@example(50.0)
+def test_the_parts_of_a_split_add_up(tmp_path_factory, at_s):
+    folder = tmp_path_factory.mktemp("split")
+    # It was outside the body from 40 s to 100.
+    progress = [
+        e.StillRunning(time_s, inside_s, 8, {"body": 5}, {"stomach": 10})
+        for inside_s, time_s in zip(
+            range(10, 90, 10), (10, 20, 30, 40, 110, 120, 130, 140), strict=True
+        )
+    ]
+    spells = [e.AnalysisMissed(18, 1.5, "colour_bars"), e.MarksPaused(5, 30, "light")]
+    whole_id = add_exam(
+        folder, seen=["body"], length_s=140, every_s=1000, more=[*progress, *spells]
+    )
+    whole = exam_in(folder, whole_id)
+    parts = [exam_in(folder, name) for name in split(folder, whole_id, at_s, "somebody")]
+    assert [part["duration_s"] for part in parts] == pytest.approx([at_s, 140 - at_s], abs=0.01)
+    inside_s = min(at_s, 40) + max(0, at_s - 100)
+    for part, expected_s in zip(parts, (inside_s, 80 - inside_s), strict=True):
+        assert part["times"]["inside_s"] == pytest.approx(expected_s, abs=0.01)
+        assert sum(part["times"]["organs_s"].values()) == pytest.approx(expected_s, abs=0.02)
+        assert max(time_s for time_s, _ in narrative.timeline(part)) == part["duration_s"]
+    for key in ("clear_view_s", "gaps_s"):
+        assert sum(part["times"][key] for part in parts) == pytest.approx(
+            whole["times"][key], abs=0.02
+        )
+    # The second part cannot say whether the body was seen again, so it has no rate.
+    assert (parts[1]["protocol"]["blind_spot_rate"] is None) == (at_s > 20)

@@ -13,9 +13,18 @@ from appliance.errors import UserError
 from appliance.exam import events as e
 from appliance.export.exporter import Exporter
 from appliance.histology import SUBMUCOSAL, TIERS
-from appliance.records.reviews import add_review, attach_slide, erase
+from appliance.records.reviews import add_review, attach_slide
 from appliance.slides.model import SlideModel
-from tests.archives import PLANTED, add_exam, exam_in, files_holding, pdf_text, read_csv, read_json
+from tests.archives import (
+    PLANTED,
+    add_exam,
+    erase,
+    exam_in,
+    files_holding,
+    pdf_text,
+    read_csv,
+    read_json,
+)
 from tests.slides.drawn import invoke, lines_of, section, write_slide
 
 FINDING = {"number": "1", "verdict": "accepted", "label": "polyp"}

@@ -1,11 +1,13 @@
-"""Removes text from a picture that is about to be stored."""
+"""Covers text and insets on a picture that is about to be stored."""
 
 import cv2
 import numpy as np
 
 from appliance import bundled
-from appliance.capture.stillness import CELLS
+from appliance.capture.layout import Outline
 from appliance.geometry import Array, Image, shrink, size_of
+from appliance.privacy.insets import SIDE, crisp_edges, insets
+from appliance.privacy.overlays import CELLS, cell_shares, inner_mask
 from appliance.runtime import cpu_session
 
 FINDER_SIDE = 8 * CELLS
@@ -26,9 +28,12 @@ class Redactor:
         _, words = cv2.connectedComponents((chances > _POSSIBLE).astype(np.uint8))
         return np.isin(words, words[chances > _SURE])
 
-    def redact(self, picture: Image, overlay: Array) -> Image:
-        """Blank the text in place."""
-        cells = (self.lettering(picture) | overlay).astype(np.uint8)
+    def redact(self, picture: Image, outline: Outline, overlay: Array) -> Image:
+        """In place. What was there too briefly to stand still is looked for on this picture."""
+        within = inner_mask(outline)
+        edges = crisp_edges(shrink(picture, (SIDE, SIDE)), within)
+        framed = cell_shares(insets(edges, within, lasting=False)) > 0
+        cells = (self.lettering(picture) | framed | overlay).astype(np.uint8)
         if cells.any():
             margin = cv2.dilate(cells, np.ones((3, 5), np.uint8))
             mask = cv2.resize(margin, size_of(picture), interpolation=cv2.INTER_NEAREST)
