@@ -157,4 +157,5 @@ def _cells(known: Overlays, check: _Check) -> Array | Withheld:
 
 
 def _develop(redactor: Redactor, layout: Layout, pixels: Image, cells: Array, size: Size) -> Image:
-    return redactor.redact(layout.without_rim.mask(shrink(pixels, size)), layout.outline, cells)
+    mask = layout.without_rim.mask
+    return mask(redactor.redact(mask(shrink(pixels, size)), layout.outline, cells))

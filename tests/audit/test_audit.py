@@ -130,7 +130,9 @@ def test_across_bundles_each_exam_counts_once_in_its_latest_state(tmp_path):
     new = exported("a", "new", [voided, *split(tmp_path / "a", cut, 100, "x")])
     bundles = [new, old, old, exported("b", "other")]
     audit = audit_of(tallies_of_bundles(bundles, False), None, None)
-    assert (audit["counted"], audit["excluded"]) == (4, {"replaced": 1, "void": 1})
+    # Of the second part, it is not known which of the first part's sites it showed again.
+    excluded = {"replaced": 1, "void": 1, "with a gap in the analysis": 1}
+    assert (audit["counted"], audit["excluded"]) == (3, excluded)
     (old / cut / "exam.json").write_text("{}")
     with pytest.raises(UserError, match="was changed"):
         tallies_of_bundles(bundles, False)

@@ -1,6 +1,7 @@
 import sqlite3
 import subprocess
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -42,7 +43,7 @@ def test_the_exam_in_progress_outlives_its_database(tmp_path, harm):
         closing(Recorder(writer, LIMITS)) as recorder,
     ):
         recorder.add(BEGUN)
-        recorder.add_photo(Shot(4, 1.0, finding=1), lambda: b"jpeg")
+        recorder.add_photo(Shot(4, 1.0, finding=1), SimpleNamespace(jpeg=lambda: b"jpeg"))
         (before,) = until(lambda: [exam for exam in exams(tmp_path) if exam["photos"]])
         subprocess.run([*harm, tmp_path / "records.db"], check=True)
         recorder.add(END)
