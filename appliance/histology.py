@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
+from appliance.anatomy import ORGANS
 from appliance.wording import percent
 
 Tier = Literal["negative", "adenoma", "carcinoma"]
@@ -11,6 +12,18 @@ TIERS: tuple[Tier, ...] = get_args(Tier)
 Diagnosis = Literal[Tier, "other_neoplasm", "inadequate"]
 DIAGNOSES = get_args(Diagnosis)
 SUBMUCOSAL = "marked submucosal, so the model was bypassed"
+
+
+def unanswerable(pack_organ: str, region: str | None, submucosal: bool) -> str | None:
+    """Why no slide from this jar may get an answer from such a pack.
+
+    The mucosa over a submucosal tumour looks normal.
+    """
+    if submucosal:
+        return SUBMUCOSAL
+    if region and ORGANS[region] != pack_organ:
+        return f"the pack knows the {pack_organ}, and this jar is from the {ORGANS[region]}"
+    return None
 
 
 def diagnosis_title(name: str) -> str:
@@ -25,4 +38,5 @@ def chance(probability: float) -> str:
 def triage_words(result: Mapping[str, Any]) -> str:
     chances = result["probabilities"] or {}
     scores = ", ".join(f"{tier} {chance(chances[tier])}" for tier in TIERS[::-1] if chances)
-    return "; ".join(filter(None, [result["status"].replace("_", " "), scores, result["reason"]]))
+    status = result["status"].replace("_", " ")
+    return "; ".join(filter(None, [status, scores or "no answer", result["reason"]]))

@@ -126,7 +126,7 @@ def tallies_of_bundles(places: Iterable[Path], identified: bool) -> list[Row]:
         for folder in bundle.exam_folders(source):
             exam = json.loads((folder / bundle.EXAM).read_bytes())
             case = (identified and exam["case"]) or exam["pseudonyms"]
-            if "unjudged" not in exam["protocol"]:  # an earlier version let a gap flatter it
+            if "unjudged" not in exam["protocol"]:  # an earlier version's figures may flatter
                 exam = document_of(json.loads((folder / bundle.RECORD).read_bytes())["rows"])
             tallies.append(tally_of(exam) | {"endoscopist": case["endoscopist"]})
     return tallies

@@ -61,7 +61,7 @@ def slide(
     from appliance.slides.linking import Link, printable
     from appliance.slides.model import load_slide_pack, start_model
     from appliance.slides.pages import Pages
-    from appliance.slides.triage import Triage, most_suspicious_first
+    from appliance.slides.triage import Triage, in_reading_order
     from appliance.terminal import track
 
     if (exam_id is None) != (jar is None):
@@ -91,8 +91,10 @@ def slide(
             if as_json:
                 print_json(found)
     if lines and not as_json:
-        for line in most_suspicious_first(lines):
-            click.echo(printable(f"{line['file']}: {triage_words(line)}"))
+        headings = "No answer, so not ranked:", "Most suspicious first:"
+        for heading, group in zip(headings, in_reading_order(lines), strict=True):
+            said = [printable(f"  {line['file']}: {triage_words(line)}") for line in group]
+            click.echo("\n".join([heading, *said, ""]) * bool(said), nl=False)
         click.echo(f"{pack.manifest.notice} {NOT_A_DEVICE}")
         if link:
             click.echo(f"Attached to jar {jar} of exam {link.exam_id[:8]}.")

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from appliance.exam.opinions import UNCERTAIN
-from appliance.histology import SUBMUCOSAL
+from appliance.histology import unanswerable
 from appliance.records.tables import Row
 
 _SLIDE = ("slide", "at", "text", "pack", "notice", "probabilities", "status", "reason")
-_BYPASSED = {"probabilities": None, "status": "needs_review", "reason": SUBMUCOSAL}
 
 
 def jars_of(
@@ -31,14 +30,23 @@ def jars_of(
             if said.get("diagnosis")
             else None,
             "slides": [
-                # The mark may have come after the slide was scored.
-                {key: slide[key] for key in _SLIDE} | (_BYPASSED if submucosal else {})
+                _as_it_applies(slide, jar["region"], submucosal)
                 for slide in slides.values()
                 if slide.get("jar") == jar["number"]
             ],
         }
 
     return [described(jar) for _, jar in sorted(jars.items()) if jar["pieces"]]
+
+
+def _as_it_applies(slide: Row, region: str, submucosal: bool) -> Row:
+    """The jar's region or its finding's mark may have changed since the slide was read."""
+    named, is_named, _ = slide["notice"].partition(" PACK,")  # all that an earlier version kept
+    organ = slide.get("organ") or (named if is_named else "stomach").lower()
+    result = {key: slide[key] for key in _SLIDE}
+    if reason := unanswerable(organ, region, submucosal):
+        result |= {"probabilities": None, "status": "needs_review", "reason": reason}
+    return result
 
 
 def _pack_optical(finding: Row, characters: Sequence[Row]) -> str | None:

@@ -9,7 +9,7 @@ from appliance.records.reader import read_record
 from appliance.records.reviews import attach_slide, finished_exam, jar_of
 from appliance.records.tables import Row
 
-_RECORDED = ("pack", "notice", "probabilities", "status", "reason")
+_RECORDED = ("pack", "organ", "notice", "probabilities", "status", "reason")
 
 
 class Link:

@@ -8,6 +8,7 @@ from appliance.documents import Document
 from appliance.inference.manifest import GOLDEN, Credit, Evidence, Name, Share
 
 PATCH_GRAPH, REGION_GRAPH, FOREST_GRAPH = "patch.int8.onnx", "regions.onnx", "forest.onnx"
+TILES = "tiles.npz"
 LEAST_SENSITIVITY = 0.95
 
 
@@ -27,14 +28,19 @@ class Clearance(Document):
 
 
 class SlideManifest(Document):
-    format: Literal["slides-1"]
+    format: Literal["slides-1", "slides-2"]
     name: Name
     licence: str
     organ: Name
     backbone: str
-    normalise: bool
+    normalise: bool = False
+    """Only format 1 has it."""
     negative_from: Share
     """The probability from which a validated pack calls a slide negative."""
+    farthest: float | None = None
+    """A tile that is further than this from the training tiles is unknown. Format 1 has none."""
+    other_from: Share = 0.5
+    """The probability from which a tile is tissue other than epithelium."""
     mosaics: bool
     """Mosaics of fields stood in for slides in training."""
     files: dict[Name, str]
@@ -45,15 +51,23 @@ class SlideManifest(Document):
 
     @model_validator(mode="after")
     def _is_complete(self) -> "SlideManifest":
-        if missing := {PATCH_GRAPH, REGION_GRAPH, FOREST_GRAPH, GOLDEN} - set(self.files):
+        needed = {PATCH_GRAPH, REGION_GRAPH, FOREST_GRAPH, GOLDEN}
+        if (self.format == "slides-2") != (self.farthest is not None):
+            raise ValueError("format slides-2, and no other, has `farthest`")
+        if missing := needed.union([TILES] * self.can_abstain) - set(self.files):
             raise ValueError(f"{min(missing)} is not among its files")
         return self
+
+    @property
+    def can_abstain(self) -> bool:
+        return self.farthest is not None
 
     @property
     def validated(self) -> bool:
         """Worked out on loading, so that no pack can simply declare it."""
         return (
             self.organ == "stomach"
+            and self.can_abstain
             and self.clearance is not None
             and self.clearance.negative_calls.grade == "validated"
             and self.clearance.sensitivity.interval[0] >= LEAST_SENSITIVITY

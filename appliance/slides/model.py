@@ -14,14 +14,21 @@ from appliance.histology import TIERS
 from appliance.inference.backend import Backend, CpuBackend
 from appliance.inference.backends import start_backend
 from appliance.inference.golden import TOLERANCE, distance
+from appliance.inference.heads import softmax
 from appliance.inference.manifest import GOLDEN, LIVE_GRAPH
 from appliance.inference.pack import PackFiles, read_pack, trying_out
 from appliance.settings import Settings
-from appliance.slides.manifest import FOREST_GRAPH, PATCH_GRAPH, REGION_GRAPH, SlideManifest
-from appliance.slides.stain import normalised
+from appliance.slides.familiarity import TrainingTiles
+from appliance.slides.manifest import FOREST_GRAPH, PATCH_GRAPH, REGION_GRAPH, TILES, SlideManifest
 from appliance.slides.tiling import Grid, block_corners, tissue_cells
 
 FEATURES = 64
+OTHER = len(TIERS)
+"""The patch CNN's class for tissue that is not epithelium."""
+TEXTURE = np.s_[FEATURES + 1 :]
+LEAST_KNOWN = 0.8
+"""Of the tissue, for an answer. What the pack does not know may be the tumour."""
+_TILES_TO_A_STRAY = 100
 REACH = 2
 """How many tiles away the RACNN looks."""
 WINDOW = 12
@@ -34,10 +41,32 @@ SlidePack = PackFiles[SlideManifest]
 class Scored:
     tissue: Array
     """Each cell's share, and 0 where it was not looked at."""
-    regions: Array
-    """Each cell's probability of each tier."""
+    other: Array
+    unlike: Array
+    """The cells that are not epithelium, and the rest that are unlike the training tiles."""
+    regions: Array | None
+    """Each known cell's probability of each tier."""
     probabilities: Array | None
-    """None without tissue."""
+    """Both are None where there is no answer."""
+
+    @property
+    def known_share(self) -> float:
+        return share_of(self.tissue, ~(self.other | self.unlike))
+
+
+@dataclass(frozen=True)
+class TileJudge:
+    """Says which tiles the later stages may be asked about."""
+
+    tiles: TrainingTiles
+    farthest: float
+    other_from: float
+
+    def __call__(self, readings: Array) -> tuple[Array, Array]:
+        """Whether each is other tissue, and else whether it is unlike what the pack knows."""
+        unlike = self.tiles.distance(readings[..., TEXTURE]) > self.farthest
+        other = readings[..., FEATURES] >= self.other_from
+        return other, unlike & ~other
 
 
 @dataclass(frozen=True)
@@ -45,30 +74,37 @@ class SlideModel:
     patch: Backend
     regions: Backend
     forest: Backend
-    normalise: bool
+    judge: TileJudge
 
     def score(self, grid: Grid, pause: Callable[[], None] = lambda: None) -> Scored:
         """`pause` is called between tiles, and may hold the work up for as long as it likes."""
         tissue = grid.tissue(pause)
         features = np.zeros((*grid.shape, FEATURES), np.float32)
+        other, unlike = np.zeros((2, *grid.shape), bool)
         for cell in tissue_cells(tissue):
             pause()
-            tile = grid.tile(cell)
-            features[cell] = patch_features(
-                self.patch, normalised(tile) if self.normalise else tile
-            )
-        return self.score_map(features, tissue)
+            reading = read_tile(self.patch, grid.tile(cell))
+            features[cell], (other[cell], unlike[cell]) = reading[:FEATURES], self.judge(reading)
+        return self.score_map(features, tissue, other, unlike)
 
-    def score_map(self, features: Array, tissue: Array) -> Scored:
-        regions = region_scores(self.regions, features, tissue)
-        if not tissue.any():
-            return Scored(tissue, regions, None)
-        votes = self.forest.run(sums=summed(regions, tissue)[None])["probabilities"][0]
-        return Scored(tissue, regions, votes)
+    def score_map(self, features: Array, tissue: Array, other: Array, unlike: Array) -> Scored:
+        known = ~(other | unlike)
+        if share_of(tissue, known) < LEAST_KNOWN:
+            return Scored(tissue, other, unlike, None, None)
+        regions = region_scores(self.regions, features, tissue * known)
+        votes = self.forest.run(sums=summed(regions, tissue * known)[None])["probabilities"][0]
+        return Scored(tissue, other, unlike, regions, votes)
 
 
-def patch_features(patch: Backend, tile: Image) -> Array:
-    return np.asarray(patch.run(picture=tile[None])["features"][0])
+def share_of(tissue: Array, cells: Array) -> float:
+    return float(tissue[cells].sum() / tissue.sum()) if tissue.any() else 0.0
+
+
+def read_tile(patch: Backend, tile: Image) -> Array:
+    """Its features, then its chance of being other tissue, then its texture."""
+    outputs = patch.run(picture=tile[None])
+    other = softmax(outputs["classes"][0])[OTHER]
+    return np.hstack([outputs["features"][0], other, outputs["texture"][0]]).astype(np.float32)
 
 
 def region_scores(racnn: Backend, features: Array, tissue: Array) -> Array:
@@ -95,13 +131,15 @@ def window(cells: Array, top: int, left: int, side: int = WINDOW) -> Array:
 
 
 def summed(regions: Array, tissue: Array) -> Array:
-    """What the forest reads. For each tier: its scores' sum over the tissue's area, their sum
-    where it is the likeliest, and their peak, which a small focus in a large slide still moves.
+    """What the forest reads. For each tier: its mean score, its share of the area, and its peak.
+
+    None may grow with the slide. Some healthy tiles score high, and a large slide always has one,
+    so the peak passes over the highest hundredth.
     """
-    scores, areas = regions[tissue > 0], tissue[tissue > 0]
+    scores, areas = regions[tissue > 0], tissue[tissue > 0] / tissue.sum()
     likeliest = scores == scores.max(1, keepdims=True)
-    sums = areas @ scores / areas.sum(), areas @ (scores * likeliest), scores.max(0)
-    return np.concatenate(sums).astype(np.float32)
+    peak = np.sort(scores, axis=0)[-1 - len(scores) // _TILES_TO_A_STRAY]
+    return np.concatenate([areas @ scores, areas @ likeliest, peak]).astype(np.float32)
 
 
 def load_slide_pack(folder: Path) -> SlidePack:
@@ -111,13 +149,21 @@ def load_slide_pack(folder: Path) -> SlidePack:
 
 
 @contextmanager
-def start_model(pack: SlidePack, settings: Settings) -> Iterator[SlideModel]:
-    """The patch CNN runs on the configured backend, once it has given its golden outputs there."""
-    graph = pack.files[PATCH_GRAPH]
+def start_model(pack: SlidePack, settings: Settings) -> Iterator[SlideModel | None]:
+    """The patch CNN runs on the configured backend, once it has given its golden outputs there.
+
+    A pack that cannot tell what it does not know is not run, and gives None.
+    """
+    manifest, graph = pack.manifest, pack.files[PATCH_GRAPH]
+    if manifest.farthest is None:
+        yield None
+        return
     with closing(start_backend(graph, settings.inference, settings.plan_dir)) as patch:
         with trying_out(pack):
             racnn, forest = (CpuBackend(pack.files[n]) for n in (REGION_GRAPH, FOREST_GRAPH))
-            model = SlideModel(patch, racnn, forest, pack.manifest.normalise)
+            tiles = TrainingTiles.load(pack.files[TILES])
+            judge = TileJudge(tiles, manifest.farthest, manifest.other_from)
+            model = SlideModel(patch, racnn, forest, judge)
             error = _golden_error(model, pack.files[GOLDEN])
         if error > TOLERANCE:
             raise UserError(
@@ -129,9 +175,13 @@ def start_model(pack: SlidePack, settings: Settings) -> Iterator[SlideModel]:
 
 def golden_outputs(model: SlideModel, tiles: Array) -> dict[str, Array]:
     """Of the tiles as one row of a slide."""
-    features = np.stack([patch_features(model.patch, tile) for tile in tiles])[None]
-    scored = model.score_map(features, np.ones(features.shape[:2], np.float32))
-    return {"features": features, "regions": scored.regions}
+    readings = np.stack([read_tile(model.patch, tile) for tile in tiles])[None]
+    features, textures = readings[..., :FEATURES], readings[..., TEXTURE]
+    return {
+        "features": features,
+        "distances": model.judge.tiles.distance(textures),
+        "regions": region_scores(model.regions, features, np.ones(features.shape[:2], np.float32)),
+    }
 
 
 def _golden_error(model: SlideModel, golden: bytes) -> float:

@@ -14,7 +14,7 @@ from appliance.histology import TIERS, chance, diagnosis_title, triage_words
 from appliance.records.tables import Row
 from appliance.slides.linking import printable
 from appliance.slides.qupath import COLOURS, write_overlay
-from appliance.slides.triage import Result, most_suspicious_first
+from appliance.slides.triage import Result, in_reading_order
 
 _OVERVIEW = 1600
 _SPOT_TILES = 2.5
@@ -47,9 +47,11 @@ class Pages:
         overview, overlay = self._overview(result), self._folder / f"{stem}.geojson"
         self._save(f"{stem}.jpg", overview)
         self._save(f"{stem}-small.jpg", _fitted(overview, 160))
-        if result.scored:
-            self._save(f"{stem}-heat.jpg", _with_heat(overview, result.scored.regions))
-            write_overlay(overlay, grid, result.scored, result.spots, self._notice)
+        regions = result.scored.regions if result.scored else None
+        mapped = regions is not None
+        if regions is not None:
+            self._save(f"{stem}-heat.jpg", _with_heat(overview, regions))
+            write_overlay(overlay, grid, regions, result.spots, self._notice)
         side = min(_SPOT_TILES * grid.box((0, 0))[2], _LARGEST_SPOT)
         for number, cell in enumerate(result.spots, 1):
             self._pause()
@@ -57,18 +59,18 @@ class Pages:
             pixels = grid.section.read((left, top, right, bottom), (right - left, bottom - top))
             self._save(f"{stem}-spot-{number}.jpg", pixels)
         shown = result.line | {"stem": stem, "name": Path(result.line["file"]).absolute().name}
-        page = self._write(f"{stem}.html", "slide.html", shown | {"mapped": bool(result.scored)})
+        page = self._write(f"{stem}.html", "slide.html", shown | {"mapped": mapped})
         self._listed.append(shown)
-        return {"page": str(page), "geojson": str(overlay) if result.scored else None}
+        return {"page": str(page), "geojson": str(overlay) if mapped else None}
 
     def refuse(self, words: str) -> None:
         self._refused.append(words)
 
     def finish(self, expected: int) -> Path:
-        slides = most_suspicious_first(self._listed)
-        unread = expected - len(slides) - len(self._refused)
-        values = {"slides": slides, "refused": self._refused, "unread": unread}
-        return self._write("index.html", "batch.html", values)
+        unanswered, ranked = in_reading_order(self._listed)
+        unread = expected - len(self._listed) - len(self._refused)
+        values = {"unanswered": unanswered, "ranked": ranked, "refused": self._refused}
+        return self._write("index.html", "batch.html", values | {"unread": unread})
 
     def _overview(self, result: Result) -> Image:
         width, height = result.grid.section.size

@@ -10,7 +10,6 @@ import numpy as np
 from appliance.errors import UserError
 from appliance.geometry import Array, Box
 from appliance.histology import TIERS
-from appliance.slides.model import Scored
 from appliance.slides.tiling import Cell, Grid, tissue_cells
 
 COLOURS = {"negative": (42, 157, 143), "adenoma": (255, 176, 0), "carcinoma": (214, 20, 60)}
@@ -20,7 +19,7 @@ Polygon = list[Array]
 
 
 def write_overlay(
-    path: Path, grid: Grid, scored: Scored, spots: Sequence[Cell], notice: str
+    path: Path, grid: Grid, regions: Array, spots: Sequence[Cell], notice: str
 ) -> None:
     """A tile object for each region, and an annotation for each hot spot."""
 
@@ -31,8 +30,8 @@ def write_overlay(
         return json.dumps({"type": "Feature", "geometry": geometry, "properties": properties})
 
     def scores(cell: Cell) -> dict[str, Any]:
-        tier = TIERS[scored.regions[cell].argmax()]
-        chances = (round(chance, 3) for chance in scored.regions[cell].tolist())
+        tier = TIERS[regions[cell].argmax()]
+        chances = (round(chance, 3) for chance in regions[cell].tolist())
         return {
             "classification": {"name": tier, "color": COLOURS[tier]},
             "measurements": dict(zip(TIERS, chances, strict=True)),
@@ -45,7 +44,7 @@ def write_overlay(
         for number, cell in enumerate(spots, 1):
             named = {"objectType": "annotation", "name": f"Hot spot {number}"}
             file.write(",\n" + feature(grid.box(cell), **named, **scores(cell)))
-        for cell in tissue_cells(scored.tissue):
+        for cell in tissue_cells(regions.sum(-1)):
             file.write(",\n" + feature(grid.box(cell), objectType="tile", **scores(cell)))
         file.write("\n]}\n")
 

@@ -2,49 +2,57 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from appliance.geometry import Array
+from appliance.geometry import Array, Image
 from appliance.inference.backend import Backend
-from appliance.slides.model import FEATURES, patch_features
-from appliance.slides.tiling import tissue_cells
-from engines.slides.patches import balanced, prepared, varied
-from engines.slides.recipe import PatchSchedule
+from appliance.slides.model import FEATURES, OTHER, TileJudge, read_tile
+from appliance.slides.tiling import TILE, tissue_cells
+from engines.slides.patches import balanced
 from engines.slides.specimens import UNLABELLED, Specimen
 
-_LONGEST_SIDE = 12
+_LONGEST_SIDE = 20
+_GLASS = np.full((TILE, TILE, 3), 255, np.uint8)
 _ALONE = 0.5  # of mosaics are one field, since single fields are read too
 
 
 @dataclass(frozen=True)
 class FeatureMap:
     features: Array
+    """Each tile's whole reading, until `as_known` leaves the RACNN's part."""
     tissue: Array
     labels: Array
     tier: int
     group: str
 
+    def as_known(self, judge: TileJudge) -> "FeatureMap":
+        """As the later stages get it. Their tiles are only those that the pack knows."""
+        other, unlike = judge(self.features)
+        known = (self.tissue > 0) & ~(other | unlike) & (self.labels != OTHER)
+        labels, features = np.where(known, self.labels, UNLABELLED), self.features[..., :FEATURES]
+        return replace(self, features=features.copy(), tissue=self.tissue * known, labels=labels)
+
 
 def maps_of(
     specimen: Specimen,
     patch: Backend,
-    plan: PatchSchedule,
     views: int = 1,
-    random: np.random.Generator | None = None,
+    vary: Callable[[Image], Image] = lambda tile: tile,
 ) -> list[FeatureMap]:
     """The first view is the appliance's, and the others are varied as in training."""
     with specimen.open() as grid:
-        tissue = grid.tissue()
-        features = np.zeros((views, *grid.shape, FEATURES), np.float32)
+        tissue, readings = grid.tissue(), {}
         for cell in tissue_cells(tissue):
-            tile = prepared(grid, cell, plan)
-            for number, view in enumerate(features):
-                seen = varied(tile, plan, random) if number and random else tile
-                view[cell] = patch_features(patch, seen)
+            tile = grid.tile(cell)
+            readings[cell] = [read_tile(patch, vary(tile) if n else tile) for n in range(views)]
         labels = np.where(tissue > 0, specimen.labels(grid), UNLABELLED)
+    first = next(iter(readings.values()))[0] if readings else read_tile(patch, _GLASS)
+    features = np.zeros((views, *tissue.shape, len(first)), np.float32)
+    for (row, column), found in readings.items():
+        features[:, row, column] = found
     return [FeatureMap(view, tissue, labels, specimen.tier, specimen.group) for view in features]
 
 
@@ -77,6 +85,8 @@ def random_mosaics(
     A case's fields are nearly all of one tier, and from those alone the RACNN learns to vote a
     small cancer away. So a share of the mosaics are a milder case's, with a few fields grafted in.
     """
+    if not fields:
+        return []
     cases, tiers = by_case(fields), np.array([field.tier for field in fields])
     weights = balanced(tiers, [field.group for field in fields])
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from appliance.histology import TIERS
-from appliance.slides.model import FEATURES, REACH
+from appliance.slides.model import FEATURES, OTHER, REACH
 from engines.network import create_backbone, normalised
 from engines.slides.recipe import PatchSchedule
 
@@ -13,19 +13,25 @@ _HIDDEN = 32
 
 
 class PatchNetwork(nn.Module):
+    """It gives features for the RACNN, the chance of other tissue, and a texture.
+
+    The features keep only what tells tiers apart. The texture, from every stage, keeps the rest.
+    """
+
     def __init__(self, plan: PatchSchedule) -> None:
         super().__init__()
+        stages = list(range(min(1, plan.stage), plan.stage + 1))
         self.encoder = create_backbone(
-            plan.backbone, plan.pretrained, plan.crop, features_only=True, out_indices=[plan.stage]
+            plan.backbone, plan.pretrained, plan.crop, features_only=True, out_indices=stages
         )
-        (depth,) = self.encoder.feature_info.channels()  # type: ignore[union-attr, operator]
+        depth = self.encoder.feature_info.channels()[-1]  # type: ignore[union-attr, operator]
         self.embed = nn.Linear(depth, FEATURES)
-        self.classify = nn.Linear(FEATURES, len(TIERS))
+        self.classify = nn.Linear(FEATURES, OTHER + 1)
 
-    def forward(self, tiles: Tensor) -> Tensor:
-        (level,) = self.encoder(normalised(tiles))
-        features: Tensor = self.embed(level.float().mean((2, 3)))
-        return features
+    def forward(self, tiles: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        pooled = [level.float().mean((2, 3)) for level in self.encoder(normalised(tiles))]
+        features = self.embed(pooled[-1])
+        return features, self.classify(features), torch.cat(pooled, 1)
 
 
 class RegionNetwork(nn.Module):

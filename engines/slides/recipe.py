@@ -15,11 +15,24 @@ SLIDE_RECIPES = RECIPES / "slides"
 
 
 class Histology(DataSource):
-    """`rename` maps the makers' classes to ours, or to "" to leave them out."""
+    """`rename` maps the makers' classes to ours, to "other" for tissue that is not epithelium,
+    or to "" to leave them out.
+    """
 
-    layout: Literal["folders", "slides"]  # type: ignore[assignment]
+    layout: Literal["folders", "slides", "listed"]  # type: ignore[assignment]
     mpp: float | None = Field(default=None, ge=FINEST_MPP, le=COARSEST_MPP)
     """For files that state no scale. Fields without it are taken to be at 10x."""
+    use: Literal["folds", "teach", "report"] = "folds"
+    """A set with no folds either only teaches, or only gives figures for its laboratory."""
+    prefix: str = ""
+    column: str = "label"
+    """In the `listed` layout: how this set's paths start, and which column has its classes."""
+
+    @model_validator(mode="after")
+    def _has_folds(self) -> "Histology":
+        if self.layout == "listed" and self.use == "folds":
+            raise ValueError('a listed set has no folds, so its use must be "teach" or "report"')
+        return self
 
 
 class PatchSchedule(Document):
@@ -32,9 +45,8 @@ class PatchSchedule(Document):
     steps: int = Field(default=1000, gt=0)
     batch: int = Field(default=32, ge=2)
     learning_rate: float = Field(default=4e-3, gt=0)
-    normalise: bool = True
     augment: bool = True
-    """In CIELAB."""
+    """In stain, scale, sharpness and JPEG quality."""
 
 
 class RegionSchedule(Document):
@@ -57,14 +69,22 @@ class SlideRecipe(Document):
     notes: str = ""
     seed: int = Field(default=0, ge=0)
     negative_from: Chance = 0.9
+    answered: Chance = 0.95
+    """The share of tiles from its own laboratory's unseen cases that the pack is to know."""
     patches: PatchSchedule = PatchSchedule()
     regions: RegionSchedule = RegionSchedule()
     data: tuple[Histology, ...] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _names_agree(self) -> "SlideRecipe":
-        if unknown := {to for data in self.data for to in data.rename.values()} - {"", *TIERS}:
-            raise ValueError(f"rename gives {min(unknown)!r}, which is not {', '.join(TIERS)}")
+        if unknown := {to for data in self.data for to in data.rename.values()} - {
+            "",
+            "other",
+            *TIERS,
+        }:
+            raise ValueError(
+                f"rename gives {min(unknown)!r}, which is not {', '.join(TIERS)} or other"
+            )
         if len({data.name for data in self.data}) < len(self.data):
             raise ValueError("two data sets have the same name")
         return self

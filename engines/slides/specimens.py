@@ -11,6 +11,7 @@ import numpy as np
 from appliance.errors import UserError
 from appliance.geometry import Array, Image
 from appliance.histology import TIERS
+from appliance.slides.model import OTHER
 from appliance.slides.qupath import Polygon, read_annotations
 from appliance.slides.sections import open_section
 from appliance.slides.tiling import Cell, Grid
@@ -21,12 +22,13 @@ from engines.slides.recipe import Histology, SlideRecipe
 from engines.vocabulary import plain
 
 UNLABELLED = -1
+_CLASSES = *TIERS, "other"
 _FADED_DENSITY = np.array([0.4, 0.6, 0.5])
 _SAMPLES = 8  # across a cell, in measuring how much of it an annotation covers
 
 
 class _FadedGrid(Grid):
-    """A paler, pinker stain. It scales optical density, which no CIELAB augmentation does."""
+    """A paler, pinker stain. It goes further than training's stains usually do."""
 
     def tile(self, cell: Cell) -> Image:
         return np.asarray(255 * (super().tile(cell) / 255) ** _FADED_DENSITY).astype(np.uint8)
@@ -57,27 +59,37 @@ class Specimen:
 
     def labels(self, grid: Grid) -> Array:
         """A cell is what covers half of it. On a diseased slide, the rest could be anything."""
-        if not self.whole or not self.tier:
+        if not self.whole:
             return np.full(grid.shape, self.tier)
         rows, columns = grid.shape
         scale = np.array([columns, rows]) * _SAMPLES / grid.section.size
         painted = np.full((rows * _SAMPLES, columns * _SAMPLES), UNLABELLED, np.int16)
-        for tier, rings in sorted(self.areas, key=lambda area: area[0]):  # the worst lies on top
+        for tier, rings in sorted(self.areas, key=lambda area: _severity(area[0])):
             points = [(ring * scale - 0.5).round().astype(np.int32) for ring in rings]
             cv2.fillPoly(painted, points, (tier,))
-        labels = np.full(grid.shape, UNLABELLED)
-        for tier in range(len(TIERS)):
+        labels = np.full(grid.shape, UNLABELLED if self.tier else 0)
+        for tier in range(OTHER + 1):
             covered = (painted == tier).reshape(rows, _SAMPLES, columns, _SAMPLES).mean((1, 3))
             labels[covered >= 0.5] = tier
         return labels
 
 
 def list_specimens(recipe: SlideRecipe, data_folder: Path) -> list[Specimen]:
-    return [
-        specimen
-        for data in recipe.data
-        for specimen in (_slides if data.layout == "slides" else _fields)(data, data_folder)
-    ]
+    readers = {"slides": _slides, "folders": _fields, "listed": _listed}
+    return [found for data in recipe.data for found in readers[data.layout](data, data_folder)]
+
+
+def _severity(tier: int) -> int:
+    return -1 if tier == OTHER else tier
+
+
+def _listed(data: Histology, data_folder: Path) -> Iterator[Specimen]:
+    """Its cases are not known, so each file stands for one."""
+    index = set_folder(data, data_folder) / "index.csv"
+    for row in read_table(index, "file", data.column):
+        name, kind = row["file"].replace("\\", "/"), row[data.column]
+        if name.startswith(data.prefix) and (tier := _tier(data, kind)) is not None:
+            yield Specimen(data, index.parent / name, tier, kind, f"{data.name}/{name}", fold=-1)
 
 
 def _fields(data: Histology, data_folder: Path) -> Iterator[Specimen]:
@@ -107,7 +119,7 @@ def _slides(data: Histology, data_folder: Path) -> Iterator[Specimen]:
         if (tier := _tier(data, row["label"])) is None:
             continue
         areas = tuple(_areas(data, file))
-        if any(marked > tier for marked, _ in areas):
+        if tier == OTHER or any(_severity(marked) > tier for marked, _ in areas):
             raise UserError(f"{file} has an annotation worse than its label; correct one of them")
         yield Specimen(data, file, tier, row["label"], f"{data.name}/{group}", int(fold), areas)
 
@@ -121,10 +133,12 @@ def _areas(data: Histology, slide: Path) -> Iterator[tuple[int, Polygon]]:
 
 
 def _tier(data: Histology, name: str) -> int | None:
-    names = {plain(theirs): ours for theirs, ours in ({t: t for t in TIERS} | data.rename).items()}
+    names = {
+        plain(theirs): ours for theirs, ours in ({t: t for t in _CLASSES} | data.rename).items()
+    }
     if plain(name) not in names:
         raise UserError(
             f"{data.name} has a class {name!r} that is not among {', '.join(TIERS)}; "
             "add it to that set's `rename`"
         )
-    return TIERS.index(ours) if (ours := names[plain(name)]) else None
+    return _CLASSES.index(ours) if (ours := names[plain(name)]) else None

@@ -89,11 +89,11 @@ def test_replay_then_exams_then_export(clip, tmp_path):
 def test_replay_takes_a_protocol_a_type_presses_and_cases(clip, tmp_path):
     options = ["--protocol", "bsg", "--type", "therapeutic", "--press", 2, "mute"]
     options += ["--case", 2, "A-1", "--case", 5, "A-2", "--data-dir", tmp_path]
-    first, second = json_of("replay", clip, *options)["exams"]
-    assert (first["end_reason"], seen(first), seen(second)) == ("new_case", {"body"}, {"antrum"})
-    assert [len(exam["actions"]) for exam in (first, second)] == [1, 0]
-    assert second["protocol"]["summary"] == "1 of 1 assessable; 7 not applicable"
-    assert [exam["case"]["accession"] for exam in (first, second)] == ["A-1", "A-2"]
+    (exam,) = json_of("replay", clip, *options)["exams"]
+    assert [acted["action"] for acted in exam["actions"]] == ["mute"]
+    assert exam["protocol"]["summary"] == "2 of 2 assessable; 6 not applicable"
+    assert exam["case"]["accession"] == "A-1"
+    assert [scan["code"] for scan in exam["review"]["scans"]] == ["A-2"]
 
 
 def test_a_folder_is_stills_unless_given_a_rate(tmp_path):

@@ -52,7 +52,9 @@ def test_an_exam_is_sent_and_erased_and_pruned_once_it_is_backed_up(tmp_path):
     assert files_holding(box, PLANTED) == []
     said(box, "backup", "--out", disk)
     assert said(box, "prune", disk, "--keep-days", 60) == "Removed 0 exams"
-    assert (said(box, "prune", disk, "--keep-days", 30), ids_in(box)) == ("Removed 1 exam", [])
+    assert "add --trust-dates\nRemoved 0" in said(box, "prune", disk, "--keep-days", 30)
+    assert said(box, "prune", disk, "--keep-days", 30, "--trust-dates") == "Removed 1 exam"
+    assert ids_in(box) == []
 
 
 def test_todays_worklist_is_fetched(tmp_path):

@@ -10,7 +10,9 @@ import pytest
 from appliance import hotline
 from appliance.console import accounts
 from appliance.console.tls import certificate_files
+from appliance.export.backup import back_up
 from appliance.records.desk import open_desk
+from appliance.records.journal import Journal
 from appliance.records.reviews import add_review
 from appliance.settings import load_settings
 from tests.archives import (
@@ -98,7 +100,7 @@ def test_bad_requests_get_a_reason(visit, settings):
         (doctor.post(f"/exams/{exam_id}/split", at="9:99"), 400, "not a time"),
         (doctor.post(f"/exams/{exam_id}/erase", sure="on"), 200, "cannot be undone"),
         (doctor.post(f"/exams/{exam_id}/send"), 400, "not been confirmed"),
-        (doctor.post("/cases/hold", accession="A1"), 400, "not running"),
+        (doctor.post("/cases/hold", accession="A1"), 400, "not watching"),
         (doctor.post("/cases/list", list=(io.BytesIO(b"x,y"), "a.csv")), 400, "lacks a header"),
         (doctor.post("/export", to="2020-01-01"), 400, "hold 0 exams"),
     ]:
@@ -151,8 +153,9 @@ def test_run_serves_the_console_and_takes_it_down_even_when_killed(tmp_path):
         f"[console]\nport = {port}\n[storage]\nusb_mounts = ['{tmp_path}/media']\n"
         "backup_dir = 'disk'"
     )
+    Journal(tmp_path / "r").close()
+    back_up(tmp_path / "r", tmp_path / "disk")
     exam_id = add_exam(tmp_path / "r", case=CASE)
-    (tmp_path / "disk").mkdir()
     (mount := tmp_path / "drawer" / "stick").mkdir(parents=True)
     assert gastrowatch("sticks", "enrol", mount, "--config", config).returncode == 0
     (token,) = mount.iterdir()

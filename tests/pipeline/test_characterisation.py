@@ -76,7 +76,9 @@ def test_a_characterisation_never_delays_a_live_frame(settings, monkeypatch, dra
         released.set()
     assert drawn[-1].picture.frame.number == 149
     assert len(drawn) - before >= 10
-    assert not any(scene.verdicts or scene.health.analysis for scene in drawn)
+    assert not any(scene.verdicts for scene in drawn)
+    faults = {scene.health.analysis for scene in drawn}
+    assert faults <= {None, "The characterisation does not answer"}
 
 
 def test_a_late_answer_never_reaches_the_next_patient(settings, monkeypatch, drawn):

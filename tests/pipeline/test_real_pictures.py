@@ -70,13 +70,7 @@ def test_minutes_on_a_bleeding_ulcer_stay_one_exam_with_its_bookmarks(on_an_ulce
     (exam,) = on_an_ulcer
     assert exam["times"]["inside_s"] == pytest.approx(220, abs=1)
     assert [acted["action"] for acted in exam["actions"]] == ["bookmark"] * 2
-    assert [photo["occasion"] for photo in exam["photos"]].count("bookmark") == 2
-
-
-@pytest.mark.xfail(strict=True, reason="one is withheld: the pack is unsure that blood is inside")
-def test_both_bookmarks_on_the_ulcer_have_a_photo(on_an_ulcer):
-    kept = [photo["occasion"] for photo in on_an_ulcer[0]["photos"] if photo["file"]]
-    assert kept.count("bookmark") == 2
+    assert [photo["occasion"] for photo in exam["photos"] if photo["file"]].count("bookmark") == 2
 
 
 @pytest.mark.parametrize("after_a_gastroscopy", [False, True])
@@ -91,7 +85,8 @@ def test_a_colonoscopy_with_a_rectal_retroflexion_earns_nothing(
     assert len(recorded) == after_a_gastroscopy
     for exam in recorded:
         assert exam["seen_at_s"].keys() <= {"oesophagus", "body"}
-        assert (exam["findings"], round(exam["duration_s"])) == ([], 10)
+        assert exam["findings"] == []
+        assert 6 < exam["duration_s"] <= 10  # its last seconds are not surely inside the body
 
 
 def test_narrow_band_and_dye_are_told_from_white_light(data):

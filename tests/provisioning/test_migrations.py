@@ -68,7 +68,7 @@ def test_added_tables_are_verified_backed_up_pruned_and_restored(tmp_path):
         later.add("doses", {"exam_id": exam_id, "time_s": 1.0, "drug": "simeticone"})
     assert verify_record(folder).problems == []
     assert back_up(folder, place).problems == []
-    assert prune(folder, place, 1, DAY + timedelta(days=9)) == ([exam_id], [])
+    assert prune(folder, place, 1, DAY + timedelta(days=5)) == ([exam_id], [])
     with pytest.raises(UserError, match="does not know"):
         restore(tmp_path / "never updated", place)
     assert restore(folder, place) == (1, [])

@@ -1,6 +1,7 @@
 """Drawn tissue, and slide files of it. They test the plumbing, and are no evidence of accuracy."""
 
 import json
+import shutil
 from functools import cache
 
 import cv2
@@ -9,6 +10,7 @@ import pytest
 import tifffile
 from click.testing import CliRunner
 
+from appliance.bundled import SLIDE_PACK
 from appliance.cli import gastrowatch
 from appliance.slides.tiling import TILE
 
@@ -51,6 +53,15 @@ def write_field(path, pixels):
     return path
 
 
+def trusting_pack(folder, **changes):
+    """The colon pack, made to answer on anything. As it ships, it knows no drawn tile."""
+    shutil.copytree(SLIDE_PACK, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    manifest = json.loads((SLIDE_PACK / "manifest.json").read_text())
+    manifest |= {"farthest": 1e6, "other_from": 1} | changes
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    return folder
+
+
 def invoke(*arguments):
     """In this process, which spares each test a start."""
     return CliRunner().invoke(
@@ -60,3 +71,8 @@ def invoke(*arguments):
 
 def lines_of(*arguments):
     return [json.loads(line) for line in invoke("slide", *arguments, "--json").stdout.splitlines()]
+
+
+def tier_of(line):
+    """The likeliest, or None where there is no answer."""
+    return line["probabilities"] and max(line["probabilities"], key=line["probabilities"].get)

@@ -25,7 +25,7 @@ from tests.archives import (
     read_csv,
     read_json,
 )
-from tests.slides.drawn import invoke, lines_of, section, write_slide
+from tests.slides.drawn import invoke, lines_of, section, trusting_pack, write_slide
 
 FINDING = {"number": "1", "verdict": "accepted", "label": "polyp"}
 
@@ -45,7 +45,8 @@ def biopsy(tmp_path):
     add_jar(box, exam_id, 1, finding="1", optical="adenoma")
     add_jar(box, exam_id, 2)
     slide = write_slide(tmp_path / f"{PLANTED}.tif", section("ac"))
-    return box, exam_id, slide, ("--data-dir", box, "--exam", exam_id[:8], "--jar")
+    pack = trusting_pack(tmp_path / "gastric", organ="stomach")
+    return box, exam_id, slide, ("--pack", pack, "--data-dir", box, "--exam", exam_id[:8], "--jar")
 
 
 def test_a_slide_and_its_diagnosis_join_the_record_and_the_name_stays_private(biopsy, tmp_path):
@@ -57,6 +58,7 @@ def test_a_slide_and_its_diagnosis_join_the_record_and_the_name_stays_private(bi
     assert [(s["text"], s["probabilities"]) for s in first["slides"]] == [
         (slide.name, line["probabilities"])
     ]
+    assert line["probabilities"]
     assert (second["slides"], second["diagnosis"]) == ([], None)
 
     Exporter(box, formats=["json", "csv", "pdf"]).export([exam_id], out := tmp_path / "out")
@@ -65,7 +67,7 @@ def test_a_slide_and_its_diagnosis_join_the_record_and_the_name_stays_private(bi
     assert read_csv(out / "jars.csv")[0]["diagnosis"] == "carcinoma"
     report = " ".join(pdf_text(next(out.rglob("*.pdf"))).split())
     assert "Optical: adenoma. Histology: carcinoma." in report
-    assert "COLON PACK" in report
+    assert "STOMACH PACK" in report
     erase(box, exam_id)
     assert files_holding(box, PLANTED) == []
     assert not invoke("verify", "--data-dir", box).return_value
@@ -100,6 +102,37 @@ def test_a_submucosal_finding_bypasses_the_model_even_after_the_fact(biopsy, mon
             "needs_review",
             SUBMUCOSAL,
         ]
+
+
+def test_a_pack_answers_only_for_a_jar_of_its_own_organ(biopsy, tmp_path):
+    box, exam_id, slide, link = biopsy
+    colon = "--pack", trusting_pack(tmp_path / "colon")
+    assert lines_of(slide, *colon)[0]["probabilities"]
+    (line,) = lines_of(slide, *link, 1, *colon)
+    for said in line, *jars(box, exam_id)[0]["slides"]:
+        assert (said["probabilities"], said["status"]) == (None, "needs_review")
+        assert said["reason"] == "the pack knows the colon, and this jar is from the stomach"
+
+    lines_of(slide, *link, 1)
+    assert jars(box, exam_id)[0]["slides"][0]["probabilities"]
+    add_jar(box, exam_id, 1, region="duodenum")
+    assert jars(box, exam_id)[0]["slides"][0]["probabilities"] is None
+
+
+def test_a_colon_answer_that_is_already_in_the_record_leaves_the_jar_and_the_audit(biopsy):
+    box, exam_id, *_ = biopsy
+    released = {
+        "slide": "a",
+        "pack": "colon-slides-1",
+        "notice": "COLON PACK, trained on colon fields, with mosaics standing in for slides.",
+        "probabilities": {"negative": 0.01, "adenoma": 0.07, "carcinoma": 0.92},
+        "status": "needs_review",
+        "reason": None,
+    }
+    attach_slide(box, exam_id, 2, released, "a.svs", "doctor")
+    add_review(box, exam_id, "diagnosis", {"jar": "2", "diagnosis": "negative"}, "doctor")
+    assert jars(box, exam_id)[1]["slides"][0]["probabilities"] is None
+    assert audit_of(tallies_of_record(box, False), None, None)["cohorts"][0]["histology"] == []
 
 
 def test_the_audit_counts_agreement_by_jar(tmp_path, capsys):

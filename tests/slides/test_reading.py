@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from appliance.errors import UserError
 from appliance.slides.sections import Section, open_section
-from appliance.slides.stain import MEAN, normalised
 from appliance.slides.tiling import TILE, Grid
 from tests.slides.drawn import section, tile, write_field, write_slide
 
@@ -84,12 +83,3 @@ def test_tiles_stay_within_the_slide_and_leave_next_to_nothing_out(size, mpp):
         assert (seen[:2] >= 0).all()
         assert (seen[2:] <= np.add(size, 1e-6)).all()
         assert np.r_[seen[:2] - box[:2], box[2:] - seen[2:]].max() <= 0.026 * span
-
-
-def test_normalisation_undoes_a_weaker_stain_and_ignores_glass():
-    pixels = tile("adenoma")
-    faded = (255 * (pixels / 255) ** np.array([0.7, 0.6, 0.9])).astype(np.uint8)
-    assert distance(normalised(faded), normalised(pixels)) < distance(faded, pixels) / 4
-    edge = normalised(section("a."))[:, :TILE]
-    assert np.array_equal(edge, normalised(pixels))
-    assert cv2.mean(cv2.cvtColor(edge, cv2.COLOR_RGB2LAB))[:3] == pytest.approx(MEAN, abs=2)

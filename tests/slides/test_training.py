@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from engines.slides.aggregation import forest_graph
 from engines.slides.maps import FeatureMap, random_mosaics
 from engines.slides.recipe import SlideRecipe
 from engines.slides.specimens import list_specimens
-from tests.slides.drawn import invoke, lines_of, section, tile, write_field, write_slide
+from tests.slides.drawn import invoke, lines_of, section, tier_of, tile, write_field, write_slide
 
 SLIDES = {"name": "scans", "layout": "slides", "makers": "drawn", "licence": "CC0"}
 RECIPE = """
@@ -51,7 +52,7 @@ def test_a_pack_from_annotated_slides_and_fields_finds_the_annotated_place(tmp_p
     scans, fields = tmp_path / "scans", tmp_path / "fields"
     scans.mkdir()
     slide_rows, field_rows = ["file,label,group,fold"], ["file,group,fold"]
-    for fold, tier in ((fold, tier) for fold in range(3) for tier in TIERS):
+    for fold, tier in ((fold, tier) for fold in range(4) for tier in TIERS):
         name = f"{tier}{fold}"
         write_slide(scans / f"{name}.tif", section(f"n.{tier[0]}", "n.."))
         marked = [area("Negative", ring(0, 0, 1, 2)), area(tier, ring(2, 0, 3, 1))]
@@ -64,14 +65,16 @@ def test_a_pack_from_annotated_slides_and_fields_finds_the_annotated_place(tmp_p
     (fields / "index.csv").write_text("\n".join(field_rows))
     (recipe := tmp_path / "drawn.toml").write_text(RECIPE)
     command = "engines", "slides", recipe, "--data", tmp_path, "--run", tmp_path / "run"
-    assert "| This pack | Slides | 1.000" in invoke(*command).stdout
+    assert re.search(r"This pack . Slides . 1.000[^|]+. 1.000", invoke(*command).stdout)
 
     manifest = load_slide_pack(pack := tmp_path / "run" / "pack").manifest
-    assert [credit.frames for credit in manifest.training_data] == [6, 6]
+    assert [credit.frames for credit in manifest.training_data] == [9, 9]
     assert (manifest.clearance.sensitivity.n, manifest.validated) == (2, False)
     (line,) = lines_of(write_slide(tmp_path / "new.tif", section("n.n", "c.n")), "--pack", pack)
-    assert max(TIERS, key=line["probabilities"].get) == "carcinoma"
+    assert tier_of(line) == "carcinoma"
     assert line["hot_spots"][0]["box"] == [0, TILE, TILE, 2 * TILE]
+    noise = np.random.default_rng(0).integers(256, size=(TILE, TILE, 3), dtype=np.uint8)
+    assert not tier_of(*lines_of(write_field(tmp_path / "noise.png", noise), "--pack", pack))
     with pytest.raises(UserError, match="trained with other pictures"):
         invoke(*command, "--hold-out", 1)
 

@@ -1,5 +1,4 @@
 import json
-import shutil
 import threading
 from contextlib import closing
 from types import SimpleNamespace
@@ -14,13 +13,22 @@ from appliance.exam.view import Phase
 from appliance.histology import TIERS
 from appliance.records.writer import RecordWriter
 from appliance.slides import courtesy
-from appliance.slides.model import FEATURES, load_slide_pack, region_scores, start_model
+from appliance.slides.model import FEATURES, load_slide_pack, read_tile, region_scores, start_model
 from appliance.slides.sections import open_section
 from appliance.slides.tiling import Grid
 from appliance.slides.triage import Triage, hot_spots
 from tests.archives import PLANTED, read_csv, read_json
 from tests.fakes import PROVENANCE, gastrowatch, until
-from tests.slides.drawn import invoke, lines_of, section, tile, write_field, write_slide
+from tests.slides.drawn import (
+    invoke,
+    lines_of,
+    section,
+    tier_of,
+    tile,
+    trusting_pack,
+    write_field,
+    write_slide,
+)
 
 CLEARANCE = {
     "negative_calls": {
@@ -31,14 +39,12 @@ CLEARANCE = {
 }  # fmt: skip
 
 
-def amended_pack(folder, **changes):
-    shutil.copytree(SLIDE_PACK, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
-    manifest = read_json(SLIDE_PACK / "manifest.json") | changes
-    (folder / "manifest.json").write_text(json.dumps(manifest))
-    return folder
+@pytest.fixture
+def trusting(tmp_path):
+    return "--pack", trusting_pack(tmp_path / "trusting")
 
 
-def test_a_bad_file_gets_one_line_and_the_batch_goes_on(tmp_path):
+def test_a_bad_file_gets_one_line_and_the_batch_goes_on(tmp_path, trusting):
     good = write_slide(tmp_path / "good.tif", section("nc"))
     field = write_field(tmp_path / "field.png", tile("adenoma"))
     contents = {"empty.svs": b"", "text.jpg": b"text", "cut.tif": good.read_bytes()[:9000]}
@@ -46,7 +52,7 @@ def test_a_bad_file_gets_one_line_and_the_batch_goes_on(tmp_path):
         (tmp_path / name).write_bytes(content)
     (tmp_path / "folder").mkdir()
     bad = [tmp_path / name for name in (*contents, "cut.png", "folder", "missing.ndpi")]
-    result = gastrowatch("slide", good, *bad, field, "--json", "--out", tmp_path / "out")
+    result = gastrowatch("slide", good, *bad, field, *trusting, "--json", "--out", tmp_path / "out")
     assert result.returncode == 1
     for path, line in zip(bad, result.stderr.splitlines(), strict=True):
         assert str(path) in line
@@ -60,7 +66,7 @@ def test_a_bad_file_gets_one_line_and_the_batch_goes_on(tmp_path):
     assert (tmp_path / "out" / "index.html").read_text().count("Not read:") == len(bad)
 
 
-def test_the_pages_and_the_overlay(tmp_path):
+def test_the_pages_and_the_overlay(tmp_path, trusting):
     rows = {
         f"<b>{PLANTED}.tif": ("..a", "..a"),
         "b.tif": ("n",),
@@ -71,7 +77,7 @@ def test_the_pages_and_the_overlay(tmp_path):
         write_slide(tmp_path / name, section(*row).repeat(2, 0).repeat(2, 1), mpp=0.5)
         for name, row in rows.items()
     ]
-    *lines, glass = lines_of(*files, "--out", out := tmp_path / "out")
+    *lines, glass = lines_of(*files, *trusting, "--out", out := tmp_path / "out")
     assert (glass["probabilities"], glass["status"]) == (None, "needs_review")
     index = (out / "index.html").read_text()
     lines.sort(key=lambda line: index.index(line["page"].split("/")[-1]))
@@ -100,10 +106,10 @@ def test_only_a_validated_gastric_pack_calls_a_whole_gastric_slide_negative(tmp_
     slide = write_slide(tmp_path / "a.tif", section("nn"))
     field = write_field(tmp_path / "a.png", tile("negative"))
     sound = {"organ": "stomach", "clearance": CLEARANCE, "negative_from": 0}
-    with start_model(load_slide_pack(SLIDE_PACK), settings) as model:
+    with start_model(load_slide_pack(trusting_pack(tmp_path / "pack")), settings) as model:
 
         def status(path=slide, submucosal=False, region=None, **changes):
-            pack = load_slide_pack(amended_pack(tmp_path / "pack", **sound | changes))
+            pack = load_slide_pack(trusting_pack(tmp_path / "pack", **sound | changes))
             with open_section(path, 1) as found:
                 triage = Triage(pack, model, lambda: None, submucosal, region)
                 return triage.read(path, found).line["status"]
@@ -129,10 +135,10 @@ def test_a_wrong_or_damaged_pack_is_refused(tmp_path, monkeypatch):
     field = write_field(tmp_path / "a.png", tile("negative"))
     with pytest.raises(UserError, match="not a slide pack"):
         lines_of(field, "--pack", STARTER_PACK)
-    (amended_pack(tmp_path / "pack") / "forest.onnx").write_bytes(b"")
+    (trusting_pack(tmp_path / "pack") / "forest.onnx").write_bytes(b"")
     with pytest.raises(UserError, match="does not match its hash"):
         lines_of(field, "--pack", tmp_path / "pack")
-    monkeypatch.setattr("appliance.slides.model.patch_features", lambda *_: np.ones(FEATURES, "f"))
+    monkeypatch.setattr("appliance.slides.model.read_tile", lambda *a: read_tile(*a) * 2)
     with pytest.raises(UserError, match="off its golden outputs"):
         lines_of(field)
 
@@ -228,8 +234,13 @@ def test_the_command_gives_the_figures_on_the_card(data):
     folder = data / "colon-histology"
     rows = [row for row in read_csv(folder / "index.csv") if row["fold"] == "0"]
     lines = lines_of(*(folder / row["file"] for row in rows))
-    called = np.array([max(TIERS, key=line["probabilities"].get) for line in lines])
-    truth = np.array([row["label"] for row in rows])
-    stated = load_slide_pack(SLIDE_PACK).manifest.figures["Fields: three-tier balanced accuracy"]
+    answered = np.array([bool(line["probabilities"]) for line in lines])
+    called = np.array(list(map(tier_of, lines)))[answered]
+    truth = np.array([row["label"] for row in rows])[answered]
+    figures = load_slide_pack(SLIDE_PACK).manifest.figures
+    assert answered.mean() == pytest.approx(figures["Fields: answered"].value, abs=0.015)
+    assert answered.mean() >= 0.9
+    assert figures["Fields: two-tier AUROC"].value >= 0.98
+    stated = figures["Fields: three-tier balanced accuracy"]
     found = np.mean([(called[truth == tier] == tier).mean() for tier in TIERS])
     assert found == pytest.approx(stated.value, abs=0.015)
