@@ -5,12 +5,12 @@ VENV ?= .venv
 EXTRAS ?= cpu slides dev
 BIN := $(VENV)/bin
 
-CORE_TESTS := $(addprefix tests/,capture exam records signals test_settings.py \
+CORE_TESTS := $(addprefix tests/,capture clinical control exam records settings signals \
 	inference/test_heads.py inference/test_networks.py inference/test_pack.py \
 	overlay/test_painter.py pipeline/test_loop.py export/test_backup.py) -k "not 200_kills"
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo test test-jetpack6 pack
+.PHONY: install demo lint test test-fast test-jetpack6 pack schema
 
 install: $(VENV)/.has-cpu $(VENV)/.has-slides
 
@@ -39,6 +39,10 @@ pack: install $(VENV)/.has-train
 		$(BIN)/gastrowatch engines train starter --only lesions && wait $$scene
 	$(BIN)/gastrowatch engines build starter
 	cp runs/starter/pack/* engines/packs/starter/
+
+schema: install
+	$(BIN)/python -c 'import sys; from appliance.export.exported_exam import exam_schema; \
+		sys.stdout.buffer.write(exam_schema())' > config/exam.schema.json
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

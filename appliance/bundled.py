@@ -13,3 +13,10 @@ STARTER_PACK = _ROOT / "engines" / "packs" / "starter"
 SLIDE_PACK = _ROOT / "engines" / "packs" / "colon-slides"
 PHANTOM_CLIP = _ROOT / "engines" / "phantom" / "exam.mp4"
 TEXT_FINDER = _PACKAGE / "capture" / "text-finder.onnx"
+
+
+def font(weight: str) -> Path:
+    """The one typeface of the monitor, the reports and the plots, such as Regular or Bold."""
+    from font_roboto import Roboto  # the installer runs with few packages
+
+    return Path(Roboto).with_stem(f"Roboto-{weight}")

@@ -1,17 +1,40 @@
-"""Writing files so that a kill or a power cut leaves the old content or the new, never half."""
+"""Hashes files, and writes them so that a power cut leaves the old content or the new."""
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from appliance.errors import UserError
+
+_BLOCK_BYTES = 1 << 22
 
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def is_litter(name: str) -> bool:
+def sha256_of_files(paths: Iterable[Path], pause: Callable[[], None] = lambda: None) -> str:
+    """Of their contents in turn, a block at a time. `pause` is called between blocks."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(_BLOCK_BYTES):
+                pause()
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def require_writable(path: Path, suffix: str) -> None:
+    """For an output, before the slow work that makes it."""
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise UserError(f"cannot write {path}; give the name of a {suffix} file")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise UserError(f"cannot write in {path.parent}; choose a folder that this user may write")
+
+
+def is_desktop_clutter(name: str) -> bool:
     """What macOS and Windows leave in any folder that is looked at."""
     return name.startswith("._") or name in (".DS_Store", "Thumbs.db", "desktop.ini")
 

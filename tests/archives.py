@@ -15,11 +15,11 @@ import cv2
 import pytest
 from selenium import webdriver
 
-from appliance.anatomy import REGIONS
+from appliance.clinical.anatomy import REGIONS
+from appliance.clinical.identity import Identity
 from appliance.exam import events as e
-from appliance.exam.photos import Shot
+from appliance.exam.photo_choice import Shot
 from appliance.export import erasing
-from appliance.identity import Identity
 from appliance.records.reader import read_record
 from appliance.records.reviews import attach_case
 from appliance.records.writer import RecordWriter
@@ -97,7 +97,7 @@ def erase(folder, exam_id):
 
 def exam_in(folder, exam_id):
     with read_record(folder) as record:
-        return record.exam(exam_id)
+        return record.exam(exam_id).as_json()
 
 
 def ids_in(folder):

@@ -1,13 +1,14 @@
 import os
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import hypothesis
 import pytest
 
 from appliance.overlay.painter import Painter
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
@@ -78,3 +79,10 @@ def xvfb(tmp_path, monkeypatch, request):
         monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
         yield tmp_path / "Xvfb_screen0"
         server.terminate()
+
+
+@pytest.fixture
+def release():
+    """Whatever hangs on it is let go when the test ends."""
+    yield (event := threading.Event())
+    event.set()

@@ -19,20 +19,21 @@ import numpy as np
 import onnx.parser
 
 from appliance import bundled
-from appliance.anatomy import REGIONS, STATIONS
 from appliance.capture.encoder import Encoder
 from appliance.capture.frame import Frame
 from appliance.capture.layout import outline_mask
+from appliance.clinical.anatomy import REGIONS, STATIONS
+from appliance.clinical.protocol import load_protocol
+from appliance.control import client
 from appliance.exam.completeness import assess
 from appliance.exam.observation import Abilities, Observation, Presence, Signal
 from appliance.files import sha256
 from appliance.inference.golden import distance, read_golden
 from appliance.inference.manifest import task_graph
 from appliance.pipeline.assembly import Sinks, assemble
-from appliance.protocol import load_protocol
-from appliance.records.entries import Provenance
+from appliance.records.event_rows import Provenance
 from appliance.records.reader import read_record
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 
 COMMAND = [sys.executable, "-m", "appliance"]
 FORMAT_1_PACK = Path(__file__).parent / "inference" / "format-1-pack"
@@ -64,7 +65,7 @@ def run(settings, source, realtime=False, controls=None, **sinks):
 
 def exams(settings):
     with read_record(settings.data_dir) as record:
-        return [record.exam(exam_id) for exam_id in record.ids()]
+        return [record.exam(exam_id).as_json() for exam_id in record.ids()]
 
 
 def until(condition, timeout_s=30):
@@ -293,3 +294,8 @@ SPOILERS = {
 def golden_error(backend, golden):
     batches, expected = read_golden(golden)
     return distance([backend.run(picture=batch) for batch in batches], expected)
+
+
+def phase_of(data_dir):
+    """Of the live process there, or None."""
+    return (status := client.ask(data_dir)) and status.phase

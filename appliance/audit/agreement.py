@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from appliance.audit.estimates import Estimate, rate
+from appliance.clinical.histology import TIERS, Tier
 from appliance.geometry import Array
-from appliance.histology import TIERS
+from appliance.records.exam_model import RecordedExam
 from appliance.records.tables import Row
 
 AGREEMENTS = {
@@ -19,20 +20,21 @@ AGREEMENTS = {
 _PACK = "Pack, optical"
 
 
-def calls_of(exam: Row) -> list[list[str]]:
+def calls_of(exam: RecordedExam) -> list[list[str]]:
     """For each call on a jar: whose it was, their pack's notice, the call and the diagnosis."""
     calls = []
-    for jar in exam["review"]["jars"]:
-        if (truth := (jar.get("diagnosis") or {}).get("diagnosis")) in (None, "inadequate"):
+    for jar in exam.review.jars:
+        if not jar.diagnosis or (truth := jar.diagnosis.diagnosis) == "inadequate":
             continue
-        said = {"Endoscopist, optical": jar["optical"], _PACK: jar["pack_optical"]}
-        notices = {}
-        for slide in jar["slides"]:
-            if chances := slide["probabilities"]:  # a jar is as bad as its worst slide
-                who = f"Slide triage, {slide['pack']}"
-                tiers = max(TIERS, key=chances.get), said.get(who, TIERS[0])
-                said[who], notices[who] = max(tiers, key=TIERS.index), slide["notice"]
-        calls += [[who, notices.get(who, ""), call, truth] for who, call in said.items() if call]
+        optical = {"Endoscopist, optical": jar.optical, _PACK: jar.pack_optical}
+        calls += [[who, "", call, truth] for who, call in optical.items() if call]
+        worst: dict[tuple[str, str], Tier] = {}  # a jar is as bad as its worst slide
+        for slide in jar.slides:
+            if chances := slide.probabilities:
+                caller = f"Slide triage, {slide.pack}", slide.notice
+                tiers = max(TIERS, key=chances.__getitem__), worst.get(caller, TIERS[0])
+                worst[caller] = max(tiers, key=TIERS.index)
+        calls += [[*caller, call, truth] for caller, call in worst.items()]
     return calls
 
 

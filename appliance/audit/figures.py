@@ -9,8 +9,8 @@ import numpy as np
 from appliance.audit.agreement import agreement_of
 from appliance.audit.estimates import Estimate, median, rate
 from appliance.audit.tallies import MISSED, SEEN, UNKNOWN
+from appliance.clinical.wording import SHORTEST_EXAM_S
 from appliance.records.tables import Row
-from appliance.wording import SHORTEST_EXAM_S
 
 MEASURES = {
     "duration_s": "Median time inside",

@@ -7,10 +7,10 @@ import jinja2
 from appliance.audit.agreement import AGREEMENTS
 from appliance.audit.estimates import Estimate
 from appliance.audit.figures import MEASURES
-from appliance.histology import diagnosis_title
+from appliance.clinical.histology import diagnosis_title
+from appliance.clinical.wording import NOT_A_DEVICE, clock
 from appliance.records.tables import Row
 from appliance.spreadsheet import as_csv, as_text
-from appliance.wording import NOT_A_DEVICE, clock
 
 GROUPINGS = ("all", "endoscopist", "month", "site", "histology")
 CAUTION = (

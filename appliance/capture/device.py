@@ -15,9 +15,9 @@ from av.container import InputContainer
 from appliance.capture.cards import stable_link
 from appliance.capture.frame import Frame, Origin
 from appliance.capture.pixels import Converter
-from appliance.capture.v4l2_format import with_drivers_word
+from appliance.capture.v4l2_format import with_driver_format
 from appliance.errors import UserError
-from appliance.settings import CaptureSettings
+from appliance.settings.model import CaptureSettings
 
 LEAST_RATE_SHARE = 0.8
 
@@ -58,9 +58,9 @@ class CaptureDevice:
     origin: Origin = "live"
     frame_count: int | None = None
 
-    def __init__(self, settings: CaptureSettings, patient: bool = False) -> None:
-        """A `patient` one may be plugged in later."""
-        if not (patient or Path(settings.device).exists()):
+    def __init__(self, settings: CaptureSettings, may_wait: bool = False) -> None:
+        """With `may_wait`, the card may be plugged in later."""
+        if not (may_wait or Path(settings.device).exists()):
             raise UserError(
                 f"no capture device at {settings.device}; plug it in, or set capture.device"
             )
@@ -90,7 +90,7 @@ class CaptureDevice:
 
     def _stream(self, container: InputContainer) -> Iterator[Frame | None]:
         stream = container.streams.video[0]
-        convert = Converter(with_drivers_word(self._settings))
+        convert = Converter(with_driver_format(self._settings))
         self.granted = granted = self._granted(stream)
         as_asked, report = (
             granted.satisfies(self.asked),

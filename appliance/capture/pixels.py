@@ -6,7 +6,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from appliance.geometry import Image
-from appliance.settings import CaptureSettings
+from appliance.settings.model import CaptureSettings
 
 _MATRIX_TAGS = {1: "bt709", 5: "bt601", 6: "bt601"}  # FFmpeg's AVColorSpace
 _MATRICES = {"bt601": Colorspace.ITU601, "bt709": Colorspace.ITU709}

@@ -6,8 +6,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from appliance import bundled
 from appliance.capture.layout import Layout, circle, octagon
-from appliance.documents import Document, checked, ours_or_file, read_toml
 from appliance.geometry import Size
+from appliance.settings.documents import Document, checked, ours_or_file, read_toml
 
 Rectangle = tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from appliance.exam.observation import Signal
 from appliance.geometry import Array, Image
-from appliance.settings import FASTEST_RATE_HZ
+from appliance.settings.model import FASTEST_RATE_HZ
 
 _FROZEN_AFTER_S = 0.4
 STUCK_AFTER_S = 15

@@ -4,7 +4,7 @@ import fcntl
 import struct
 from pathlib import Path
 
-from appliance.settings import CaptureSettings
+from appliance.settings.model import CaptureSettings
 
 # From linux/videodev2.h, on 64-bit machines.
 _GET_FORMAT = 0xC0D05604
@@ -16,7 +16,7 @@ _RANGES = {1: "full", 2: "limited"}
 _FIELDS = {4: "woven", 8: "woven", 9: "woven", 5: "stacked", 6: "stacked"}
 
 
-def with_drivers_word(settings: CaptureSettings) -> CaptureSettings:
+def with_driver_format(settings: CaptureSettings) -> CaptureSettings:
     """Fill in each setting left on `auto`, where the driver knows."""
     query = _FORMAT.pack(_VIDEO_CAPTURE, 0, 0, 0, 0)
     with Path(settings.device).open("rb", buffering=0) as device:

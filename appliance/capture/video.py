@@ -13,8 +13,8 @@ from appliance.capture.pixels import Converter
 from appliance.capture.presentation import PresentationClock
 from appliance.capture.stills import ImageFolder, is_image
 from appliance.errors import UserError
-from appliance.files import is_litter
-from appliance.settings import CaptureSettings
+from appliance.files import is_desktop_clutter
+from appliance.settings.model import CaptureSettings
 
 LONGEST_SIDE = 4096
 _LONGEST_SHORTFALL_S = 0.5
@@ -30,7 +30,7 @@ def open_recording(path: Path, settings: CaptureSettings, rate_hz: float | None 
     if not path.is_dir():
         still = is_image(path) or is_dicom_still(path)
         return ImageFolder([path], rate_hz) if still else VideoFile(path, settings, rate_hz)
-    files = [file for file in path.iterdir() if not is_litter(file.name)]
+    files = [file for file in path.iterdir() if not is_desktop_clutter(file.name)]
     images = {file for file in files if file.is_file() and (is_image(file) or is_dicom_still(file))}
     if not images:
         raise UserError(

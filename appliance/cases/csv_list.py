@@ -3,8 +3,8 @@
 import re
 from datetime import date
 
+from appliance.clinical.identity import Identity, identity_of
 from appliance.errors import UserError
-from appliance.identity import Identity, identity_of
 from appliance.spreadsheet import decoded, numbered_rows
 
 LARGEST_BYTES = 2_000_000

@@ -7,11 +7,11 @@ from pathlib import Path
 from pydicom import Dataset
 from pynetdicom import _config
 
+from appliance.cases.dicom_peer import PLAIN, associated
+from appliance.clinical.identity import Identity, identity_of
 from appliance.errors import UserError
-from appliance.identity import Identity, identity_of
-from appliance.peers import PLAIN, associated
-from appliance.records.listing import replace_list
-from appliance.settings import DicomSettings
+from appliance.records.case_list import replace_list
+from appliance.settings.model import DicomSettings
 
 _FIND = "1.2.840.10008.5.1.4.31"
 _PENDING = (0xFF00, 0xFF01)

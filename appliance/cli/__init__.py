@@ -7,16 +7,18 @@ import click
 
 from appliance import __version__
 from appliance.cli import (
-    archive,
     backups,
+    cases,
     commissioning,
-    desk,
+    console,
     engines,
     exams,
+    exports,
     live,
     provision,
     signals,
     slides,
+    sticks,
     stills,
 )
 from appliance.cli.options import complain
@@ -34,9 +36,10 @@ def gastrowatch() -> None:
 
 for command in (
     live.run, live.replay, live.demo, live.bench, stills.analyse, exams.exams, exams.explain,
-    archive.export, archive.verify, archive.send,
+    exports.export, exports.verify, exports.send,
     backups.backup, backups.restore, backups.prune, backups.confirm_date,
-    archive.data_set, archive.audit, desk.console, desk.users, desk.cases, desk.sticks,
+    exports.data_set, exports.audit,
+    console.console, console.users, cases.cases, sticks.sticks,
     signals.signals, engines.engines, commissioning.doctor, commissioning.calibrate,
     provision.provision, slides.slide, slides.diagnosis,
 ):  # fmt: skip

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from appliance.cli.options import PATH, behind_video, with_settings
+from appliance.cli.options import PATH, at_low_priority, with_settings
+from appliance.clinical.wording import counted
 from appliance.errors import UserError
-from appliance.wording import counted
 
 if TYPE_CHECKING:
-    from appliance.settings import Settings
+    from appliance.settings.model import Settings
 
 _backup_argument = click.argument("place", metavar="BACKUP", type=PATH)
 
@@ -23,7 +23,7 @@ _backup_argument = click.argument("place", metavar="BACKUP", type=PATH)
 @click.option("--out", type=PATH, required=True, help="The folder to write into.")
 @click.option("--accept-loss", is_flag=True, help="Log as lost the pruned exams that it lacks.")
 @with_settings
-@behind_video
+@at_low_priority
 def backup(settings: Settings, out: Path, accept_loss: bool) -> None:
     """Copy the whole record, identities included. Only what has changed is written."""
     from appliance.export.backup import back_up
@@ -37,7 +37,7 @@ def backup(settings: Settings, out: Path, accept_loss: bool) -> None:
 @_backup_argument
 @click.option("--box", "boxes", multiple=True, help="Which box's, of several. May be repeated.")
 @with_settings
-@behind_video
+@at_low_priority
 def restore(settings: Settings, place: Path, boxes: tuple[str, ...]) -> None:
     """Add to the record whatever BACKUP, or a damaged-N folder, has and it lacks."""
     from appliance.export.restore import WhichBoxError, restore
@@ -65,7 +65,7 @@ def restore(settings: Settings, place: Path, boxes: tuple[str, ...]) -> None:
     "--trust-dates", is_flag=True, help="You have checked the clock and the exams' dates."
 )
 @with_settings
-@behind_video
+@at_low_priority
 def prune(settings: Settings, place: Path, keep_days: int, trust_dates: bool) -> None:
     """Remove old exams that BACKUP holds in full, leaving a signed tombstone for each."""
     from appliance.export.retention import UNCERTAIN_AGE, prune

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from contextlib import closing, suppress
-from datetime import date
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,10 +11,11 @@ import click
 
 from appliance.cli.options import PATH, config_path, json_option, print_json, with_settings
 from appliance.errors import UserError
+from appliance.files import require_writable
 
 if TYPE_CHECKING:
     from appliance.commissioning.checks import Checks
-    from appliance.settings import Settings
+    from appliance.settings.model import Settings
 
 _STYLES = {"passed": "green", "failed": "bold red", "not_checked": "yellow", "not_fitted": "dim"}
 _CARD_S, _VIDEO_S, _SHOWN_S = 15, 60, 30
@@ -41,7 +39,7 @@ def doctor(settings: Settings, report: Path | None, seconds: float, as_json: boo
     from appliance.terminal import console
 
     if report:
-        _check_writable(report, ".pdf")
+        require_writable(report, ".pdf")
     with console.status("Checking") as status:
         found = diagnose(
             settings, seconds, on_check=lambda name: status.update(f"Checking: {name}")
@@ -83,7 +81,7 @@ def calibrate(
 
     It looks at the capture device, or at a video, an image or a folder of images.
     """
-    from appliance.commissioning import service
+    from appliance.commissioning import calibration, service
 
     if new_card and (recording or out or use):
         raise click.UsageError("--new-card takes no recording, --out or --use.")
@@ -98,7 +96,7 @@ def calibrate(
     if config and new_card:
         _replace_card(settings, config, device, seconds, as_json)
     else:
-        out = out or _unused_name(config.parent if config else Path())
+        out = out or calibration.unused_profile_name(config.parent if config else Path())
         _write_profile(settings, recording, seconds, out, config if use else None, as_json)
 
 
@@ -110,43 +108,28 @@ def _write_profile(
     config: Path | None,
     as_json: bool,
 ) -> None:
-    from appliance.amending import amend_config
     from appliance.capture.device import CaptureDevice
     from appliance.capture.video import open_recording
-    from appliance.commissioning import preview, service
-    from appliance.commissioning.sampling import take_sample
-    from appliance.commissioning.survey import profile_toml, survey
-    from appliance.files import write_synced
+    from appliance.commissioning import calibration, preview, service
     from appliance.overlay.monitor import Monitor
     from appliance.terminal import console
 
-    _check_writable(out, ".toml")
-    plan = out.with_suffix(".plan.png")
-    if out.exists():
-        raise UserError(f"{out} is there already; choose another name, or remove it")
+    calibration.require_new_profile(out)
     if recording:
         source = open_recording(recording, settings.capture)
     else:
         source = CaptureDevice(settings.capture)
         console.print(f"Looking for {seconds:g} s. {_ADVICE}")
     with console.status("Looking"):
-        sample = take_sample(source, seconds)
-        if source.fault:
-            raise UserError(f"{source.fault}; run `gastrowatch doctor`")
-        found = survey(sample)
-    profile = found.profile
-    write_synced(out, profile_toml(profile).encode(), 0o644)
-    write_synced(plan, preview.plan_png(profile))
-    if config:
-        beside = out.parent.samefile(config.parent)  # then the two can be moved together
-        amend_config(config, {"screen.profile": out.name if beside else str(out.resolve())})
-    if not found.lettering.scene_moved:
+        found = calibration.write_profile(source, seconds, out, config)
+    profile, plan = found.profile, found.plan
+    if not found.scene_moved:
         console.print(
             "The scene hardly moved, so faint text over the picture may have been missed."
         )
     if as_json:
         said = {"profile": str(out), "plan": str(plan), "in_use": bool(config)}
-        said["scene_moved"] = found.lettering.scene_moved
+        said["scene_moved"] = found.scene_moved
         print_json(said | profile.model_dump(mode="json", exclude_unset=True))
         return
     click.echo(f"{preview.plan_in_letters(profile)}\n{preview.described(profile)}")
@@ -160,15 +143,15 @@ def _write_profile(
         if sys.stdout.isatty() and not service.is_running(settings.data_dir):
             with closing(Monitor(settings.monitor.fullscreen and not recording)) as monitor:
                 click.echo(f"The monitor shows it on the real screen, for {_SHOWN_S} s.")
-                preview.show_on(monitor, profile, sample.screens[-1], _SHOWN_S)
+                preview.show_on(monitor, profile, found.last_screen, _SHOWN_S)
 
 
 def _replace_card(
     settings: Settings, config: Path, device: Path | None, seconds: float, as_json: bool
 ) -> None:
-    from appliance.amending import amend_config
     from appliance.commissioning.checks import listed, verdict
     from appliance.commissioning.new_card import check_new_card, choose_card, obstacles
+    from appliance.settings.editing import amend_config
     from appliance.terminal import console
 
     link = choose_card(device)
@@ -185,19 +168,6 @@ def _replace_card(
     if blocked:
         raise UserError(f"{config} is unchanged; mend {', '.join(blocked)}, and run this again")
     click.echo(f"{config} now uses {link}. Run `gastrowatch doctor`.", err=as_json)
-
-
-def _unused_name(folder: Path) -> Path:
-    names = (f"processor-{date.today()}{f'-{n}' * (n > 1)}.toml" for n in count(1))
-    return next(folder / name for name in names if not (folder / name).exists())
-
-
-def _check_writable(path: Path, suffix: str) -> None:
-    """Before the slow part."""
-    if path.suffix.lower() != suffix or path.is_dir():
-        raise UserError(f"cannot write {path}; give the name of a {suffix} file")
-    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise UserError(f"cannot write in {path.parent}; choose a folder that this user may write")
 
 
 def _print_checks(checks: Checks) -> None:

@@ -15,9 +15,9 @@ from appliance.cli.scoring import score
 from appliance.errors import UserError
 
 if TYPE_CHECKING:
-    from appliance.settings import Settings
-    from engines.branches import Branch
-    from engines.workshop import Workshop
+    from appliance.settings.model import Settings
+    from engines.pack_builder import PackBuilder
+    from engines.training.branches import Branch
 
 _data_option = click.option(
     "--data", type=PATH, envvar="GASTROWATCH_DATA", default="../shared/data", show_default=True,
@@ -45,7 +45,7 @@ def _needing_train_extra() -> Iterator[None]:
         ) from error
 
 
-def _with_workshop(command: Callable[..., None]) -> Callable[..., None]:
+def _with_builder(command: Callable[..., None]) -> Callable[..., None]:
     @click.argument("recipe")
     @_data_option
     @click.option("--run", type=PATH, help="The run's folder.  [default: runs/NAME]")
@@ -54,20 +54,20 @@ def _with_workshop(command: Callable[..., None]) -> Callable[..., None]:
         help="Leave out this fold, and score on it; may be repeated.",
     )  # fmt: skip
     @wraps(command)
-    def open_workshop(
+    def open_builder(
         recipe: str, data: Path, run: Path | None, hold_out: tuple[int, ...], **rest: Any
     ) -> None:
-        from engines.recipe import find_recipe, read_recipe
+        from engines.data.recipe import find_recipe, read_recipe
 
         path = find_recipe(recipe)
         plan = read_recipe(path)
         with _needing_train_extra():
-            from engines.workshop import Workshop
+            from engines.pack_builder import PackBuilder
         folds = tuple(sorted(set(hold_out)))
         folder = run or Path("runs", plan.name + "".join(f"-fold{fold}" for fold in folds))
-        command(Workshop(plan, path.parent, data, folder, folds), **rest)
+        command(PackBuilder(plan, path.parent, data, folder, folds), **rest)
 
-    return open_workshop
+    return open_builder
 
 
 @click.group()
@@ -81,57 +81,57 @@ engines.add_command(score)
 @engines.command()
 @click.option("--only", type=click.Choice(["scene", "lesions"]), help="Train just this branch.")
 @_device_option
-@_with_workshop
-def train(workshop: Workshop, only: Branch | None, device: str) -> None:
+@_with_builder
+def train(builder: PackBuilder, only: Branch | None, device: str) -> None:
     """Train a recipe's network, carrying on from where it last stopped."""
-    workshop.train(device, only)
-    click.echo(f"Trained in {workshop.folder}")
+    builder.train(device, only)
+    click.echo(f"Trained in {builder.folder}")
 
 
 @engines.command()
-@_with_workshop
-def quantize(workshop: Workshop) -> None:
+@_with_builder
+def quantize(builder: PackBuilder) -> None:
     """Make a trained run's pack: INT8, FP16 and golden outputs."""
-    workshop.quantize()
-    click.echo(f"Pack, with every output off until evaluated: {workshop.pack_folder}")
+    builder.quantize()
+    click.echo(f"Pack, with every output off until evaluated: {builder.pack_folder}")
 
 
 @engines.command()
 @_prevalence_option
-@_with_workshop
-def evaluate(workshop: Workshop, prevalence: float) -> None:
+@_with_builder
+def evaluate(builder: PackBuilder, prevalence: float) -> None:
     """Score a run's pack on held-out frames, and write its evidence, card and plots."""
-    _evaluate(workshop, prevalence)
+    _evaluate(builder, prevalence)
 
 
 @engines.command()
 @_device_option
 @_prevalence_option
-@_with_workshop
-def build(workshop: Workshop, device: str, prevalence: float) -> None:
+@_with_builder
+def build(builder: PackBuilder, device: str, prevalence: float) -> None:
     """Train, quantize and evaluate."""
-    workshop.train(device)
-    workshop.quantize()
-    _evaluate(workshop, prevalence)
+    builder.train(device)
+    builder.quantize()
+    _evaluate(builder, prevalence)
 
 
 @engines.command()
 @click.option("--out", type=PATH, required=True, help="The folder for the videos and their labels.")
 @click.option("--exams", type=click.IntRange(1, 200), default=15, show_default=True)
-@_with_workshop
-def film(workshop: Workshop, out: Path, exams: int) -> None:
+@_with_builder
+def film(builder: PackBuilder, out: Path, exams: int) -> None:
     """Film a recipe's held-out stills as exams with a region skipped, for `engines score`."""
     from engines.evaluation.filmed_exams import plan_exams, write_exams
 
-    write_exams(plan_exams(workshop.held_out, exams), out)
+    write_exams(plan_exams(builder.held_out, exams), out)
     click.echo(f"Filmed stills, with their labels: {out}")
 
 
 @engines.command()
-@_with_workshop
-def ablate(workshop: Workshop) -> None:
+@_with_builder
+def ablate(builder: PackBuilder) -> None:
     """Compare single frames, smoothing and attention on a run's held-out videos."""
-    click.echo(workshop.ablate())
+    click.echo(builder.ablate())
 
 
 @engines.command()
@@ -152,21 +152,21 @@ def task(
     prevalence: float,
 ) -> None:
     """Train and grade a characterisation task, and add it to a copy of the active pack."""
-    from appliance.documents import checked, read_toml
     from appliance.inference.pack import load_pack
-    from engines.recipe import find_recipe
+    from appliance.settings.documents import checked, read_toml
+    from engines.data.recipe import find_recipe
     from engines.tasks.recipe import TASK_RECIPES, TaskRecipe
 
     path = find_recipe(recipe, TASK_RECIPES)
     plan = checked(TaskRecipe, read_toml(path), path, "characterisation.md")
     with _needing_train_extra():
-        from engines.tasks.workshop import TaskWorkshop
-    workshop = TaskWorkshop(plan, data, run or Path("runs", f"task-{plan.name}"), device)
+        from engines.tasks.builder import TaskBuilder
+    builder = TaskBuilder(plan, data, run or Path("runs", f"task-{plan.name}"), device)
     if five_fold:
-        click.echo(workshop.cross_validate(prevalence))
+        click.echo(builder.cross_validate(prevalence))
     else:
-        click.echo(workshop.build(load_pack(settings.pack), prevalence))
-        click.echo(f"Pack with this task: {workshop.pack_folder}")
+        click.echo(builder.build(load_pack(settings.pack), prevalence))
+        click.echo(f"Pack with this task: {builder.pack_folder}")
 
 
 @engines.command()
@@ -187,21 +187,21 @@ def slides(
     prevalence: float,
 ) -> None:
     """Train, quantize and evaluate a slide pack."""
-    from appliance.documents import checked, read_toml
-    from engines.recipe import find_recipe
+    from appliance.settings.documents import checked, read_toml
+    from engines.data.recipe import find_recipe
     from engines.slides.recipe import SLIDE_RECIPES, SlideRecipe
 
     path = find_recipe(recipe, SLIDE_RECIPES)
     plan = checked(SlideRecipe, read_toml(path), path, "slides.md")
     with _needing_train_extra():
-        from engines.slides.workshop import SlideWorkshop
+        from engines.slides.builder import SlidePackBuilder
     folder = run or Path("runs", plan.name + (f"-fold{hold_out}" if hold_out else ""))
-    workshop = SlideWorkshop(plan, data, folder, hold_out, device)
+    builder = SlidePackBuilder(plan, data, folder, hold_out, device)
     if ablate:
-        click.echo(workshop.ablate())
+        click.echo(builder.ablate())
     else:
-        click.echo(workshop.build(prevalence))
-        click.echo(f"Pack and model card: {workshop.pack_folder}")
+        click.echo(builder.build(prevalence))
+        click.echo(f"Pack and model card: {builder.pack_folder}")
 
 
 @engines.command()
@@ -210,7 +210,7 @@ def slides(
 @click.option("--plot", "picture", type=PATH, help="Draw the trade-off curves in this PNG.")
 def tracking(data: Path, exams: int, picture: Path | None) -> None:
     """Compare site trackers on SIMULATED exams made of a real classifier's errors."""
-    from appliance.settings import load_settings
+    from appliance.settings.reading import load_settings
 
     with _needing_train_extra():
         from engines.tracking.comparison import compare, plot, report
@@ -255,11 +255,11 @@ def text_finder(graph: Path, data: Path, steps: int) -> None:
     graph.write_bytes(text_finder_graph(train_text_finder(backgrounds(data), steps)))
 
 
-def _evaluate(workshop: Workshop, prevalence: float) -> None:
+def _evaluate(builder: PackBuilder, prevalence: float) -> None:
     from rich.console import Console
     from rich.markdown import Markdown
 
     from engines.evaluation.card import figures_table
 
-    Console().print(Markdown(figures_table(workshop.evaluate(prevalence))))
-    click.echo(f"Pack and model card: {workshop.pack_folder}")
+    Console().print(Markdown(figures_table(builder.evaluate(prevalence))))
+    click.echo(f"Pack and model card: {builder.pack_folder}")

@@ -21,7 +21,7 @@ from appliance.cli.options import (
 if TYPE_CHECKING:
     from datetime import date
 
-    from appliance.settings import Settings
+    from appliance.settings.model import Settings
 
 _MOST_ROWS = 200
 
@@ -47,7 +47,7 @@ def exams(
     as_json: bool,
 ) -> None:
     """List the recorded exams, or show the one whose id starts with EXAM_ID."""
-    from appliance.cli.tables import print_exam, print_exams
+    from appliance.cli.printing import print_exam, print_exams
     from appliance.records.reader import Selection, read_record
 
     with read_record(settings.data_dir) as record:
@@ -55,7 +55,7 @@ def exams(
         shown = chosen[-(most or (len(chosen) if as_json else _MOST_ROWS)) :]
         found = map(record.exam, shown)
         if as_json:
-            print_json_list(found)
+            print_json_list(exam.model_dump_json() for exam in found)
         elif exam_id:
             print_exam(next(found))
         else:

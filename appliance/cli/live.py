@@ -20,7 +20,7 @@ from appliance.cli.options import (
 from appliance.errors import UserError
 
 if TYPE_CHECKING:
-    from appliance.settings import Action, Settings
+    from appliance.settings.model import Action, Settings
 
 
 @click.command()
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @with_exam_options
 def run(settings: Settings, replay: Path | None) -> None:
     """Watch the capture device, and serve the console, until stopped."""
-    from appliance.daemon.running import run_daemon
+    from appliance.daemon.service import run_daemon
 
     run_daemon(settings, replay)
 
@@ -76,13 +76,13 @@ def replay(
     """Run the whole pipeline on a video or a folder of images."""
     from appliance.capture.stills import ImageFolder
     from appliance.capture.video import open_recording
-    from appliance.cli.playing import play, report
+    from appliance.cli.pipeline_runs import play, report
+    from appliance.control.inputs import Controls
     from appliance.exam.events import Press
     from appliance.overlay.monitor import Monitor
     from appliance.pipeline.assembly import Sinks
-    from appliance.pipeline.controls import Controls
     from appliance.records.tables import DATABASE
-    from appliance.settings import parse_rate
+    from appliance.settings.model import parse_rate
 
     try:
         rate_hz = None if fps is None else parse_rate(fps)
@@ -112,13 +112,13 @@ def replay(
 
 
 def _accession(name: str) -> str:
-    from appliance.identity import identity_of
+    from appliance.clinical.identity import identity_of
 
     return identity_of({"accession": name}, "--case").accession
 
 
 def _action(name: str) -> Action:
-    from appliance.settings import ACTIONS
+    from appliance.settings.model import ACTIONS
 
     if name not in ACTIONS:
         raise UserError(f"--press knows no action {name}; use one of {', '.join(ACTIONS)}")
@@ -138,7 +138,7 @@ def demo(settings: Settings, out: Path, as_json: bool) -> None:
 
     from appliance import bundled
     from appliance.capture.video import VideoFile
-    from appliance.cli.playing import play, report
+    from appliance.cli.pipeline_runs import play, report
     from appliance.export.bundle import own_folder
     from appliance.export.exporter import Exporter
     from appliance.overlay.monitor import Monitor
@@ -154,7 +154,7 @@ def demo(settings: Settings, out: Path, as_json: bool) -> None:
             monitor = Monitor(fullscreen=False)
     source = VideoFile(bundled.PHANTOM_CLIP, settings.capture)
     result = play(settings, source, monitor is not None, Sinks(monitor, video, devices=True))
-    exam_ids = [exam["id"] for exam in result["exams"]]
+    exam_ids = [exam.id for exam in result["exams"]]
     exporter = Exporter(settings.data_dir)
     outcome = exporter.export(exam_ids, own_folder(out.resolve(), exporter.key))
     outcome.raise_problems()
@@ -175,8 +175,8 @@ def bench(settings: Settings, recording: Path | None, realtime: bool, as_json: b
 
     from appliance import bundled
     from appliance.capture.video import open_recording
-    from appliance.cli.playing import play
-    from appliance.cli.tables import print_speed, print_stages
+    from appliance.cli.pipeline_runs import play
+    from appliance.cli.printing import print_speed, print_stages
     from appliance.pipeline.assembly import Sinks
 
     source = open_recording(recording or bundled.PHANTOM_CLIP, settings.capture)

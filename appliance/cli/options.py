@@ -45,7 +45,7 @@ def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--pack", type=PATH, help="A pack's folder, in place of the active pack.")
     @wraps(command)
     def load(config: Path | None, data_dir: Path | None, pack: Path | None, **rest: Any) -> Any:
-        from appliance.settings import load_settings
+        from appliance.settings.reading import load_settings
 
         return command(settings=load_settings(config, data_dir, pack), **rest)
 
@@ -58,18 +58,19 @@ def config_path() -> Path | None:
     return path
 
 
-def behind_video(command: Callable[..., Any]) -> Callable[..., Any]:
+def at_low_priority(command: Callable[..., Any]) -> Callable[..., Any]:
     """For heavy work, which gives way if the box is watching. It goes below `with_settings`."""
 
     @wraps(command)
-    def give_way(settings: Any, **rest: Any) -> Any:
-        from appliance import hotline, priority
+    def lower_if_live(settings: Any, **rest: Any) -> Any:
+        from appliance.control import client
+        from appliance.system import priority
 
-        if hotline.ask(settings.data_dir):
+        if client.ask(settings.data_dir):
             priority.lower_process()
         return command(settings=settings, **rest)
 
-    return give_way
+    return lower_if_live
 
 
 def with_exam_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -94,11 +95,11 @@ def print_json(document: object) -> None:
     click.echo(json.dumps(document))
 
 
-def print_json_list(documents: Iterable[object]) -> None:
+def print_json_list(documents: Iterable[str]) -> None:
     """One at a time, so that memory does not grow with the record."""
     before = "["
     for document in documents:
-        click.echo(before + json.dumps(document), nl=False)
+        click.echo((before + document).encode(), nl=False)
         before = ", "
     click.echo("[]" if before == "[" else "]")
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from appliance.cli.options import PATH, json_option, print_json, with_settings
+from appliance.clinical.wording import counted
 from appliance.errors import UserError
-from appliance.wording import counted
 
 if TYPE_CHECKING:
     from appliance.provision.box import Box
-    from appliance.settings import Settings
+    from appliance.settings.model import Settings
 
 _TITLES = {
     "device": "Device id", "room": "Room", "time_zone": "Time zone", "version": "Version",
@@ -114,7 +114,7 @@ def install(
     from appliance.provision.status import status_of
 
     wanted = network_of(network or "dhcp", gateway) if network or gateway else None
-    label = installing.install(box, bundle, installing.Wishes(network=wanted, **given))
+    label = installing.install(box, bundle, installing.InstallOptions(network=wanted, **given))
     try:
         _print_status(status_of(box) | label | {"phase": None}, as_json)
         if "password" in label and not as_json and box.is_real:

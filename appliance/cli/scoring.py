@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from appliance.cli.options import PATH, json_option, print_json
-from appliance.errors import UserError
-from appliance.wording import counted, title
-
-MOST_VIDEOS = 200
+from appliance.clinical.wording import counted, title
 
 
 @click.command()
@@ -39,50 +35,11 @@ def score(
     as_json: bool,
 ) -> None:
     """Score packs against the from_s,to_s,site CSV beside each video. Nothing is recorded."""
-    import os
+    from appliance.settings.reading import load_settings
+    from engines.scoring.comparison import compare_packs
 
-    from appliance.capture.video import VideoFile
-    from appliance.inference.pack import load_pack
-    from appliance.settings import load_settings
-    from appliance.terminal import track
-    from engines.scoring.labels import labels_beside
-    from engines.scoring.scores import figures, replay
-    from engines.scoring.timeline import timeline
-
-    # All that can be wrong with the input is found before minutes are spent on it.
-    if len(videos) > MOST_VIDEOS:
-        raise UserError(f"{len(videos)} videos are over the limit of {MOST_VIDEOS}; give fewer")
-    if plot.suffix.lower() != ".png" or plot.is_dir() or not os.access(plot.parent, os.W_OK):
-        raise UserError(
-            f"cannot write {plot}; give --plot a PNG file in a folder that you can write"
-        )
-    if missing := [video for video in videos if not video.is_file()]:
-        raise UserError(f"{missing[0]} is not a file; give each video's path")
     settings = load_settings(config, data_dir)
-    labelled = [
-        (v, VideoFile(v, settings.capture), labels_beside(v)) for v in dict.fromkeys(videos)
-    ]
-    for video, source, spans in labelled:
-        length_s = (source.frame_count or 0) / (source.rate_hz or 1)
-        if 0 < length_s < spans[-1].from_s:
-            raise UserError(
-                f"{video} lasts {length_s:.0f} s, and a label starts at {spans[-1].from_s:.0f} s; "
-                "give times in seconds from its start"
-            )
-    packs = {pack.title: pack for pack in map(load_pack, folders or [settings.pack])}
-    if ungraded:
-        packs = {name: replace(p, manifest=p.manifest.on_trial()) for name, p in packs.items()}
-
-    by_pack = {
-        name: [replay(*video, pack, settings) for video in track(labelled, f"Scoring {name}")]
-        for name, pack in packs.items()
-    }
-    timeline(by_pack).save(plot)
-    results = [
-        {"pack": name, "folder": str(packs[name].folder), **figures(replays)}
-        | {"videos": [{"file": str(r.video), "origin": r.origin, **figures([r])} for r in replays]}
-        for name, replays in by_pack.items()
-    ]
+    results = compare_packs(videos, folders or [settings.pack], settings, ungraded, plot)
     if as_json:
         print_json({"packs": results, "plot": str(plot)})
     else:

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import termios
-import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +11,7 @@ from appliance.cli.options import with_settings
 from appliance.errors import UserError
 
 if TYPE_CHECKING:
-    from appliance.settings import LampSettings, PedalSettings, Settings
+    from appliance.settings.model import Settings
 
 
 @click.command()
@@ -27,62 +23,20 @@ if TYPE_CHECKING:
 @with_settings
 def signals(settings: Settings, seconds: float, off: bool) -> None:
     """Switch on each part of the lamp in turn, then name each pedal switch that is pressed."""
+    from appliance.signals.lamp_reset import switch_off
+    from appliance.signals.wiring_check import cycle_lamp, explaining_device_errors, watch_pedal
+
     lamp, pedal = settings.lamp, settings.pedal
     if off:
-        from appliance.signals.guardian import switch_off
-
         if lamp.port and Path(lamp.port).exists():
-            with _using(lamp.port):
+            with explaining_device_errors(lamp.port):
                 switch_off(lamp)
         return
     if not (lamp.port or pedal.device):
         raise UserError("there is nothing to check; set lamp.port or pedal.device in --config")
     if lamp.port:
-        with _using(lamp.port):
-            _walk(lamp)
+        with explaining_device_errors(lamp.port):
+            cycle_lamp(lamp, click.echo)
     if pedal.device:
-        with _using(pedal.device):
-            _watch(pedal, seconds)
-
-
-@contextmanager
-def _using(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, termios.error) as error:
-        raise UserError(
-            f"cannot use {path}: {error.args[-1]}; check its cable and kind, and stop `run`"
-        ) from error
-
-
-def _walk(lamp: LampSettings) -> None:
-    from appliance.signals.boards import EVERYTHING, PARTS, Board, Lamp
-    from appliance.signals.guardian import Guardian
-
-    with closing(Board(lamp)) as board, closing(Guardian(lamp)):
-        try:
-            for part in PARTS:
-                click.echo(f"Lamp: {str(part.name).lower()}")
-                board.show(part, EVERYTHING)
-                time.sleep(0.2 if part is Lamp.BUZZER else 0.8)
-        finally:
-            board.clear()
-
-
-def _watch(pedal: PedalSettings, seconds: float) -> None:
-    from appliance.signals.pedal import POLL_S, open_switches
-
-    known = dict(zip(pedal.inputs, pedal.switches, strict=True))
-    with closing(open_switches(pedal)) as switches:
-        click.echo("Press each pedal switch.")
-        before, ends_s = set[str | int](), time.monotonic() + seconds
-        while time.monotonic() < ends_s:
-            down = switches.down()
-            for name in down - before:
-                switch = known.get(name)
-                does = (
-                    f"tap {switch.tap}, hold {switch.hold}" if switch else "not in pedal.switches"
-                )
-                click.echo(f"Pedal: {name}, {does}")
-            before = down
-            time.sleep(POLL_S)
+        with explaining_device_errors(pedal.device):
+            watch_pedal(pedal, seconds, click.echo)

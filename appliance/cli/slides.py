@@ -11,18 +11,18 @@ import click
 from appliance import bundled
 from appliance.cli.options import (
     PATH,
-    behind_video,
+    at_low_priority,
     complain,
     json_option,
     print_json,
     with_settings,
 )
+from appliance.clinical.histology import DIAGNOSES, diagnosis_title, triage_words
+from appliance.clinical.wording import NOT_A_DEVICE
 from appliance.errors import UserError
-from appliance.histology import DIAGNOSES, diagnosis_title, triage_words
-from appliance.wording import NOT_A_DEVICE
 
 if TYPE_CHECKING:
-    from appliance.settings import Settings
+    from appliance.settings.model import Settings
 
 _by_option = click.option("--by", default="command line", help="Who is entering it.")
 
@@ -42,7 +42,7 @@ _by_option = click.option("--by", default="command line", help="Who is entering 
 @click.option("--wait", is_flag=True, help="If an exam is running, start when it ends.")
 @json_option
 @with_settings
-@behind_video
+@at_low_priority
 def slide(
     settings: Settings,
     files: tuple[Path, ...],
@@ -56,33 +56,37 @@ def slide(
     as_json: bool,
 ) -> int:
     """Put biopsy slides, or single fields, in order of suspicion. --pack is a slide pack."""
+    from appliance.slides.attaching import JarAttachment, printable
     from appliance.slides.batch import read_batch
-    from appliance.slides.courtesy import Courtesy, exam_is_running
-    from appliance.slides.linking import Link, printable
     from appliance.slides.model import load_slide_pack, start_model
     from appliance.slides.pages import Pages
     from appliance.slides.triage import Triage, in_reading_order
+    from appliance.slides.wait_for_idle import IdleWaiter, exam_is_running
     from appliance.terminal import track
 
     if (exam_id is None) != (jar is None):
         raise click.UsageError("--exam and --jar go together.")
     if not wait and exam_is_running(settings.data_dir):
         raise UserError("an exam is running, and slides never share the box with one; add --wait")
-    pause = Courtesy(settings.data_dir, complain).pause
+    pause = IdleWaiter(settings.data_dir, complain).pause
     pause()
-    link = None if exam_id is None or jar is None else Link(settings.data_dir, exam_id, jar, by)
+    attachment = (
+        None
+        if exam_id is None or jar is None
+        else JarAttachment(settings.data_dir, exam_id, jar, by)
+    )
     # The settings' pack is the endoscopy one.
     pack = load_slide_pack(click.get_current_context().params["pack"] or bundled.SLIDE_PACK)
     lines = []
     with ExitStack() as stack:
         model = stack.enter_context(start_model(pack, settings))
-        source = link.jar if link else {}
-        submucosal |= source.get("submucosal", False)
-        triage = Triage(pack, model, pause, submucosal, source.get("region"))
+        source = attachment.jar if attachment else None
+        submucosal |= bool(source and source.submucosal)
+        triage = Triage(pack, model, pause, submucosal, source.region if source else None)
         if pages := Pages(out, pack.manifest.notice, pause) if out else None:
             stack.callback(pages.finish, len(files))
         for found in read_batch(
-            files if as_json else track(files, "Reading"), mpp, triage, pages, link
+            files if as_json else track(files, "Reading"), mpp, triage, pages, attachment
         ):
             if isinstance(found, UserError):
                 complain(str(found))
@@ -96,8 +100,8 @@ def slide(
             said = [printable(f"  {line['file']}: {triage_words(line)}") for line in group]
             click.echo("\n".join([heading, *said, ""]) * bool(said), nl=False)
         click.echo(f"{pack.manifest.notice} {NOT_A_DEVICE}")
-        if link:
-            click.echo(f"Attached to jar {jar} of exam {link.exam_id[:8]}.")
+        if attachment:
+            click.echo(f"Attached to jar {jar} of exam {attachment.exam_id[:8]}.")
         click.echo(
             f"Pages: {out / 'index.html'}" if out else "--out gives heat maps and hot spots."
         )

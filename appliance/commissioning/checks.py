@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from appliance.clinical.wording import counted
 from appliance.errors import UserError
-from appliance.wording import counted
 
 Status = Literal["passed", "failed", "not_checked", "not_fitted"]
 Verdict = Literal["passed", "failed", "incomplete"]

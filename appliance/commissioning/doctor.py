@@ -14,7 +14,7 @@ from typing import Any
 from appliance import __version__
 from appliance.capture.device import CaptureDevice
 from appliance.capture.profile import load_profile
-from appliance.commissioning import fittings, host, service, storage
+from appliance.commissioning import host, peripherals, service, storage
 from appliance.commissioning.card import NO_FRAMES, check_card
 from appliance.commissioning.checks import (
     Checks,
@@ -27,8 +27,8 @@ from appliance.commissioning.checks import (
     passed,
     verdict,
 )
-from appliance.commissioning.fitting import check_crop
 from appliance.commissioning.outline import agreed_layout
+from appliance.commissioning.profile_fit import check_crop
 from appliance.commissioning.sampling import Sample, take_sample
 from appliance.commissioning.speed import check_speed
 from appliance.errors import UserError
@@ -36,7 +36,7 @@ from appliance.geometry import size_of
 from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack
 from appliance.records.keys import DEVICE_KEY, DeviceKey, device_id
-from appliance.settings import Settings
+from appliance.settings.model import Settings
 
 ORDER = (
     "capture", "rate", "picture", "pack", "backend", "speed", "monitor", "lamp", "pedal", "barcode",
@@ -82,7 +82,7 @@ def diagnose(
     else:
         on_check("capture")
         checks = service.ask_service(settings) if running else _video(settings, seconds)
-    checks |= fittings.unfitted(settings)
+    checks |= peripherals.unfitted(settings)
 
     def speed() -> Result:
         if checks["backend"].status != "passed":
@@ -100,8 +100,8 @@ def diagnose(
         "speed": speed,
         "temperature": lambda: host.check_temperature(root),  # while it is warm from that
         **{
-            part: partial(fittings.check_fitting, part, settings, root, seconds / 2)
-            for part in fittings.REMEDIES
+            part: partial(peripherals.check_peripheral, part, settings, root, seconds / 2)
+            for part in peripherals.REMEDIES
         },
         "disk": lambda: storage.check_disk(settings, root),
         "encryption": lambda: storage.check_encryption(settings, root),

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from appliance.commissioning.checks import Result, failed, judged, not_checked, passed
-from appliance.commissioning.kernel import attribute, number
+from appliance.commissioning.sysfs import attribute, number
 from appliance.records.clock import LARGEST_STEP_S, TIME_SERVER_MARK, is_plausible
 from appliance.records.reader import read_record
 from appliance.records.tables import DATABASE

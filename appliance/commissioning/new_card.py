@@ -7,11 +7,11 @@ from appliance.capture.device import CaptureDevice
 from appliance.capture.profile import load_profile
 from appliance.commissioning.card import check_card
 from appliance.commissioning.checks import Checks, failed_by, having
-from appliance.commissioning.fitting import check_fit
+from appliance.commissioning.profile_fit import check_fit
 from appliance.commissioning.sampling import take_sample
-from appliance.commissioning.survey import survey
+from appliance.commissioning.screen_survey import survey
 from appliance.errors import UserError
-from appliance.settings import Settings
+from appliance.settings.model import Settings
 
 
 def choose_card(named: Path | None, root: Path = Path("/")) -> Path:

@@ -8,7 +8,7 @@ import numpy as np
 import pygame
 
 from appliance.capture.profile import Profile
-from appliance.commissioning.survey import masked_share, masks_of
+from appliance.commissioning.screen_survey import masked_share, masks_of
 from appliance.geometry import Image
 from appliance.overlay import canvas as ink
 from appliance.overlay.canvas import Canvas, Rect

@@ -1,9 +1,9 @@
 """The commissioning report: a page to print, sign and file."""
 
+from appliance.clinical.wording import title
 from appliance.commissioning.checks import WORDS, Status, summary, verdict
 from appliance.commissioning.doctor import Diagnosis
-from appliance.export.sheet import GREY, INK, Colour, Sheet
-from appliance.wording import title
+from appliance.export.pdf_document import GREY, INK, Colour, PdfDocument
 
 _COLOURS: dict[Status, Colour] = {
     "passed": (20, 120, 95),
@@ -23,7 +23,9 @@ _BY_EYE = (
 def commissioning_pdf(diagnosis: Diagnosis) -> bytes:
     checks = diagnosis.checks
     said = "".join(f"{result.figure}{result.remedy}" for result in checks.values())
-    page = Sheet("Commissioning report", filter(None, [diagnosis.device]), diagnosis.room + said)
+    page = PdfDocument(
+        "Commissioning report", filter(None, [diagnosis.device]), diagnosis.room + said
+    )
     overall = verdict(checks)
     page.words(
         summary(checks), 10.5, "B", _COLOURS["not_checked" if overall == "incomplete" else overall]

@@ -18,7 +18,7 @@ from appliance.capture.frame import Frame, Origin
 from appliance.capture.pixels import Converter
 from appliance.commissioning.checks import Result, judged
 from appliance.pipeline.assembly import Sinks, assemble
-from appliance.settings import CaptureSettings, Settings
+from appliance.settings.model import CaptureSettings, Settings
 
 _ENOUGH_HZ = 25.0
 _LONGEST_LATENCY_MS = 100
@@ -40,7 +40,7 @@ def check_speed(settings: Settings, seconds: float) -> Result:
         apart = settings.model_copy(update={"data_dir": Path(scratch)})
         if settings.plan_dir.is_dir():  # which take minutes to build again
             apart.plan_dir.symlink_to(settings.plan_dir.resolve())
-        with assemble(apart, _Rehearsal(capture, seconds), True, Sinks()) as pipeline:
+        with assemble(apart, _SimulatedCard(capture, seconds), True, Sinks()) as pipeline:
             pipeline.loop.run()
     figures, least_hz = pipeline.figures(), needed_hz(capture.rate)
     latency = figures["latency_ms"]
@@ -52,7 +52,7 @@ def check_speed(settings: Settings, seconds: float) -> Result:
     )
 
 
-class _Rehearsal:
+class _SimulatedCard:
     """A few frames of the stomach, to and fro. The clip's own decoding is no part of a card's."""
 
     origin: Origin = "simulated"

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from appliance.commissioning.checks import Result, failed, judged, not_checked, passed
 from appliance.commissioning.volumes import volume_of
-from appliance.export.places import standing_faults
-from appliance.records.desk import open_desk
-from appliance.records.tables import DATABASE, DESK
-from appliance.settings import Settings
+from appliance.export.backup_places import standing_faults
+from appliance.records.operations_db import open_operations_db
+from appliance.records.tables import DATABASE, OPERATIONS_DB
+from appliance.settings.model import Settings
 
 _OLDEST_BACKUP = timedelta(hours=48)
 _UNFIT = {
@@ -67,16 +67,16 @@ def check_encryption(settings: Settings, root: Path) -> Result:
 def check_backup(settings: Settings, now: datetime, root: Path) -> Result:
     folder, place = settings.data_dir, settings.storage.backup_dir
     marks = {}
-    if (folder / DESK).is_file():
-        with open_desk(folder) as desk:
-            marks = dict(desk.execute("select name, value from marks").fetchall())
+    if (folder / OPERATIONS_DB).is_file():
+        with open_operations_db(folder) as operations:
+            marks = dict(operations.execute("select name, value from marks").fetchall())
     if place and not Path(place).is_dir():
         return failed(f"{place} is not a folder", "mount the backup's disk")
     ours, theirs = volume_of(folder, root), volume_of(Path(place), root) if place else None
     if ours and theirs and ours.disks & theirs.disks:
         return failed(f"{place} is on the record's own disk", "mount another disk there")
     # The trouble's own words are left out, since they may name an exam.
-    if (folder / DESK).is_file() and standing_faults(folder):
+    if (folder / OPERATIONS_DB).is_file() and standing_faults(folder):
         return failed("a backup is not whole", "run `gastrowatch backup` to see why")
     if marks.get("trouble with Backup"):
         return failed("the last daily backup failed", "run `gastrowatch backup` to see why")

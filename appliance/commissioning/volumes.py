@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from appliance.commissioning.kernel import attribute
+from appliance.commissioning.sysfs import attribute
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from appliance.errors import UserError
 from appliance.files import sha256
-from appliance.records.desk import open_desk
 from appliance.records.journal import now
+from appliance.records.operations_db import open_operations_db
 
 Right = Literal["live", "exams", "identity", "review", "access"]
 ROLES: dict[str, set[Right]] = {
@@ -50,11 +50,13 @@ def set_user(folder: Path, name: str, role: str, password: str) -> None:
     check_name(name)
     if len(password) < SHORTEST_PASSWORD:
         raise UserError(f"a password needs {SHORTEST_PASSWORD} characters; choose a longer one")
-    with open_desk(folder) as desk, desk.atomic():
+    with open_operations_db(folder) as operations, operations.atomic():
         hashed = generate_password_hash(password)
-        desk.execute("replace into users values (?, ?, ?, 0, 0)", [name.casefold(), role, hashed])
-        desk.execute("delete from sessions where name = ?", [name.casefold()])
-        desk.execute(
+        operations.execute(
+            "replace into users values (?, ?, ?, 0, 0)", [name.casefold(), role, hashed]
+        )
+        operations.execute("delete from sessions where name = ?", [name.casefold()])
+        operations.execute(
             "insert into access values (null, ?, ?, 'the box', ?, 200)",
             [now(), name.casefold(), f"password set, as {role}"],
         )
@@ -69,56 +71,58 @@ def reset_password(folder: Path, name: str) -> str:
 
 
 def remove_user(folder: Path, name: str) -> None:
-    with open_desk(folder) as desk:
-        if not desk.execute("delete from users where name = ?", [name.casefold()]).rowcount:
+    with open_operations_db(folder) as operations:
+        if not operations.execute("delete from users where name = ?", [name.casefold()]).rowcount:
             raise UserError(f"there is no login {name}; see `users list`")
 
 
 def all_users(folder: Path) -> list[User]:
-    with open_desk(folder) as desk:
-        return [User(**row) for row in desk.query("select name, role from users order by name")]
+    with open_operations_db(folder) as operations:
+        return [
+            User(**row) for row in operations.query("select name, role from users order by name")
+        ]
 
 
 def sign_in(folder: Path, name: str, password: str) -> str | None:
     """Returns a session's token."""
     name, now_s = name.strip().casefold(), time.time()
-    with open_desk(folder) as desk:
+    with open_operations_db(folder) as operations:
         # Counted before it is checked, so that guesses made together all count.
-        may_try = desk.execute(
+        may_try = operations.execute(
             "update users set failures = failures + 1, failed_at = ? where name = ?"
             " and (failures < ? or abs(failed_at - ?) > ?)",
             [now_s, name, _FREE_TRIES, now_s, _LOCKED_S],
         ).rowcount
-        found = desk.execute("select password from users where name = ?", [name]).fetchone()
+        found = operations.execute("select password from users where name = ?", [name]).fetchone()
         if not (check_password_hash(found[0] if found else _decoy(), password) and may_try):
             return None
         token = secrets.token_urlsafe(32)
-        with desk.atomic():
-            desk.execute("update users set failures = 0 where name = ?", [name])
-            desk.execute("delete from sessions where abs(used_at - ?) > ?", [now_s, IDLE_S])
-            desk.execute("insert into sessions values (?, ?, ?)", [_key(token), name, now_s])
+        with operations.atomic():
+            operations.execute("update users set failures = 0 where name = ?", [name])
+            operations.execute("delete from sessions where abs(used_at - ?) > ?", [now_s, IDLE_S])
+            operations.execute("insert into sessions values (?, ?, ?)", [_key(token), name, now_s])
     return token
 
 
 def user_of(folder: Path, token: str, active: bool) -> User | None:
     """Only what a person does keeps a session `active`. A page that polls does not."""
-    with open_desk(folder) as desk:
-        found = desk.execute(
+    with open_operations_db(folder) as operations:
+        found = operations.execute(
             "select name, role, used_at from sessions join users using (name) where token = ?",
             [_key(token)],
         ).fetchone()
         if not found or (idle_s := abs(time.time() - found[2])) > IDLE_S:
             return None
         if active and idle_s > 60:
-            desk.execute(
+            operations.execute(
                 "update sessions set used_at = ? where token = ?", [time.time(), _key(token)]
             )
     return User(*found[:2])
 
 
 def sign_out(folder: Path, token: str) -> None:
-    with open_desk(folder) as desk:
-        desk.execute("delete from sessions where token = ?", [_key(token)])
+    with open_operations_db(folder) as operations:
+        operations.execute("delete from sessions where token = ?", [_key(token)])
 
 
 def _key(token: str) -> str:

@@ -5,7 +5,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 
 import psutil
 
-from appliance.settings import ConsoleSettings
+from appliance.settings.model import ConsoleSettings
 
 
 def console_url(address: IPv4Address | IPv6Address, port: int, tls: bool = True) -> str:

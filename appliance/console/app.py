@@ -16,16 +16,16 @@ from flask.typing import ResponseReturnValue
 from flask_wtf import CSRFProtect
 from werkzeug.exceptions import HTTPException
 
-from appliance import stomach, wording
 from appliance.cases.csv_list import LARGEST_BYTES
-from appliance.console import accounts, cases, entrance, exams, live, reports
+from appliance.clinical import stomach_drawing, wording
+from appliance.console import accounts, cases, exams, live, login, reports
 from appliance.console.context import RIGHTS, folder
 from appliance.errors import UserError
 from appliance.files import secret
 from appliance.records import narrative
-from appliance.records.desk import open_desk
 from appliance.records.journal import now
-from appliance.settings import Settings
+from appliance.records.operations_db import open_operations_db
+from appliance.settings.model import Settings
 
 _POLLED = ("live.status", "live.picture")
 _HEADERS = {
@@ -49,13 +49,13 @@ def create_app(settings: Settings, tls: bool) -> Flask:
         WTF_CSRF_TIME_LIMIT=None,  # the session has its own
     )
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.globals.update(wording=wording, narrative=narrative, stomach=stomach)
+    app.jinja_env.globals.update(wording=wording, narrative=narrative, stomach=stomach_drawing)
     app.before_request(_admit)
     CSRFProtect(app)
     app.after_request(_finish)
     app.register_error_handler(UserError, _refuse)
     app.register_error_handler(HTTPException, _refuse)
-    for part in (entrance, live, exams, cases, reports):
+    for part in (login, live, exams, cases, reports):
         app.register_blueprint(part.pages)
     return app
 
@@ -70,7 +70,7 @@ def _admit() -> ResponseReturnValue | None:
         return None
     right = RIGHTS[current_app.view_functions[request.endpoint]]
     if right and not g.user:
-        return ("", 401) if request.endpoint in _POLLED else redirect(url_for("entrance.login"))
+        return ("", 401) if request.endpoint in _POLLED else redirect(url_for("login.login"))
     if right and not g.user.may(right):
         abort(403, f"The role {g.user.role} may not do this.")
     return None
@@ -81,8 +81,8 @@ def _finish(response: Response) -> Response:
     if request.endpoint not in ("static", *_POLLED) and (g.user or request.method == "POST"):
         name = g.user.name if g.user else g.get("tried")
         asked = f"{request.method} {request.path[:200]} {g.get('detail', '')}".strip()
-        with open_desk(folder()) as desk:
-            desk.execute(
+        with open_operations_db(folder()) as operations:
+            operations.execute(
                 "insert into access values (null, ?, ?, ?, ?, ?)",
                 [now(), name, request.remote_addr, asked, response.status_code],
             )

@@ -5,17 +5,18 @@ from datetime import date
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from appliance import hotline
 from appliance.cases.csv_list import read_list
 from appliance.cases.worklist import refresh_worklist
+from appliance.clinical.identity import Identity, identity_of
+from appliance.clinical.wording import counted
 from appliance.console.context import folder, needs, settings, user
 from appliance.console.exams import back_to, shown
+from appliance.control import client
+from appliance.control.messages import HeldCase, Request
 from appliance.errors import UserError
-from appliance.identity import Identity, identity_of
-from appliance.records.listing import filled_in, listed_cases, replace_list
+from appliance.records.case_list import filled_in, listed_cases, replace_list
 from appliance.records.reader import Selection, read_record
 from appliance.records.reviews import attach_case
-from appliance.wording import counted
 
 pages = Blueprint("cases", __name__)
 
@@ -46,8 +47,9 @@ def fetch() -> ResponseReturnValue:
 @needs("identity")
 def hold() -> ResponseReturnValue:
     case = _typed()
-    answer = hotline.ask(folder(), hold=case.model_dump(include={"accession", "endoscopist"}))
-    if not (answer and answer.get("held")):
+    held = HeldCase(accession=case.accession, endoscopist=case.endoscopist)
+    answer = client.ask(folder(), Request(hold=held))
+    if not (answer and answer.held):
         raise UserError("the box is not watching; attach the case afterwards")
     return _back("Held for the next exam." if case.accession else "No case is held.")
 
@@ -61,7 +63,7 @@ def attach(exam_id: str) -> ResponseReturnValue:
         return back_to(exam_id, "The case is confirmed.")
     with read_record(folder()) as record:
         exam = shown(record, exam_id)
-        case = filled_in(folder(), _typed(), exam["case"])
+        case = filled_in(folder(), _typed(), exam.case)
         others = record.ids(Selection(accession=case.accession)) if case.accession else []
     others = [name for name in others if name != exam_id]
     return render_template("confirm.html", exam=exam, case=case, others=others)

@@ -9,7 +9,7 @@ from flask import current_app, g, request
 
 from appliance.console.accounts import Right, User
 from appliance.errors import UserError
-from appliance.settings import Settings
+from appliance.settings.model import Settings
 
 View = TypeVar("View", bound=Callable[..., object])
 RIGHTS: dict[Callable[..., object], Right | None] = {}

@@ -6,30 +6,30 @@ from pathlib import Path
 from flask import Blueprint, Response, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from appliance.anatomy import LESION_LABELS, REGIONS
+from appliance.clinical.anatomy import LESION_LABELS, REGIONS
+from appliance.clinical.histology import DIAGNOSES, TIERS
+from appliance.clinical.wording import counted
 from appliance.console.context import days, folder, needs, settings, user
 from appliance.errors import UserError
-from appliance.export import erasing, pacs
-from appliance.export.document import outward
-from appliance.histology import DIAGNOSES, TIERS
-from appliance.records import recut, reviews
+from appliance.export import erasing
+from appliance.export.exported_exam import ExportedExam, exported_exam
+from appliance.jobs import pacs_outbox
+from appliance.records import reviews, split_merge
 from appliance.records.keys import Pseudonyms
 from appliance.records.reader import RecordReader, Selection, read_record, stored_file
-from appliance.records.review_state import final_sites
-from appliance.records.tables import MEDIA_TABLES, Row
-from appliance.settings import EXAM_TYPES
-from appliance.wording import counted
+from appliance.records.tables import MEDIA_TABLES
+from appliance.settings.model import EXAM_TYPES
 
 pages = Blueprint("exams", __name__, url_prefix="/exams")
 _A_PAGE = 20
 
 
-def shown(record: RecordReader, exam_id: str, identified: bool | None = None) -> Row:
+def shown(record: RecordReader, exam_id: str, identified: bool | None = None) -> ExportedExam:
     """As this user may see it."""
     if not record.table("exams", exam_id):
         abort(404, "There is no such exam. Retention may have removed it.")
     named = user().may("identity") and identified is not False
-    return outward(record, exam_id, Pseudonyms(folder()), named)
+    return exported_exam(record, exam_id, Pseudonyms(folder()), named)
 
 
 def back_to(exam_id: str, words: str, part: str | None = None) -> ResponseReturnValue:
@@ -62,15 +62,15 @@ def listing() -> str:
 def page(exam_id: str) -> str:
     with read_record(folder()) as record:
         exam, neighbours = shown(record, exam_id), record.neighbours(exam_id)
-    open_to_review = exam["status"] != "in_progress" and not exam["review"]["replaced_by"]
+    open_to_review = exam.status != "in_progress" and not exam.review.replaced_by
     return render_template(
         "exam.html",
         exam=exam,
-        sites=final_sites(exam),
+        sites=exam.reviewed_sites,
         neighbours=neighbours,
         editing=user().may("review") and open_to_review,
-        unsendable=pacs.why_not_sendable(exam),
-        queued=pacs.waiting(folder()).get(exam_id),
+        unsendable=pacs_outbox.why_not_sendable(exam),
+        queued=pacs_outbox.waiting(folder()).get(exam_id),
         choices={
             "regions": REGIONS, "labels": LESION_LABELS, "paris": reviews.PARIS,
             "shows": reviews.SHOWS, "types": EXAM_TYPES, "tiers": TIERS, "diagnoses": DIAGNOSES,
@@ -107,14 +107,16 @@ def split(exam_id: str) -> ResponseReturnValue:
         typed := re.fullmatch(r"(\d{1,4}):([0-5]\d(?:\.\d+)?)", request.form.get("at", "").strip())
     ):
         raise UserError("that is not a time; write it as minutes:seconds")
-    first, _ = recut.split(folder(), exam_id, 60 * int(typed[1]) + float(typed[2]), user().name)
+    first, _ = split_merge.split(
+        folder(), exam_id, 60 * int(typed[1]) + float(typed[2]), user().name
+    )
     return back_to(first, "Split in two. This is the first part; each needs its case.")
 
 
 @pages.post("/<exam_id>/merge")
 @needs("review")
 def merge(exam_id: str) -> ResponseReturnValue:
-    merged = recut.merge(folder(), [exam_id, request.form["other"]], user().name)
+    merged = split_merge.merge(folder(), [exam_id, request.form["other"]], user().name)
     return back_to(merged, "Merged. The new exam needs its case.")
 
 
@@ -122,7 +124,7 @@ def merge(exam_id: str) -> ResponseReturnValue:
 @needs("review")
 def send(exam_id: str) -> ResponseReturnValue:
     with read_record(folder()) as record:
-        pacs.enqueue(folder(), shown(record, exam_id))
+        pacs_outbox.enqueue(folder(), shown(record, exam_id))
     return back_to(exam_id, "Queued for the PACS.")
 
 

@@ -5,12 +5,14 @@ import shutil
 from flask import Blueprint, Response, render_template
 from flask.typing import ResponseReturnValue
 
-from appliance import __version__, hotline
+from appliance import __version__
 from appliance.console.context import folder, needs, settings, user
-from appliance.export.pacs import waiting
-from appliance.export.places import standing_faults
-from appliance.records.desk import open_desk
+from appliance.control import client
+from appliance.export.backup_places import standing_faults
+from appliance.jobs.pacs_outbox import waiting
+from appliance.jobs.scheduler import noted_troubles
 from appliance.records.keys import DeviceKey, device_id
+from appliance.records.operations_db import open_operations_db
 
 pages = Blueprint("live", __name__)
 
@@ -18,8 +20,8 @@ pages = Blueprint("live", __name__)
 @pages.get("/live")
 @needs("live")
 def page() -> str:
-    with open_desk(folder()) as desk:
-        marks = dict(desk.execute("select name, value from marks").fetchall())
+    with open_operations_db(folder()) as operations:
+        marks = dict(operations.execute("select name, value from marks").fetchall())
     free_gb, limits = shutil.disk_usage(folder()).free / 1e9, settings().storage
     unsent = waiting(folder()).values()
     facts = {
@@ -29,7 +31,7 @@ def page() -> str:
         "Retention": f"{limits.keep_days} days" if limits.keep_days else "off",
         "Waiting for the PACS": str(len(unsent)),
     }
-    troubles = [words for name, words in marks.items() if name.startswith("trouble") and words]
+    troubles = noted_troubles(folder())
     troubles += [f for f in standing_faults(folder()) if not any(f in words for words in troubles)]
     return render_template("live.html", facts=facts, troubles=troubles)
 
@@ -37,12 +39,12 @@ def page() -> str:
 @pages.get("/live/status")
 @needs("live")
 def status() -> str:
-    return render_template("status.html", live=hotline.ask(folder()), named=user().may("identity"))
+    return render_template("status.html", live=client.ask(folder()), named=user().may("identity"))
 
 
 @pages.get("/live/picture")
 @needs("live")
 def picture() -> ResponseReturnValue:
-    if not ((sent := hotline.ask(folder(), picture=True)) and sent["pixels"]):
+    if not (jpeg := client.live_picture(folder())):
         return "", 204
-    return Response(sent["pixels"], mimetype="image/jpeg")
+    return Response(jpeg, mimetype="image/jpeg")

@@ -17,7 +17,7 @@ from appliance.errors import UserError
 from appliance.export.data_set import export_data_set
 from appliance.export.exporter import Exporter
 from appliance.export.report import report_pdf
-from appliance.records.reader import Selection, read_record, stored_files
+from appliance.records.reader import Selection, read_media, read_record
 from appliance.records.tables import Row
 
 pages = Blueprint("reports", __name__)
@@ -30,7 +30,7 @@ SCRATCH = "download-"
 def report(exam_id: str) -> Response:
     with read_record(folder()) as record:
         exam = shown(record, exam_id, _identified())
-    media = stored_files(exam["photos"], folder())
+    media = read_media(exam.photos, folder())
     return _download(report_pdf(exam, media), f"report-{exam_id[:8]}.pdf", "application/pdf")
 
 
@@ -45,7 +45,7 @@ def export_form() -> str:
 def export() -> Response:
     with read_record(folder()) as record:
         one = request.form.get("exam")
-        exam_ids = [shown(record, one)["id"]] if one else record.ids(Selection(*days()))
+        exam_ids = [shown(record, one).id] if one else record.ids(Selection(*days()))
     if not 0 < len(exam_ids) <= MOST_EXAMS:
         raise UserError(
             f"those days hold {len(exam_ids)} exams; choose days with 1 to {MOST_EXAMS}"

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from appliance.files import write_synced
-from appliance.settings import Settings
+from appliance.settings.model import Settings
 
 _OWN = "console.pem"
 

@@ -3,10 +3,9 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from appliance.anatomy import ORGANS, STATION_REGIONS
-from appliance.exam.events import SiteState
-from appliance.protocol import Protocol, Site
-from appliance.settings import ExamType
+from appliance.clinical.anatomy import ORGANS, STATION_REGIONS
+from appliance.clinical.protocol import Protocol, Site, SiteState
+from appliance.settings.model import ExamType
 
 LONG_ENOUGH_TO_SEE_A_SITE_S = 2.0
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from appliance.anatomy import REGIONS, STATIONS
+from appliance.clinical.anatomy import REGIONS, STATIONS
 from appliance.exam.events import CreditTraced, Level
-from appliance.exam.ring import Ring
-from appliance.exam.tracking import SiteFilter
+from appliance.exam.ring_buffer import RingBuffer
+from appliance.exam.site_filter import SiteFilter
 
 _SURE = 0.8
 # Dwell counts only within this window, or stray errors would add up over a long exam.
@@ -29,8 +29,8 @@ class Coverage:
         self._thresholds, self._dwell_s = thresholds, dwell_s
         self._needed = np.array([thresholds.get(name, np.inf) for name in self._names])
         self._filter = SiteFilter(self._names, evidence_s)
-        self._past = Ring(DWELL_WINDOW_S, 2 * len(self._names))
-        self._trace = Ring(_TRACED_S, 2 * len(self._names))
+        self._past = RingBuffer(DWELL_WINDOW_S, 2 * len(self._names))
+        self._trace = RingBuffer(_TRACED_S, 2 * len(self._names))
         self.reset()
 
     def reset(self) -> None:

@@ -1,20 +1,26 @@
-"""What an exam has to tell the record. Times are seconds since it began."""
+"""What an exam has to tell the record. Times are seconds since it began.
 
+An event is declared here once. Its fields are the columns of its `table` and the keys of its JSON,
+and `describe` gives its line in the exam's timeline.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
+from appliance.clinical.protocol import Protocol, SiteState
+from appliance.clinical.wording import character, title
 from appliance.geometry import Box
-from appliance.protocol import Protocol
-from appliance.settings import Action, ExamType
+from appliance.settings.model import Action, ExamType
 
 Level = Literal["region", "station"]
-SiteState = Literal["seen", "not_seen", "not_assessed", "not_applicable"]
 Status = Literal["finished", "interrupted"]
 Pause = Literal["suspended", "light"]
 Doubt = Literal[
     "insertion_not_seen", "soon_after_last", "recognised_late", "rejoined", "withdrawal_not_seen",
     "anatomy_lost", "date_unreliable",
 ]  # fmt: skip
+SiteTitles = Mapping[str, str]
 
 
 def finding_subject(number: int | None) -> str:
@@ -34,65 +40,96 @@ class Press:
 
 
 @dataclass(frozen=True)
-class ExamStarted:
+class Event:
+    table: ClassVar[str]
     time_s: float
-    """An exam is known to have begun only a moment after it did."""
+
+    def describe(self, sites: SiteTitles) -> str | None:
+        """None leaves it out of the timeline."""
+        return None
+
+
+@dataclass(frozen=True)
+class ExamStarted(Event):
+    """Its time is a little over 0, since an exam is recognised only after it has begun."""
+
+    table = "exams"
     protocol: Protocol
     type: ExamType = "diagnostic"
     record_only: bool = False
 
 
 @dataclass(frozen=True)
-class BoundaryDoubted:
-    """This may be two exams, or part of one."""
-
-    time_s: float
-    cause: Doubt
-
-
-@dataclass(frozen=True)
-class Acted:
-    """Something that a person did."""
-
-    time_s: float
-    action: Literal["start", "end", "type", "mute", "unmute", "bookmark", "confirm", "freeze"]
-    value: str | None = None
-
-
-@dataclass(frozen=True)
-class CaseGiven:
-    time_s: float
+class CaseGiven(Event):
+    table = "reviews"
     accession: str
     endoscopist: str
 
 
 @dataclass(frozen=True)
-class CodeNoted:
+class CodeNoted(Event):
     """A code that was scanned during the exam and names no case, such as a specimen pot's."""
 
-    time_s: float
+    table = "reviews"
     code: str
 
 
 @dataclass(frozen=True)
-class Faulted:
-    time_s: float
-    part: str
-    message: str | None
-    """None when the fault clears."""
+class BoundaryDoubted(Event):
+    """This may be two exams, or part of one."""
+
+    table = "doubts"
+    cause: Doubt
 
 
 @dataclass(frozen=True)
-class Prompted:
-    time_s: float
+class Acted(Event):
+    """Something that a person did."""
+
+    table = "actions"
+    action: Literal["start", "end", "type", "mute", "unmute", "bookmark", "confirm", "freeze"]
+    value: str | None = None
+
+    def describe(self, sites: SiteTitles) -> str:
+        return {
+            "start": "Started by pedal",
+            "end": "Ended by pedal",
+            "type": f"Type set to {self.value}",
+            "mute": "Muted",
+            "unmute": "Unmuted",
+            "bookmark": "Bookmark",
+            "confirm": f"{sites.get(self.value or '')} confirmed by pedal",
+            "freeze": "Picture frozen",
+        }[self.action]
+
+
+@dataclass(frozen=True)
+class Faulted(Event):
+    """With no message, the part's fault has cleared."""
+
+    table = "faults"
+    part: str
+    message: str | None
+
+    def describe(self, sites: SiteTitles) -> str | None:
+        return self.message and f"Fault. {self.message}"
+
+
+@dataclass(frozen=True)
+class Prompted(Event):
+    table = "prompts"
     kind: str
     words: str
     audible: bool
 
+    def describe(self, sites: SiteTitles) -> str | None:
+        """A lesion and a fault have lines of their own."""
+        return None if self.kind in ("lesion", "fault") else f"Prompt. {self.words}"
+
 
 @dataclass(frozen=True)
-class SiteChanged:
-    time_s: float
+class SiteChanged(Event):
+    table = "sites"
     level: Level
     name: str
     state: SiteState
@@ -103,10 +140,10 @@ class SiteChanged:
 
 
 @dataclass(frozen=True)
-class CreditTraced:
+class CreditTraced(Event):
     """What led to a site's credit."""
 
-    time_s: float
+    table = "traces"
     name: str
     threshold: float
     points: list[tuple[float, float, float]]
@@ -114,20 +151,23 @@ class CreditTraced:
 
 
 @dataclass(frozen=True)
-class FindingConfirmed:
-    time_s: float
+class FindingConfirmed(Event):
+    table = "findings"
     number: int
     label: str
     score: float
     box: Box
     region: str | None
 
+    def describe(self, sites: SiteTitles) -> str:
+        return f"{title(self.label)} {self.number} marked"
+
 
 @dataclass(frozen=True)
-class FindingSighted:
+class FindingSighted(Event):
     """One unbroken spell in view."""
 
-    time_s: float
+    table = "sightings"
     number: int
     duration_s: float
     score: float
@@ -136,15 +176,19 @@ class FindingSighted:
 
 
 @dataclass(frozen=True)
-class MarksPaused:
-    time_s: float
+class MarksPaused(Event):
+    table = "pauses"
     duration_s: float
     cause: Pause
 
+    def describe(self, sites: SiteTitles) -> str:
+        how = "suspended" if self.cause == "suspended" else "paused for the light"
+        return f"Lesion marks were {how} for {self.duration_s:.0f} s"
+
 
 @dataclass(frozen=True)
-class Characterised:
-    time_s: float
+class Characterised(Event):
+    table = "characterisations"
     task: str
     grade: str
     subject: str
@@ -156,12 +200,15 @@ class Characterised:
     confidence: float
     frames: int
 
+    def describe(self, sites: SiteTitles) -> str:
+        return f"{character(vars(self))}, {self.grade}"
+
 
 @dataclass(frozen=True)
-class Attachment:
+class Attachment(Event):
     """Describes a file that is stored with the exam."""
 
-    time_s: float
+    table = "attachments"
     kind: Literal["clip", "heat_map"]
     subject: str
     task: str | None = None
@@ -170,19 +217,22 @@ class Attachment:
 
 
 @dataclass(frozen=True)
-class AnalysisMissed:
+class AnalysisMissed(Event):
     """The scope was inside the body and the box could not see."""
 
-    time_s: float
+    table = "gaps"
     duration_s: float
     cause: str
 
+    def describe(self, sites: SiteTitles) -> str:
+        return f"No analysis for {self.duration_s:.0f} s"
+
 
 @dataclass(frozen=True)
-class StillRunning:
+class StillRunning(Event):
     """Gives an exam its times if the power fails before it ends."""
 
-    time_s: float
+    table = "progress"
     inside_s: float
     clear_s: float
     """This and the rest are since the last such event."""
@@ -191,14 +241,7 @@ class StillRunning:
 
 
 @dataclass(frozen=True)
-class ExamEnded:
-    time_s: float
+class ExamEnded(Event):
+    table = "endings"
     status: Status
     reason: str
-
-
-Event = (
-    ExamStarted | SiteChanged | CreditTraced | FindingConfirmed | FindingSighted | MarksPaused
-    | Characterised | AnalysisMissed | StillRunning | ExamEnded | BoundaryDoubted | Acted | Prompted
-    | CaseGiven | CodeNoted | Faulted
-)  # fmt: skip

@@ -3,17 +3,17 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from appliance.exam.course import Course
+from appliance.clinical.protocol import Protocol
 from appliance.exam.coverage import Coverage
-from appliance.exam.credits import Credits
 from appliance.exam.events import Acted, Event, ExamEnded, ExamStarted, Press, Status
-from appliance.exam.ledger import Ledger
 from appliance.exam.lifecycle import Began, Change, Ended, Lifecycle
 from appliance.exam.observation import Abilities, Observation, Signal
-from appliance.exam.timesheet import Timesheet
+from appliance.exam.pending_credits import PendingCredits
+from appliance.exam.running_exam import RunningExam
+from appliance.exam.site_states import SiteStates
+from appliance.exam.time_totals import TimeTotals
 from appliance.exam.view import Phase, View
-from appliance.protocol import Protocol
-from appliance.settings import EXAM_TYPES, ExamSettings, ExamType
+from appliance.settings.model import EXAM_TYPES, ExamSettings, ExamType
 
 _LONGEST_SPAN_S = 0.25  # a frame after a stall does not stand for the whole stall
 
@@ -24,12 +24,12 @@ class Exam:
     ) -> None:
         self._settings, self._abilities, self._protocol = settings, abilities, protocol
         self._longest_span_s = max(_LONGEST_SPAN_S, 1 / rate_hz)
-        self._lifecycle, self._timesheet = Lifecycle(settings), Timesheet()
+        self._lifecycle, self._totals = Lifecycle(settings), TimeTotals()
         # These run before an exam too, so that the views which start it are not lost.
-        self._earned = Credits()
+        self._earned = PendingCredits()
         self._regions = Coverage("region", abilities.regions, settings.dwell_s)
         self._stations = Coverage("station", abilities.stations, settings.station_dwell_s)
-        self._course: Course | None = None
+        self._current: RunningExam | None = None
         self._last_view: View | None = None
         self._evidence_s: float | None = None
         self.on_route = Observation(0.0, Signal.NONE)
@@ -38,7 +38,7 @@ class Exam:
 
     @property
     def running(self) -> bool:
-        return self._course is not None
+        return self._current is not None
 
     @property
     def started_s(self) -> float | None:
@@ -52,20 +52,22 @@ class Exam:
 
     @property
     def view(self) -> View:
-        life, course, ledger = self._lifecycle, self._course, self._ledger
-        if not course:
-            idle = self._last_view or View(life.phase, 0.0, ledger.completeness)
+        life, current, site_states = self._lifecycle, self._current, self._site_states
+        if not current:
+            idle = self._last_view or View(life.phase, 0.0, site_states.completeness)
             waiting = life.cases.next.accession
-            return replace(idle, muted=self._muted, exam_type=ledger.exam_type, accession=waiting)
+            return replace(
+                idle, muted=self._muted, exam_type=site_states.exam_type, accession=waiting
+            )
         view = View(
             life.phase,
             life.elapsed_s,
-            ledger.completeness,
-            finding_count=course.findings.count,
+            site_states.completeness,
+            finding_count=current.findings.count,
             inside_s=life.inside_s + life.pending_s,
             ends_in_s=max(0.0, life.ends_in_s),
             muted=self._muted,
-            exam_type=ledger.exam_type,
+            exam_type=site_states.exam_type,
             accession=life.cases.current.accession,
         )
         if view.phase is not Phase.RUNNING:
@@ -74,12 +76,12 @@ class Exam:
             view,
             region=self._regions.current,
             station=self._stations.current,
-            marks=course.findings.marks,
-            pause=course.pauses.cause,
-            last_region=course.route.last_region,
+            marks=current.findings.marks,
+            pause=current.pauses.cause,
+            last_region=current.route.last_region,
             past_pylorus=life.past_pylorus,
-            prompt=course.prompter.current,
-            offer=course.offer.site,
+            prompt=current.prompter.current,
+            offer=current.offer.site,
         )
 
     def step(
@@ -92,8 +94,8 @@ class Exam:
             events += self._apply(life.press(press))
             events += self._press(press, seen.time_s)
         self._track(seen, span_s)
-        if self._course:
-            events += self._course.step(seen, span_s, fault, self._muted)
+        if self._current:
+            events += self._current.step(seen, span_s, fault, self._muted)
         elif life.phase is Phase.STANDING_BY:
             self._last_view = None  # this is another patient
         return events
@@ -113,22 +115,22 @@ class Exam:
         return events
 
     def _close(self, end: Ended) -> list[Event]:
-        course, self._course = self._course, None
-        assert course
-        events = course.close(interrupted=end.status == "interrupted")
-        events.append(self._timesheet.close(end.duration_s, end.inside_s, course.route.timed_as))
+        current, self._current = self._current, None
+        assert current
+        events = current.close(interrupted=end.status == "interrupted")
+        events.append(self._totals.close(end.duration_s, end.inside_s, current.route.timed_as))
         self._last_view = View(
             Phase.ENDED,
             end.duration_s,
-            course.ledger.completeness,
-            finding_count=course.findings.count,
+            current.site_states.completeness,
+            finding_count=current.findings.count,
             inside_s=end.inside_s,
         )
         self._prepare_next()
         return [*events, ExamEnded(end.duration_s, end.status, end.reason)]
 
     def _prepare_next(self) -> None:
-        self._ledger = Ledger(self._protocol, self._abilities, self._settings.type)
+        self._site_states = SiteStates(self._protocol, self._abilities, self._settings.type)
         self._muted = False
         self._forget_views()
 
@@ -138,29 +140,29 @@ class Exam:
         self._earned.forget()
 
     def _begin(self) -> list[Event]:
-        life, ledger = self._lifecycle, self._ledger
+        life, site_states = self._lifecycle, self._site_states
         levels = self._regions, self._stations
-        self._course = Course(
-            self._settings, self._abilities, life, ledger, levels, self._timesheet, self._earned
+        self._current = RunningExam(
+            self._settings, self._abilities, life, site_states, levels, self._totals, self._earned
         )
         record_only = self._settings.record_only
-        started = ExamStarted(life.elapsed_s, self._protocol, ledger.exam_type, record_only)
-        return [started, *ledger.opening(), *[Acted(0.0, "mute")] * self._muted]
+        started = ExamStarted(life.elapsed_s, self._protocol, site_states.exam_type, record_only)
+        return [started, *site_states.opening(), *[Acted(0.0, "mute")] * self._muted]
 
     def _track(self, seen: Observation, span_s: float) -> None:
         life = self._lifecycle
         if life.elsewhere or life.breaking:
             self._forget_views()
         if (life.inserting or life.elsewhere) and life.phase is not Phase.RUNNING:
-            self._timesheet.clear()
+            self._totals.clear()
         if seen.repeat or life.elsewhere:
             return
         for coverage, chances in ((self._regions, seen.regions), (self._stations, seen.stations)):
             coverage.step(seen.time_s, span_s, chances if seen.inspectable else {})
-            self._earned.note(coverage, self._ledger, seen.time_s)
+            self._earned.note(coverage, self._site_states, seen.time_s)
         if seen.inspectable:
             in_view = filter(None, (self._regions.current, self._stations.current))
-            self._timesheet.add_view(span_s, in_view)
+            self._totals.add_view(span_s, in_view)
 
     def _press(self, press: Press, now_s: float) -> list[Event]:
         """Between exams, a type or a mute is held for the next."""
@@ -169,15 +171,15 @@ class Exam:
             self._muted = not self._muted
             acted = Acted(elapsed_s, "mute" if self._muted else "unmute")
         elif press.action == "type":
-            acted = self._ledger.set_type(elapsed_s, self._next_type())
+            acted = self._site_states.set_type(elapsed_s, self._next_type())
         else:
-            return self._course.press(press, now_s) if self._course else []
-        return [acted] if self._course else []
+            return self._current.press(press, now_s) if self._current else []
+        return [acted] if self._current else []
 
     def _next_type(self) -> ExamType:
         # Only an exam that has begun can be aborted.
-        types = [name for name in EXAM_TYPES if self._course or name != "aborted"]
-        later = EXAM_TYPES[EXAM_TYPES.index(self._ledger.exam_type) + 1 :]
+        types = [name for name in EXAM_TYPES if self._current or name != "aborted"]
+        later = EXAM_TYPES[EXAM_TYPES.index(self._site_states.exam_type) + 1 :]
         return next((name for name in later if name in types), types[0])
 
     def _span_of(self, seen: Observation) -> float:

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from appliance.exam.events import Event, FindingConfirmed, FindingSighted
+from appliance.exam.lesion_tracks import ALIKE, Track, Tracker, likeness
 from appliance.exam.observation import Lesion
-from appliance.exam.tracks import ALIKE, Track, Tracker, likeness
 from appliance.geometry import Array, Box, unit
-from appliance.settings import ExamSettings
+from appliance.settings.model import ExamSettings
 
 # The longer a lesion was away, the more alike another must look to be taken for it.
 _JUST_LOST_S = 4.0

@@ -1,8 +1,8 @@
 """Views that tell the upper GI tract from the colon even when the colon competes."""
 
-from appliance.anatomy import RETROFLEXED
+from appliance.clinical.anatomy import RETROFLEXED
 from appliance.exam.observation import Observation
-from appliance.exam.ring import Ring
+from appliance.exam.ring_buffer import RingBuffer
 
 # The body is no landmark: its folds and open lumen are too like the colon's.
 LANDMARKS = {
@@ -27,7 +27,7 @@ class Landmarks:
 
     def __init__(self, needed_s: float) -> None:
         self._needed_s = needed_s
-        self._recent = Ring(2 * needed_s, len(_PLACES))
+        self._recent = RingBuffer(2 * needed_s, len(_PLACES))
         self.reset()
 
     def reset(self) -> None:

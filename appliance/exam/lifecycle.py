@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from appliance.exam.cases import Cases
 from appliance.exam.events import Acted, BoundaryDoubted, CodeNoted, Doubt, Event, Press, Status
 from appliance.exam.observation import Observation, Presence, Signal
-from appliance.exam.passage import LONG_SPELL_S, Passage
-from appliance.exam.recognition import Recognition
+from appliance.exam.organ_recognition import OrganRecognition
+from appliance.exam.presence_tracker import LONG_SPELL_S, PresenceTracker
 from appliance.exam.states import NO_EXAM, Effect, Input, State, transition
 from appliance.exam.view import Phase
-from appliance.settings import ExamSettings
+from appliance.settings.model import ExamSettings
 
 _TO_RECOGNISE_S = 30.0  # more time for a scope that went back in before the limit
 _QUICKEST_RETURN_S = 2.0  # less time outside was probably water or an instrument on the lens
@@ -47,7 +47,10 @@ class Lifecycle:
 
     def __init__(self, settings: ExamSettings) -> None:
         self._limits, self.state, self.cases = settings, State.READY, Cases(settings.case_held_s)
-        self._passage, self._recognition = Passage(), Recognition(settings.start_after_s)
+        self._presence, self._recognition = (
+            PresenceTracker(),
+            OrganRecognition(settings.start_after_s),
+        )
         self.started_s: float | None = None
         self.insertion_seen = False
         self._seen = Observation(0.0, Signal.NONE)
@@ -83,20 +86,20 @@ class Lifecycle:
 
     @property
     def ends_in_s(self) -> float:
-        limits, passage = self._limits, self._passage
-        swapping = self._unplugged and passage.doubtful_s < limits.end_after_s
+        limits, presence = self._limits, self._presence
+        swapping = self._unplugged and presence.doubtful_s < limits.end_after_s
         limit_s = max(limits.end_after_s, limits.end_without_picture_s)
         if self.state is State.AWAITING_INSERTION or self._reason_of_time_out == "frozen":
             limit_s = limits.end_frozen_s
         elif (self.withdrawn or self.state is State.IN_DOUBT) and not swapping:
             limit_s = limits.end_after_s
-        if self._changed and passage.inserted_s is not None:
-            limit_s += min(self._seen.time_s - passage.inserted_s, _TO_RECOGNISE_S)
+        if self._changed and presence.inserted_s is not None:
+            limit_s += min(self._seen.time_s - presence.inserted_s, _TO_RECOGNISE_S)
         return self._shown_s + limit_s - self._seen.time_s
 
     @property
     def inserting(self) -> bool:
-        return self._passage.entering and self._passage.inserted_s is None
+        return self._presence.entering and self._presence.inserted_s is None
 
     @property
     def past_pylorus(self) -> bool:
@@ -109,19 +112,19 @@ class Lifecycle:
 
     @property
     def breaking(self) -> bool:
-        return self._passage.breaking
+        return self._presence.breaking
 
     def watch(self, seen: Observation, span_s: float) -> Observation:
         """Take every frame, and give it back with its chances on the route."""
-        passage, self._seen = self._passage, seen
-        passage.step(seen)
-        self._unplugged |= passage.unplugged
-        if passage.breaking and self.state is not State.AWAITING_INSERTION:
+        presence, self._seen = self._presence, seen
+        presence.step(seen)
+        self._unplugged |= presence.unplugged
+        if presence.breaking and self.state is not State.AWAITING_INSERTION:
             self._changed = True
             self._recognition.reset()  # what goes in next may be a colonoscope
-        self._end_unseen &= not passage.out
-        misread = self.started_s is not None and passage.approach_s < _QUICKEST_RETURN_S
-        self._recognition.step(seen, span_s, passage.insertion_seen and not misread)
+        self._end_unseen &= not presence.out
+        misread = self.started_s is not None and presence.approach_s < _QUICKEST_RETURN_S
+        self._recognition.step(seen, span_s, presence.insertion_seen and not misread)
         return self._recognition.on_route(seen)
 
     def follow(self) -> Iterator[Change]:
@@ -153,16 +156,16 @@ class Lifecycle:
 
     @property
     def _sensed(self) -> Input:
-        passage, recognition = self._passage, self._recognition
-        if passage.inside and recognition.upper_gi:
+        presence, recognition = self._presence, self._recognition
+        if presence.inside and recognition.upper_gi:
             by_the_mouth = recognition.place == "oesophagus" != self._place
-            return Input.REINSERTED if passage.insertion_seen or by_the_mouth else Input.INSIDE
+            return Input.REINSERTED if presence.insertion_seen or by_the_mouth else Input.INSIDE
         holding = {
-            Input.UNRECOGNISED: passage.inside,
-            Input.OUT: passage.out,
-            Input.IN_DOUBT: passage.in_doubt,
+            Input.UNRECOGNISED: presence.inside,
+            Input.OUT: presence.out,
+            Input.IN_DOUBT: presence.in_doubt,
             Input.OUTSIDE_GLIMPSED: self._seen.presence is Presence.OUTSIDE,
-            Input.SIGNAL_LOST: passage.signal_lost,
+            Input.SIGNAL_LOST: presence.signal_lost,
         }
         return next((given for given, holds in holding.items() if holds), Input.UNSURE)
 
@@ -172,7 +175,7 @@ class Lifecycle:
             "withdrawn": self.withdrawn,
             "other_anatomy": self._recognition.foreign,
             "presence_in_doubt": self.state is State.IN_DOUBT,
-            "frozen": self._passage.left_frozen and not self._unplugged,
+            "frozen": self._presence.left_frozen and not self._unplugged,
         }
         return next((reason for reason, holds in reasons.items() if holds), "no_picture")
 
@@ -189,7 +192,7 @@ class Lifecycle:
             yield from self._end("finished", "new_case")
         self.state = then
         if by_pedal := effect in (Effect.BEGIN_BY_PEDAL, Effect.TRUST_PEDAL):
-            self._recognition.insist()
+            self._recognition.accept_as_upper_gi()
         if effect in (Effect.BEGIN, Effect.BEGIN_BY_PEDAL):
             yield from self._begin()
         elif effect in (Effect.CARRY_ON, Effect.CARRY_ON_AFTER_BREAK):
@@ -204,9 +207,9 @@ class Lifecycle:
             self._waiting.append(press)
 
     def _begin(self) -> Iterator[Change]:
-        now_s, inserted_s = self._seen.time_s, self._passage.inserted_s
+        now_s, inserted_s = self._seen.time_s, self._presence.inserted_s
         self.started_s = now_s if inserted_s is None else inserted_s
-        self.insertion_seen = inserted_s is None or self._passage.insertion_seen
+        self.insertion_seen = inserted_s is None or self._presence.insertion_seen
         self._awaited = inserted_s is None
         soon = self.started_s - self._shown_s < _QUICKEST_CHANGEOVER_S
         doubts: dict[Doubt, bool] = {
@@ -222,7 +225,7 @@ class Lifecycle:
         yield from given
 
     def _carry_on(self, after_break: bool) -> Iterator[Change]:
-        inserted_s, break_s = self._passage.inserted_s, 0.0
+        inserted_s, break_s = self._presence.inserted_s, 0.0
         if after_break and inserted_s is not None:
             break_s = max(0.0, inserted_s - self._shown_s)
         self._breaks_s += break_s
@@ -240,7 +243,7 @@ class Lifecycle:
             yield BoundaryDoubted(self.elapsed_s, "withdrawal_not_seen")
         yield Ended(status, reason, self.elapsed_s, self.inside_s)
         if not self._changed and not self._recognition.foreign:
-            self._passage.restart()
+            self._presence.restart()
             self._recognition.reset()
         self.started_s = None
         self.cases.end_exam(self._seen.time_s)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from appliance.anatomy import LESION_REGIONS
+from appliance.clinical.anatomy import LESION_REGIONS
 from appliance.geometry import Array, Box
 
 MARK_OVERLAP = 0.3  # a mark has to point at its lesion, not measure it

@@ -4,7 +4,7 @@ import math
 
 from appliance.exam.landmarks import Landmarks
 from appliance.exam.observation import Observation
-from appliance.exam.ring import Ring
+from appliance.exam.ring_buffer import RingBuffer
 
 # These count clear views alone, since the way through the pylorus is a blur.
 _ANTRUM_S = 0.3
@@ -15,7 +15,7 @@ _OESOPHAGUS_S = 3.0  # the bulb is a tube too, and may pass for it for a moment
 
 class Pylorus:
     def __init__(self) -> None:
-        self._recent = Ring(2 * _UNKNOWN_S, 3)
+        self._recent = RingBuffer(2 * _UNKNOWN_S, 3)
         self.reset()
 
     def reset(self) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from appliance.anatomy import ORGANS, RETROFLEXED
+from appliance.clinical.anatomy import ORGANS, RETROFLEXED
 
 Leg = Literal["towards_cardia", "leaving_stomach"]
 

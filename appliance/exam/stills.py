@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from appliance.clinical.protocol import Protocol
 from appliance.exam.events import Event, ExamEnded, ExamStarted, Press, Status
 from appliance.exam.findings import Findings
 from appliance.exam.landmarks import LANDMARKS, sure_place
-from appliance.exam.ledger import Ledger
 from appliance.exam.observation import Abilities, Observation
+from appliance.exam.site_states import SiteStates
 from appliance.exam.view import Phase, View
-from appliance.protocol import Protocol
-from appliance.settings import ExamSettings
+from appliance.settings.model import ExamSettings
 
 # Of the clear stills, among which the duodenum's count against it.
 _SURE_SHARE, _SURE_SHARE_WITH_TWO_LANDMARKS = 0.5, 0.3
@@ -25,34 +25,34 @@ class StillsExam:
 
     def __init__(self, settings: ExamSettings, abilities: Abilities, protocol: Protocol) -> None:
         self._abilities, self._findings = abilities, Findings(abilities.lesions, settings)
-        self._ledger = Ledger(protocol, abilities, settings.type)
+        self._site_states = SiteStates(protocol, abilities, settings.type)
         self._events: list[Event] = [
             ExamStarted(0.0, protocol, settings.type, settings.record_only),
-            *self._ledger.opening(),
+            *self._site_states.opening(),
         ]
         self._count = self._clear = 0
         self._places: Counter[str] = Counter()
-        self.view = View(Phase.READY, 0.0, self._ledger.completeness)
+        self.view = View(Phase.READY, 0.0, self._site_states.completeness)
 
     def step(
         self, seen: Observation, presses: Sequence[Press] = (), fault: str | None = None
     ) -> list[Event]:
-        abilities, ledger, findings = self._abilities, self._ledger, self._findings
+        abilities, site_states, findings = self._abilities, self._site_states, self._findings
         self.on_route = seen  # stills have no route
         self._count += 1
         self._clear += seen.clear
         self._places.update(filter(None, [sure_place(seen)]))
         region, station = abilities.region_of(seen), abilities.station_of(seen)
-        for output in filter(ledger.lacks, filter(None, (region, station))):
-            self._events.append(ledger.credit(0.0, output, 0.0, still=self._count))
+        for output in filter(site_states.lacks, filter(None, (region, station))):
+            self._events.append(site_states.credit(0.0, output, 0.0, still=self._count))
         shown = [lesion for lesion in seen.lesions if abilities.shows(lesion, seen)]
         self._events += findings.step_still(shown, region)
         if self._clear:
             phase = Phase.RUNNING if self._is_gastroscopy else Phase.STANDING_BY
             marks = findings.marks if self._is_gastroscopy else ()
             self.view = View(
-                phase, 0.0, ledger.completeness, region, marks, findings.count,
-                last_region=region, station=station, exam_type=ledger.exam_type,
+                phase, 0.0, site_states.completeness, region, marks, findings.count,
+                last_region=region, station=station, exam_type=site_states.exam_type,
             )  # fmt: skip
         return []
 

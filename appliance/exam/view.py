@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from appliance.clinical.protocol import Site
 from appliance.exam.completeness import Completeness
 from appliance.exam.events import Pause
 from appliance.exam.findings import Mark
 from appliance.exam.prompts import Prompt
-from appliance.protocol import Site
-from appliance.settings import ExamType
+from appliance.settings.model import ExamType
 
 
 class Phase(Enum):

@@ -4,15 +4,15 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from appliance.export import bundle, places
+from appliance.export import backup_places, bundle
 from appliance.export.erasing import finish_erasures
 from appliance.export.exporter import Exporter, Outcome
 from appliance.files import sha256
-from appliance.records.desk import open_desk
+from appliance.records.disk_reserve import use_reserve
 from appliance.records.journal import now, open_journal
 from appliance.records.keys import DeviceKey, canonical
+from appliance.records.operations_db import open_operations_db
 from appliance.records.reader import LOST, read_record
-from appliance.records.reserve import use_reserve
 from appliance.records.tables import Row
 
 _RUNS_TO_HASH_ALL = 30
@@ -24,7 +24,7 @@ def back_up(
     """The daily run is not `by_hand`: it starts no new backup, and hashes only some files again."""
     use_reserve(data_dir)
     exporter = Exporter(data_dir, identified=True, formats=(), backup=True)
-    own = places.claim(data_dir, place, by_hand)
+    own = backup_places.claim(data_dir, place, by_hand)
     with read_record(data_dir) as record:
         exam_ids, pruned = record.ids(), record.tombstones()
     with bundle.locked(own, private=True):
@@ -43,18 +43,18 @@ def back_up(
         for name in lost
     ]
     _note_checked(data_dir, own, due, unsound={*lost, *outcome.unsound})
-    places.note_fault(data_dir, place, next(iter(outcome.problems), None))
+    backup_places.note_fault(data_dir, place, next(iter(outcome.problems), None))
     if not outcome.problems:
-        with open_desk(data_dir) as desk:
-            desk.execute("replace into marks values ('backed_up_at', ?)", [now()])
+        with open_operations_db(data_dir) as operations:
+            operations.execute("replace into marks values ('backed_up_at', ?)", [now()])
     return outcome
 
 
 def _due(data_dir: Path, own: Path, exam_ids: Sequence[str]) -> set[str]:
     """Those with a file that has gone or changed in size, and those hashed longest ago."""
-    with open_desk(data_dir) as desk:
+    with open_operations_db(data_dir) as operations:
         query = "select exam_id, listing from checked where folder = ? order by turn"
-        known = dict(desk.execute(query, [str(own.resolve())]).fetchall())
+        known = dict(operations.execute(query, [str(own.resolve())]).fetchall())
     due = {name for name in exam_ids if known.get(name) != _listing(own / name)}
     unchanged = {*exam_ids} - due
     in_turn = [name for name in known if name in unchanged]
@@ -62,12 +62,12 @@ def _due(data_dir: Path, own: Path, exam_ids: Sequence[str]) -> set[str]:
 
 
 def _note_checked(data_dir: Path, own: Path, due: Collection[str], unsound: set[str]) -> None:
-    with open_desk(data_dir) as desk, desk.atomic():
-        (last,) = desk.execute("select coalesce(max(turn), 0) from checked").fetchone()
+    with open_operations_db(data_dir) as operations, operations.atomic():
+        (last,) = operations.execute("select coalesce(max(turn), 0) from checked").fetchone()
         for name in due:
             listing = None if name in unsound else _listing(own / name)
             row = [str(own.resolve()), name, listing, last + 1]
-            desk.execute("replace into checked values (?, ?, ?, ?)", row)
+            operations.execute("replace into checked values (?, ?, ?, ?)", row)
 
 
 def _listing(folder: Path) -> str:
@@ -78,7 +78,7 @@ def _listing(folder: Path) -> str:
 def _lost(data_dir: Path, own: Path, pruned: dict[str, Row]) -> Iterator[str]:
     """Pruned exams that are not whole here, and could not be copied from another backup."""
     key = DeviceKey(data_dir)
-    others = [bundle.own_folder(place, key) for place in places.known_places(data_dir)]
+    others = [bundle.own_folder(place, key) for place in backup_places.known_places(data_dir)]
     for name, tombstone in pruned.items():
         copies = (folder / name for folder in (own, *others))
         sound = next((copy for copy in copies if _is_as_pruned(copy, key, tombstone)), None)

@@ -10,7 +10,7 @@ from pathlib import Path
 from appliance.errors import UserError
 from appliance.files import (
     descriptor_of,
-    is_litter,
+    is_desktop_clutter,
     read_from_disk,
     sha256,
     sync_folder,
@@ -162,7 +162,7 @@ def folder_problems(folder: Path, signer: str) -> list[str]:
     amendment = read_amendment(folder)
     problems = list(_changed(folder, manifest, amendment["files"]))
     ours = {MANIFEST, *manifest["files"], *[AMENDMENT] * ("signer" in amendment)}
-    added = {name for name in files_in(folder) if not is_litter(Path(name).name)} - ours
+    added = {name for name in files_in(folder) if not is_desktop_clutter(Path(name).name)} - ours
     problems += [f"{folder / name} was added" for name in sorted(added)]
     hashes = set(manifest["files"].values())
     try:

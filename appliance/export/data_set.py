@@ -10,9 +10,9 @@ from PIL import Image
 
 from appliance.errors import UserError
 from appliance.geometry import place
+from appliance.records.exam_model import Photo, RecordedExam
 from appliance.records.keys import Pseudonyms
 from appliance.records.reader import read_record, stored_file
-from appliance.records.review_state import is_withdrawn
 from appliance.records.tables import Row
 from appliance.spreadsheet import as_csv
 from appliance.terminal import track
@@ -44,19 +44,19 @@ def export_data_set(data_dir: Path, exam_ids: Sequence[str], out: Path) -> dict[
     pseudonyms, patients = Pseudonyms(data_dir), True
     with read_record(data_dir) as record:
         for exam in map(record.exam, track(exam_ids, "Collecting")):
-            if exam["origin"] == "simulated" or is_withdrawn(exam):
+            if exam.origin == "simulated" or exam.is_withdrawn:
                 continue
-            patient = pseudonyms.of("patient_id", (exam["case"] or {}).get("patient_id", ""))
-            group = patient or exam["id"]
+            patient = pseudonyms.of("patient_id", exam.case.patient_id if exam.case else "")
+            group = patient or exam.id
             for name, folder, photo, label in _labelled(exam):
-                if not (jpeg := stored_file(photo, data_dir)):
-                    raise UserError(f"{photo['file']} was changed or removed; restore a backup")
-                file = f"{folder}/{exam['id']}-{Path(photo['file']).name}"
+                if not (photo.file and (jpeg := stored_file(vars(photo), data_dir))):
+                    raise UserError(f"{photo.file} was changed or removed; restore a backup")
+                file = f"{folder}/{exam.id}-{Path(photo.file).name}"
                 (out / name / folder).mkdir(parents=True, exist_ok=True)
                 (out / name / file).write_bytes(jpeg)
                 row = {"file": file, "group": group, "fold": zlib.crc32(group.encode()) % _FOLDS}
                 size = Image.open(io.BytesIO(jpeg)).size
-                index[name].append(row | {"label": label, "box": photo["box"], "size": size})
+                index[name].append(row | {"label": label, "box": photo.box, "size": size})
                 patients &= bool(patient)
     if not any(index.values()):
         raise UserError("no photo has been reviewed; label photos or judge findings in the console")
@@ -64,27 +64,24 @@ def export_data_set(data_dir: Path, exam_ids: Sequence[str], out: Path) -> dict[
     return {name: len(rows) for name, rows in index.items()}
 
 
-def _labelled(exam: Row) -> Iterator[tuple[str, str, Row, str | None]]:
+def _labelled(exam: RecordedExam) -> Iterator[tuple[str, str, Photo, str | None]]:
     """Each photo's set, folder and lesion label. The pack's own opinion labels nothing."""
-    for photo in filter(lambda photo: photo["file"], exam["photos"]):
-        if shows := exam["review"]["photos"].get(Path(photo["file"]).name):
+    for photo in exam.photos:
+        if not photo.file:
+            continue
+        if shows := exam.review.photos.get(Path(photo.file).name):
             yield "sites", shows, photo, None
-        own = [found for found in exam["findings"] if found["photo"] == photo["file"]]
+        own = [found for found in exam.findings if found.photo == photo.file]
         others = [
             found
-            for found in exam["findings"]
+            for found in exam.findings
             if found not in own
-            and (found["review"] or {}).get("verdict") != "rejected"
-            and any(start - 1 <= photo["time_s"] <= end + 1 for start, end in found["in_view_s"])
+            and not found.is_rejected
+            and any(start - 1 <= photo.time_s <= end + 1 for start, end in found.in_view_s)
         ]
         # A second lesion in the picture would have no box, and be taught as none.
-        if own and (judged := own[0]["review"]) and not others:
-            yield (
-                "lesions",
-                "images",
-                photo,
-                judged["label"] if judged["verdict"] == "accepted" else None,
-            )
+        if own and own[0].review and not others:
+            yield "lesions", "images", photo, None if own[0].is_rejected else own[0].reviewed_label
 
 
 def _describe(index: dict[str, list[Row]], out: Path, patients: bool) -> None:

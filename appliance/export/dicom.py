@@ -2,26 +2,29 @@
 
 import io
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, encaps, uid
 
+from appliance.clinical.identity import LONGEST, Identity
+from appliance.clinical.wording import title
 from appliance.errors import UserError
+from appliance.export.exported_exam import ExportedExam
 from appliance.files import sha256
-from appliance.identity import LONGEST
 from appliance.privacy.clean import CleanFile
+from appliance.records.exam_model import Photo
 from appliance.records.keys import canonical
-from appliance.records.tables import Row
-from appliance.wording import title
+from appliance.records.review_model import Case
 
 _LONGEST_ACCESSION = 16
+_PSEUDONYMOUS = {"accession", "endoscopist", "patient_id", "patient_name"}
 _UPPER_GI = ("110861005", "SCT", "Esophagus, stomach and duodenum")
 _REPORT = ("18751-8", "LN", "Endoscopy study")
 
 
-def dicom_files(exam: Row, media: Mapping[str, CleanFile], pdf: bytes) -> dict[str, bytes]:
+def dicom_files(exam: ExportedExam, media: Mapping[str, CleanFile], pdf: bytes) -> dict[str, bytes]:
     files = {}
     for name, dataset in datasets(exam, media, pdf).items():
         dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
@@ -29,37 +32,40 @@ def dicom_files(exam: Row, media: Mapping[str, CleanFile], pdf: bytes) -> dict[s
     return files
 
 
-def datasets(exam: Row, media: Mapping[str, CleanFile], pdf: bytes) -> dict[str, Dataset]:
+def datasets(exam: ExportedExam, media: Mapping[str, CleanFile], pdf: bytes) -> dict[str, Dataset]:
     """A PACS files by what these say, so an identity that nobody confirmed is left out."""
-    case = exam["case"]
-    if not (case and case["confirmed"]):
-        case = {"patient_name": "Pseudonymous", **exam["pseudonyms"]}
-        case["patient_id"] = case["patient_id"] or f"GW-{exam['id'][:13]}"
-    if len(case["accession"].encode()) > _LONGEST_ACCESSION:
+    case = exam.case if exam.case and exam.case.confirmed else _pseudonymous(exam)
+    if len(case.accession.encode()) > _LONGEST_ACCESSION:
         raise UserError(
             f"DICOM takes an accession number of {_LONGEST_ACCESSION} characters at most"
         )
-    if len(case["patient_id"].encode()) > LONGEST:
+    if len(case.patient_id.encode()) > LONGEST:
         raise UserError(f"DICOM takes a patient id of {LONGEST} bytes at most")
-    photos = [photo for photo in exam["photos"] if photo["file"] in media]
+    in_order = sorted(exam.photos, key=lambda photo: photo.time_s)
+    photos = [(photo, photo.file) for photo in in_order if photo.file and photo.file in media]
     found = {
-        f"{number:03}-{Path(photo['file']).stem}.dcm": _image(
-            exam, case, photo, media[photo["file"]], number
-        )
-        for number, photo in enumerate(sorted(photos, key=lambda photo: photo["time_s"]), 1)
+        f"{number:03}-{Path(file).stem}.dcm": _image(exam, case, photo, media[file], number)
+        for number, (photo, file) in enumerate(photos, 1)
     }
-    return found | {"report.dcm": _document(exam, case, pdf, named=bool(exam["case"]))}
+    return found | {"report.dcm": _document(exam, case, pdf, named=bool(exam.case))}
 
 
-def _image(exam: Row, case: Row, photo: Row, jpeg: bytes, number: int) -> Dataset:
+def _pseudonymous(exam: ExportedExam) -> Case:
+    known = exam.pseudonyms
+    patient_id = known.patient_id or f"GW-{exam.id[:13]}"
+    named = {"patient_id": patient_id, "patient_name": "Pseudonymous"}
+    return Case.of(Identity.model_validate(vars(known) | named))
+
+
+def _image(exam: ExportedExam, case: Case, photo: Photo, jpeg: bytes, number: int) -> Dataset:
     image = _instance(
-        exam, case, uid.VLEndoscopicImageStorage, 1, (photo["sha256"], number), photo["time_s"]
+        exam, case, uid.VLEndoscopicImageStorage, 1, (photo.sha256, number), photo.time_s
     )
     image.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
     image.Modality, image.InstanceNumber = "ES", number
-    subject = photo["site"] or photo["station"] or photo["region"] or "region unsure"
-    subject = f"Finding {photo['finding']}" if photo["finding"] else title(subject)
-    image.ImageComments = f"{subject}; {photo['occasion']} photo; named by research software"
+    subject = photo.site or photo.station or photo.region or "region unsure"
+    subject = f"Finding {photo.finding}" if photo.finding else title(subject)
+    image.ImageComments = f"{subject}; {photo.occasion} photo; named by research software"
     image.ImageType, image.PatientOrientation = ["DERIVED", "PRIMARY"], ""
     image.AnatomicRegionSequence, image.AcquisitionContextSequence = [_code(*_UPPER_GI)], []
     image.BurnedInAnnotation = "NO"
@@ -73,10 +79,10 @@ def _image(exam: Row, case: Row, photo: Row, jpeg: bytes, number: int) -> Datase
     return image
 
 
-def _document(exam: Row, case: Row, pdf: bytes, named: bool) -> Dataset:
-    version = [review for review in exam["review"]["history"] if review["kind"] != "sent"]
+def _document(exam: ExportedExam, case: Case, pdf: bytes, named: bool) -> Dataset:
+    version = [review for review in exam.review.history if review.kind != "sent"]
     document = _instance(
-        exam, case, uid.EncapsulatedPDFStorage, 2, (len(version), named), exam["duration_s"]
+        exam, case, uid.EncapsulatedPDFStorage, 2, (len(version), named), exam.duration_s
     )
     document.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     document.Modality, document.InstanceNumber, document.ConversionType = "DOC", 1, "WSD"
@@ -94,29 +100,31 @@ def _document(exam: Row, case: Row, pdf: bytes, named: bool) -> Dataset:
 
 
 def _instance(
-    exam: Row, case: Row, sop_class: uid.UID, series: int, content: object, time_s: float
+    exam: ExportedExam, case: Case, sop_class: uid.UID, series: int, content: object, time_s: float
 ) -> Dataset:
+    known_as = case.model_dump(include=None if case.confirmed else _PSEUDONYMOUS)
+
     def own_uid(*parts: object) -> str:
         """The same when it is sent again, and another once the identity has been corrected."""
-        return f"2.25.{int(sha256(canonical([exam['id'], case, parts]))[:32], 16)}"
+        return f"2.25.{int(sha256(canonical([exam.id, known_as, parts]))[:32], 16)}"
 
-    started_at, instance = datetime.fromisoformat(exam["started_at"]), Dataset()
+    started_at, instance = exam.start, Dataset()
     instance.file_meta = FileMetaDataset()
     instance.SpecificCharacterSet = "ISO_IR 192"
     instance.SOPClassUID, instance.SOPInstanceUID = sop_class, own_uid(series, content)
-    instance.StudyInstanceUID = case.get("study_uid") or own_uid()
+    instance.StudyInstanceUID = case.study_uid or own_uid()
     instance.SeriesInstanceUID, instance.SeriesNumber = own_uid(series), series
-    instance.SeriesDescription = f"gastrowatch, {exam['origin'].upper()}"
-    instance.PatientName, instance.PatientID = _person(case["patient_name"]), case["patient_id"]
-    instance.PatientBirthDate = (case.get("birth_date") or "").replace("-", "")
-    instance.PatientSex, instance.AccessionNumber = case.get("sex", ""), case["accession"]
-    instance.ReferringPhysicianName, instance.StudyID = "", exam["id"][:8]
-    instance.PerformingPhysicianName = _person(case["endoscopist"])
+    instance.SeriesDescription = f"gastrowatch, {exam.origin.upper()}"
+    instance.PatientName, instance.PatientID = _person(case.patient_name), case.patient_id
+    instance.PatientBirthDate = (case.birth_date or "").replace("-", "")
+    instance.PatientSex, instance.AccessionNumber = case.sex, case.accession
+    instance.ReferringPhysicianName, instance.StudyID = "", exam.id[:8]
+    instance.PerformingPhysicianName = _person(case.endoscopist)
     taken_at = started_at + timedelta(seconds=time_s)
     instance.StudyDate, instance.StudyTime = f"{started_at:%Y%m%d}", f"{started_at:%H%M%S}"
     instance.ContentDate, instance.ContentTime = f"{taken_at:%Y%m%d}", f"{taken_at:%H%M%S}"
     instance.TimezoneOffsetFromUTC = f"{started_at:%z}"
-    instance.Manufacturer, instance.SoftwareVersions = "gastrowatch", exam["software"]
+    instance.Manufacturer, instance.SoftwareVersions = "gastrowatch", exam.software
     return instance
 
 

@@ -9,29 +9,29 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from appliance.clinical.identity import Identity, readable_name
+from appliance.clinical.wording import counted
 from appliance.errors import UserError
-from appliance.export import bundle, places
-from appliance.export.amendments import erase_in_bundle, personal_on_disk
+from appliance.export import backup_places, bundle
+from appliance.export.bundle_erasure import erase_in_bundle, private_parts_on_disk
 from appliance.export.exporter import Exporter
 from appliance.files import sha256
-from appliance.identity import Identity, readable_name
 from appliance.records import damage
+from appliance.records.case_list import listed_cases, unlist
+from appliance.records.disk_reserve import use_reserve
 from appliance.records.erasures import (
     Erasure,
-    Personal,
+    PrivateParts,
     carry_out,
     erased_by_exam,
     erasures_in,
-    personal_in,
+    private_parts_in,
 )
 from appliance.records.journal import now, open_journal
 from appliance.records.keys import DeviceKey
-from appliance.records.listing import listed_cases, unlist
 from appliance.records.patients import find_patient
 from appliance.records.reader import read_record
-from appliance.records.reserve import use_reserve
 from appliance.records.tables import DATABASE
-from appliance.wording import counted
 
 
 @dataclass
@@ -72,12 +72,12 @@ def plan_erasure(
     use_reserve(data_dir)
     plan = Plan(Erasure(id=str(uuid.uuid4()), at=datetime.fromisoformat(now())))
     with read_record(data_dir) as record:
-        copies = {name: personal_in(record, name) for name in record.ids()}
+        copies = {name: private_parts_in(record, name) for name in record.ids()}
         on_the_box, pruned = set(copies), record.tombstones()
     for copy in _copies_elsewhere(data_dir, more_places, on_the_box, plan):
         copies.setdefault(copy.exam_id, copy)
     for name, tombstone in pruned.items():
-        copies.setdefault(name, Personal(name, tombstone["started_at"], [], []))
+        copies.setdefault(name, PrivateParts(name, tombstone["started_at"], [], []))
     found = [name for name in copies if exam_id and name.startswith(exam_id.lower())]
     if exam_id and len(found) != 1:
         raise UserError(f"{len(found)} exams have an id that starts {exam_id!r}; see `exams`")
@@ -100,7 +100,7 @@ def erase(data_dir: Path, plan: Plan) -> list[str]:
     with open_journal(data_dir) as journal, journal.transaction():
         carry_out(journal, plan.erasure)
     for place in plan.reachable + plan.away:
-        places.remember(data_dir, place)
+        backup_places.remember(data_dir, place)
     return finish_erasures(data_dir)
 
 
@@ -112,9 +112,9 @@ def finish_erasures(data_dir: Path, more_places: Iterable[Path] = ()) -> list[st
         return []
     problems = list(_finish_on_the_box(data_dir, erasures))
     key = DeviceKey(data_dir)
-    for place in dict.fromkeys([*places.known_places(data_dir), *more_places]):
+    for place in dict.fromkeys([*backup_places.known_places(data_dir), *more_places]):
         try:
-            for source in places.our_folders(data_dir, place):
+            for source in backup_places.our_folders(data_dir, place):
                 with bundle.locked(source):
                     problems += erase_in_bundle(source, key, erasures, erased, exam_ids)
                     Exporter.rewrite_tables(data_dir, source)
@@ -125,17 +125,19 @@ def finish_erasures(data_dir: Path, more_places: Iterable[Path] = ()) -> list[st
 
 def _copies_elsewhere(
     data_dir: Path, more_places: Iterable[Path], on_the_box: set[str], plan: Plan
-) -> Iterator[Personal]:
-    for place in dict.fromkeys([*places.known_places(data_dir), *map(Path.resolve, more_places)]):
-        sources = places.our_folders(data_dir, place)
+) -> Iterator[PrivateParts]:
+    for place in dict.fromkeys(
+        [*backup_places.known_places(data_dir), *map(Path.resolve, more_places)]
+    ):
+        sources = backup_places.our_folders(data_dir, place)
         (plan.reachable if sources else plan.away).append(place)
         for source in sources:
             folders = (f for f in bundle.folders_found(source) if f.name not in on_the_box)
-            yield from filter(None, map(personal_on_disk, folders))
+            yield from filter(None, map(private_parts_on_disk, folders))
     for place in damage.set_aside_in(data_dir):
         try:
             with read_record(place) as damaged:
-                yield from [personal_in(damaged, name) for name in damaged.ids()]
+                yield from [private_parts_in(damaged, name) for name in damaged.ids()]
         except (UserError, ValueError):
             plan.unreadable += [place] * bool((place / DATABASE).stat().st_size)
 

@@ -9,16 +9,17 @@ from pathlib import Path
 from appliance import bundled
 from appliance.errors import UserError
 from appliance.export import bundle
-from appliance.export.document import outward, with_file_names
-from appliance.export.tables import CSV_FILES, csv_files
+from appliance.export.csv_tables import CSV_FILES, csv_files
+from appliance.export.exported_exam import ExportedExam, exported_exam
 from appliance.files import sha256
 from appliance.privacy.clean import CleanFile
 from appliance.records import chain
+from appliance.records.folding import UnreadableExamError
 from appliance.records.journal import now, open_journal
 from appliance.records.keys import PSEUDONYM_KEY, Pseudonyms, pseudonym_keys
 from appliance.records.private_rows import forget_all_wrong_patients
-from appliance.records.reader import RecordReader, read_record, stored_files
-from appliance.records.tables import MEDIA_TABLES, Row
+from appliance.records.reader import RecordReader, read_record
+from appliance.records.tables import Row
 from appliance.records.verify import exam_problems
 from appliance.terminal import track
 
@@ -49,7 +50,7 @@ class Exporter:
     ) -> None:
         self._backup = backup
         self._data_dir, self._identified, self._formats = data_dir, identified, sorted(formats)
-        with open_journal(data_dir) as journal:  # which seals a record from an earlier version
+        with open_journal(data_dir) as journal:
             self.key = journal.key
             forget_all_wrong_patients(journal)
         self._pseudonyms = Pseudonyms(data_dir)
@@ -128,7 +129,8 @@ class Exporter:
             about["head"] = hashes[-1] if hashes else None
             if good and about.items() <= there.items():
                 return []
-            problems = exam_problems(record, exam_id, self.key.public, self._data_dir)
+            media: dict[str, CleanFile] = {}
+            problems = exam_problems(record, exam_id, self.key.public, self._data_dir, media)
             if good and there["head"] not in hashes and _has_more(folder, record, exam_id):
                 problems.append(
                     f"exam {exam_id}: the copy in {folder} has rows that the record lacks"
@@ -136,20 +138,24 @@ class Exporter:
             if problems and good:
                 return problems  # a damaged exam must not replace its good copy
             try:
-                return self._write_exam(record, folder, about, problems)
-            except (ValueError, LookupError, TypeError):
+                return self._write_exam(record, folder, about, media, problems)
+            except (UnreadableExamError, ValueError, LookupError, TypeError):
                 if not problems:
                     raise
                 return problems  # its rows no longer make sense, and the other exams must go on
 
     def _write_exam(
-        self, record: RecordReader, folder: Path, about: Row, problems: list[str]
+        self,
+        record: RecordReader,
+        folder: Path,
+        about: Row,
+        media: dict[str, CleanFile],
+        problems: list[str],
     ) -> list[str]:
         exam_id = about["exam"]
-        exam = outward(record, exam_id, self._pseudonyms, self._identified)
+        exam = exported_exam(record, exam_id, self._pseudonyms, self._identified)
         rows = record.rows(exam_id)
-        media = stored_files((row for table in MEDIA_TABLES for row in rows[table]), self._data_dir)
-        current = {row["file"] for table in MEDIA_TABLES for row in exam[table]}
+        current = {item.file for item in exam.media}
         files: dict[str, bytes] = {
             ("" if file in current else "earlier/") + Path(file).name: content
             for file, content in media.items()
@@ -158,17 +164,19 @@ class Exporter:
         files[bundle.RECORD] = bundle.as_json(
             {"rows": rows, "links": record.links(exam_id), "private": private}
         )
-        files[bundle.EXAM] = bundle.as_json(with_file_names(exam, set(media)), indent=2)
+        files[bundle.EXAM] = exam.as_file(media)
         try:
             for name, content in self._rendered(exam, media):
                 files[name] = content
         except UserError as error:
             problems.append(f"exam {exam_id}: {error}")
-        whole = not problems and exam["status"] != "in_progress"
+        whole = not problems and exam.status != "in_progress"
         bundle.write_exam_folder(folder, self.key, about | {"whole": whole, "at": now()}, files)
         return problems
 
-    def _rendered(self, exam: Row, media: dict[str, CleanFile]) -> Iterator[tuple[str, bytes]]:
+    def _rendered(
+        self, exam: ExportedExam, media: dict[str, CleanFile]
+    ) -> Iterator[tuple[str, bytes]]:
         if not {"pdf", "dicom"} & set(self._formats):
             return
         from appliance.export.dicom import dicom_files  # these are slow to import
@@ -195,7 +203,9 @@ class Exporter:
                     exams.append(exam)
         files = {"exam.schema.json": bundled.EXAM_SCHEMA.read_bytes()}
         if exams:
-            files |= csv_files(json.loads(exam.read_bytes()) for exam in exams)
+            files |= csv_files(
+                ExportedExam.model_validate_json(exam.read_bytes()) for exam in exams
+            )
         # So that a restored record gives the same pseudonyms. It unmasks them, so no export has it.
         if self._backup:
             files |= {path.name: path.read_bytes() for path in pseudonym_keys(self._data_dir)}

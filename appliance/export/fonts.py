@@ -7,15 +7,13 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from font_roboto import Roboto
 from fontTools import subset
 from fontTools.ttLib import TTFont
 from fpdf import FPDF
 
-OURS = {
-    style: Path(Roboto).with_stem(f"Roboto-{name}")
-    for style, name in (("", "Regular"), ("B", "Bold"))
-}
+from appliance import bundled
+
+OURS = {style: bundled.font(name) for style, name in (("", "Regular"), ("B", "Bold"))}
 PACKAGES = "fontconfig, fonts-noto-core and fonts-noto-cjk"
 
 _PLAIN = "".join(map(chr, (*range(0x20, 0x7F), *range(0xA0, 0x100))))

@@ -1,22 +1,20 @@
 """One exam as a PDF for the patient's file."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
 
 import cv2
 import numpy as np
 
-from appliance import stomach
-from appliance.anatomy import REGIONS
+from appliance.clinical import stomach_drawing
+from appliance.clinical.anatomy import REGIONS
+from appliance.clinical.wording import clock, title
 from appliance.export import fonts
-from appliance.export.sheet import GREY, INK, RULE, Colour, Sheet
+from appliance.export.exported_exam import ExportedExam
+from appliance.export.pdf_document import GREY, INK, RULE, Colour, PdfDocument
 from appliance.geometry import Box, place, shrink
 from appliance.privacy.clean import CleanFile
 from appliance.records import narrative
-from appliance.records.review_state import final_sites
-from appliance.records.tables import Row
-from appliance.wording import clock, title
+from appliance.records.exam_model import ReviewedSite
 
 _WARN = (170, 70, 0)
 _LOOKS: dict[str, tuple[Colour, Colour]] = {  # fill and edge, which differ in a photocopy too
@@ -33,26 +31,24 @@ Tile = tuple[str | None, str, str, Box | None]
 """A photo's file, its heading, its caption, and a box to draw on it."""
 
 
-def report_pdf(exam: Row, media: Mapping[str, CleanFile]) -> bytes:
-    page, sites = _Report(exam, media), final_sites(exam)
+def report_pdf(exam: ExportedExam, media: Mapping[str, CleanFile]) -> bytes:
+    page, sites = _Report(exam, media), exam.reviewed_sites
     page.opening(sites)
     page.heading("Findings")
-    page.lines([] if exam["findings"] else ["None was marked. No findings does not mean normal."])
-    boxes = {photo["file"]: photo["box"] for photo in exam["photos"]}
-    said = [(f["photo"], *narrative.finding(f).partition(". ")) for f in exam["findings"]]
+    page.lines([] if exam.findings else ["None was marked. No findings does not mean normal."])
+    boxes = {photo.file: photo.box for photo in exam.photos}
+    said = [(f.photo, *narrative.finding(f).partition(". ")) for f in exam.findings]
     page.tiles([(file, heading, caption, boxes.get(file)) for file, heading, _, caption in said])
     if entered := list(narrative.entered(exam)):
         page.heading("Entered at review")
         page.lines(entered)
     page.heading("Sites")
-    page.tiles(
-        [(s["photo"], s["title"], _site_caption(s), None) for s in sites if s["state"] == "seen"]
-    )
+    page.tiles([(s.photo, s.title, _site_caption(s), None) for s in sites if s.state == "seen"])
     for state in ("not_seen", "not_assessed", "not_applicable"):
         if named := [
-            site["title"] + " (by review)" * (site["by"] == "reviewer")
+            site.title + " (by review)" * (site.by == "reviewer")
             for site in sites
-            if site["state"] == state
+            if site.state == state
         ]:
             page.lines(
                 [f"{title(state.replace('_', ' '))}: {'; '.join(named)}."],
@@ -60,56 +56,47 @@ def report_pdf(exam: Row, media: Mapping[str, CleanFile]) -> bytes:
             )
     if own := narrative.own_pictures(exam):
         page.heading("The endoscopist's own pictures")
-        page.tiles([(photo["file"], *narrative.own_picture(photo), None) for photo in own])
+        page.tiles([(photo.file, *narrative.own_picture(photo), None) for photo in own])
     page.heading("Timeline")
     page.lines(f"{clock(time_s)}    {words}" for time_s, words in narrative.timeline(exam))
     page.heading("Limits of this report")
     page.lines(
         [
-            *exam["notices"],
-            f"Pack {exam['pack']}, gastrowatch {exam['software']}.",
+            *exam.notices,
+            f"Pack {exam.pack}, gastrowatch {exam.software}.",
         ]
     )
     return bytes(page.output())
 
 
-def _site_caption(site: Row) -> str:
-    timed = (
-        site["by"] == "pack" and site["dwell_s"] is not None and site["first_seen_s"] is not None
-    )
-    return (
-        f"seen at {clock(site['first_seen_s'])}, for {site['dwell_s']:.0f} s"
-        if timed
-        else narrative.site_state(site)
-    )
+def _site_caption(site: ReviewedSite) -> str:
+    if site.by == "pack" and site.dwell_s is not None and site.first_seen_s is not None:
+        return f"seen at {clock(site.first_seen_s)}, for {site.dwell_s:.0f} s"
+    return narrative.site_state(site)
 
 
-class _Report(Sheet):
-    def __init__(self, exam: Row, media: Mapping[str, CleanFile]) -> None:
-        known_as = narrative.particulars(exam)["Accession"], f"exam {exam['id'][:8]}"
-        super().__init__("Gastroscopy record", known_as, json.dumps(exam, ensure_ascii=False))
+class _Report(PdfDocument):
+    def __init__(self, exam: ExportedExam, media: Mapping[str, CleanFile]) -> None:
+        known_as = narrative.particulars(exam)["Accession"], f"exam {exam.id[:8]}"
+        super().__init__("Gastroscopy record", known_as, exam.model_dump_json())
         self._exam, self._media = exam, media
-        self.set_creation_date(datetime.fromisoformat(exam["started_at"]))
+        self.set_creation_date(exam.start)
 
-    def opening(self, sites: list[Row]) -> None:
-        exam, review = self._exam, self._exam["review"]
-        signed = (
-            f"reviewed on {review['signed_at'][:10]}" if review["signed_at"] else "not reviewed"
-        )
-        signed += f" by {review['signed_by']}" if review["signed_by"] else ""
-        self.words(
-            f"{narrative.when(exam)}  ·  {title(exam['type'])}  ·  {signed}", 10, colour=GREY
-        )
+    def opening(self, sites: list[ReviewedSite]) -> None:
+        exam, review = self._exam, self._exam.review
+        signed = f"reviewed on {review.signed_at[:10]}" if review.signed_at else "not reviewed"
+        signed += f" by {review.signed_by}" if review.signed_by else ""
+        self.words(f"{narrative.when(exam)}  ·  {title(exam.type)}  ·  {signed}", 10, colour=GREY)
         flags = [
-            notice for notice in exam["notices"] if notice.startswith(("SIMULATED", "EXPERIMENTAL"))
+            notice for notice in exam.notices if notice.startswith(("SIMULATED", "EXPERIMENTAL"))
         ]
-        flags += ["Made from a recording, and dated by its replay."] * (exam["origin"] == "replay")
+        flags += ["Made from a recording, and dated by its replay."] * (exam.origin == "replay")
         flags += [f"Some letters are given as code points: install {fonts.PACKAGES}."] * bool(
             self.lacking
         )
         for flag in (*flags, *narrative.cautions(exam)):
             self.words(flag, 9.5, "B", _WARN)
-        self.heading("Patient" if exam["case"] else "Case, by pseudonym")
+        self.heading("Patient" if exam.case else "Case, by pseudonym")
         top, width = self.y, self.epw - _MAP_MM - 6
         for name, value in narrative.particulars(exam).items():
             self.beside(name, size=9.5, colour=GREY)
@@ -162,34 +149,35 @@ class _Report(Sheet):
             x0, y0, x1, y1 = place(box, (left, top, left + across, top + down))
             self.rect(x0, y0, x1 - x0, y1 - y0)
 
-    def _map(self, sites: list[Row], left: float, top: float) -> float:
+    def _map(self, sites: list[ReviewedSite], left: float, top: float) -> float:
         """Returns where it ends."""
-        scale = _MAP_MM / stomach.SIZE[0]
+        scale = _MAP_MM / stomach_drawing.SIZE[0]
 
         def at(point: tuple[int, int]) -> tuple[float, float]:
             return left + point[0] * scale, top + point[1] * scale
 
-        within = {
-            region: [site for site in sites if site["region"] == region] for region in REGIONS
-        }
-        for region, corners in stomach.outlines().items():
-            self._use_look(stomach.look_of([site["state"] for site in within[region]]))
+        within = {region: [site for site in sites if site.region == region] for region in REGIONS}
+        for region, corners in stomach_drawing.outlines().items():
+            self._use_look(stomach_drawing.look_of([site.state for site in within[region]]))
             self.polygon(list(map(at, corners)), style="DF")
         for region, own in within.items():
             self._centred(
-                stomach.label(region), *at(stomach.LABELS[region]), 8, INK if own else RULE
+                stomach_drawing.label(region),
+                *at(stomach_drawing.LABELS[region]),
+                8,
+                INK if own else RULE,
             )
-            for site, centre in zip(own, stomach.discs(region, len(own)), strict=False):
-                self._use_look(site["state"], 0.3)
+            for site, centre in zip(own, stomach_drawing.discs(region, len(own)), strict=False):
+                self._use_look(site.state, 0.3)
                 self.circle(*at(centre), 15 * scale, "DF")
-                self._centred(site["name"][:2], *at(centre), 5.5, INK)
+                self._centred(site.name[:2], *at(centre), 5.5, INK)
         for row, state in enumerate(list(_LOOKS)[:3]):
             x, y = at((8, 160 + 34 * row))
             self._use_look(state)
             self.rect(x, y, 2.8, 2.8, "DF")
             self.set_xy(x + 4, y - 0.3)
             self.words(title(state.replace("_", " ")), 7, colour=GREY, width=22)
-        return at(stomach.SIZE)[1]
+        return at(stomach_drawing.SIZE)[1]
 
     def _use_look(self, state: str, line_mm: float = 0.55) -> None:
         self.set_fill_color(_LOOKS[state][0])

@@ -6,18 +6,19 @@ from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from appliance.clinical.wording import counted
 from appliance.errors import UserError
-from appliance.export import bundle, places
-from appliance.export.amendments import erasures_on_disk
+from appliance.export import backup_places, bundle
+from appliance.export.bundle_erasure import erasures_on_disk
 from appliance.export.erasing import finish_erasures
+from appliance.export.exported_exam import ExportedExam
 from appliance.records.erasures import carry_out
 from appliance.records.journal import Journal
 from appliance.records.keys import DEVICE_KEY, PSEUDONYM_KEY, device_id, take_pseudonym_keys
 from appliance.records.reader import RESTORED, RecordReader
-from appliance.records.restoring import note_mended, salvage, take_in
+from appliance.records.restoring import note_mended, restore_exam, salvage
 from appliance.records.tables import DATABASE, Row
 from appliance.terminal import track
-from appliance.wording import counted
 
 
 class WhichBoxError(UserError):
@@ -81,9 +82,9 @@ def _described(folders: list[Path]) -> str:
     newest = max(folders, key=lambda folder: (bundle.read_manifest(folder) or {})["at"])
     words = counted(len(folders), "exam")
     try:
-        exam = json.loads((newest / bundle.EXAM).read_bytes())
-        room = (exam["config"] or {}).get("room")
-        return ", ".join(filter(None, [room, words, f"one of {exam['started_at'][:10]}"]))
+        exam = ExportedExam.model_validate_json((newest / bundle.EXAM).read_bytes())
+        room = (exam.config or {}).get("room")
+        return ", ".join(filter(None, [room, words, f"one of {exam.started_at[:10]}"]))
     except (OSError, ValueError, LookupError):
         return words
 
@@ -98,7 +99,9 @@ def _prepare(journal: Journal, box: str, source: Path) -> str | None:
             journal.log(RESTORED, box)
         for erasure in erasures_on_disk(source):
             carry_out(journal, erasure)
-    places.remember(journal.folder, source.parent if source.match("gastrowatch-*") else source)
+    backup_places.remember(
+        journal.folder, source.parent if source.match("gastrowatch-*") else source
+    )
     return pseudonyms
 
 
@@ -117,4 +120,4 @@ def _restore_exam(journal: Journal, folder: Path, box: str, pseudonyms: str | No
         return (current if current.exists() else folder / "earlier" / name).read_bytes()
 
     saved = json.loads((folder / bundle.RECORD).read_bytes())
-    return take_in(journal, saved["rows"], saved["private"], box, read, pseudonyms)
+    return restore_exam(journal, saved["rows"], saved["private"], box, read, pseudonyms)

@@ -7,15 +7,15 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from appliance.errors import UserError
-from appliance.export import bundle, places
+from appliance.export import backup_places, bundle
 from appliance.export.erasing import finish_erasures
 from appliance.files import sha256
 from appliance.records import chain
 from appliance.records.clock import certain_ages, is_by_time_server, is_plausible
-from appliance.records.desk import open_desk
+from appliance.records.disk_reserve import keep_reserve, use_reserve
 from appliance.records.journal import Journal, open_journal
+from appliance.records.operations_db import open_operations_db
 from appliance.records.reader import RecordReader, Selection
-from appliance.records.reserve import keep_reserve, use_reserve
 from appliance.records.tables import exam_column, exam_tables
 from appliance.records.verify import exam_problems
 from appliance.terminal import track
@@ -34,7 +34,7 @@ def prune(
     with open_journal(data_dir) as journal:
         record = RecordReader(journal.db, recording=True)
         _remove_photos(data_dir, record.tombstones(lost_too=True))  # any that a crash left
-        own = places.claim(data_dir, place, by_hand=False)
+        own = backup_places.claim(data_dir, place, by_hand=False)
         if not is_plausible(
             today, None if trust_dates or is_by_time_server(today) else record.last_known_date()
         ):
@@ -42,15 +42,15 @@ def prune(
                 "the box's date is in doubt, so nothing is removed; "
                 "set its clock, or if that is right run `gastrowatch confirm-date`"
             )
-        with open_desk(data_dir) as desk:
-            unsent = {row["exam_id"] for row in desk.query("select exam_id from sends")}
+        with open_operations_db(data_dir) as operations:
+            unsent = {row["exam_id"] for row in operations.query("select exam_id from sends")}
         ages = certain_ages(record.all_starts(), today)
         last_day = (today - timedelta(days=keep_days + 1)).date()
         for exam_id in track(record.ids(Selection(last_day=last_day)), "Removing"):
             exam = record.exam(exam_id)
-            age = ages[datetime.fromisoformat(exam["started_at"])]
+            age = ages[exam.start]
             reasons = {
-                "its date is in doubt": not (exam["date_reliable"] or trust_dates),
+                "its date is in doubt": not (exam.date_reliable or trust_dates),
                 UNCERTAIN_AGE: age < timedelta(days=keep_days) and not trust_dates,
                 "it is waiting for the PACS": exam_id in unsent,
             }

@@ -7,7 +7,7 @@ import numpy as np
 
 from appliance.exam.observation import Lesion
 from appliance.geometry import Array
-from appliance.inference.backend import Backend, blaming, run_checked
+from appliance.inference.backend import Backend, as_backend_error, run_checked
 from appliance.inference.heads import best_first
 
 INPUTS = ("features", "past", "known", "boxes", "scores")
@@ -36,7 +36,7 @@ class Attention:
         for slot, lesion in enumerate(candidates):
             inputs["boxes"][0, slot], inputs["scores"][0, slot] = lesion.box, lesion.score
         inputs["known"][0] = time_s - self._kept_s <= _OLDEST_S
-        with blaming(self._backend.name):
+        with as_backend_error(self._backend.name):
             if self._to_clear:
                 self._backend.clear("past")
                 self._to_clear = False

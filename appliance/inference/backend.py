@@ -10,8 +10,8 @@ import onnx
 
 from appliance.errors import UserError
 from appliance.geometry import Array
-from appliance.inference.rewriting import add_fourth_colour, unsign_activations
-from appliance.runtime import cpu_session
+from appliance.inference.cpu_rewrite import add_fourth_colour, unsign_activations
+from appliance.system.onnx_runtime import cpu_session
 
 _SEE_DOCTOR = "run `gastrowatch doctor`"
 
@@ -85,7 +85,7 @@ class CpuBackend:
 
 
 @contextmanager
-def blaming(name: str, remedy: str = _SEE_DOCTOR) -> Iterator[None]:
+def as_backend_error(name: str, remedy: str = _SEE_DOCTOR) -> Iterator[None]:
     """Whatever a runtime throws inside becomes a BackendError."""
     try:
         yield
@@ -97,7 +97,7 @@ def blaming(name: str, remedy: str = _SEE_DOCTOR) -> Iterator[None]:
 
 def run_checked(backend: Backend, **inputs: Array) -> Mapping[str, Array]:
     """Finite outputs, or a BackendError. NaN is under every threshold, so it looks like health."""
-    with blaming(backend.name):
+    with as_backend_error(backend.name):
         outputs = backend.run(**inputs)
         for name, values in outputs.items():
             if not np.isfinite(values).all():

@@ -1,7 +1,7 @@
 """One pass of the network over a picture, and the observation that comes of it."""
 
-from appliance.anatomy import OTHER
 from appliance.capture.screen import Picture
+from appliance.clinical.anatomy import OTHER
 from appliance.exam.observation import Observation, Presence, Signal
 from appliance.geometry import Image
 from appliance.inference.appearance import described

@@ -7,7 +7,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from appliance.anatomy import SITE_REGIONS, STATIONS
+from appliance.clinical.anatomy import SITE_REGIONS, STATIONS
 from appliance.exam.observation import Lesion
 from appliance.geometry import Array, Box, Image
 from appliance.inference.manifest import Manifest

@@ -13,7 +13,7 @@ from appliance.inference.heads import Reading, best_first
 from appliance.inference.manifest import ATTENTION_GRAPH, OverTime
 from appliance.inference.pack import Pack
 from appliance.inference.smoothing import Smoothing
-from appliance.settings import InferenceSettings
+from appliance.settings.model import InferenceSettings
 
 
 class Stage(Protocol):

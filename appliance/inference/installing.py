@@ -7,10 +7,10 @@ from pathlib import Path
 
 from appliance import bundled
 from appliance.errors import UserError
-from appliance.inference.characteriser import start_experts
 from appliance.inference.networks import start_networks
 from appliance.inference.pack import MOST_PACK_MB, Pack, load_pack, refuse_over
-from appliance.settings import Settings
+from appliance.inference.task_network import start_tasks
+from appliance.settings.model import Settings
 
 
 def install_pack(folder: Path, settings: Settings, force: bool = False) -> Pack:
@@ -29,7 +29,7 @@ def install_pack(folder: Path, settings: Settings, force: bool = False) -> Pack:
     refuse_over(MOST_PACK_MB, folder, sum(path.stat().st_size for path in files))
     alone = settings.inference.model_copy(update={"fallback": ()})
     start_networks(pack, settings.model_copy(update={"inference": alone}), thorough=True).close()
-    start_experts(pack)
+    start_tasks(pack)
     link = settings.active_pack_link
     home = link.with_name(pack.title)
     try:

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from appliance.anatomy import ORGANS, OTHER, SITE_REGIONS, STATIONS, UNPLACED
-from appliance.documents import Document
+from appliance.clinical.anatomy import ORGANS, OTHER, SITE_REGIONS, STATIONS, UNPLACED
 from appliance.exam.observation import Abilities
-from appliance.settings import Method
+from appliance.settings.documents import Document
+from appliance.settings.model import Method
 
 LIVE_GRAPH = "live.int8.onnx"
 ATTENTION_GRAPH = "attention.int8.onnx"
@@ -151,9 +151,9 @@ class Manifest(Document):
         outputs = ("regions", "stations", "presence", *self.lesions)
         return {o: self.evidence[o].grade if o in self.evidence else "off" for o in outputs}
 
-    def on_trial(self) -> "Manifest":
+    def with_all_outputs_on(self) -> "Manifest":
         """With every output on, for measuring what each would do."""
-        return _OnTrial.model_construct(**dict(self))
+        return _AllOutputsOn.model_construct(**dict(self))
 
     @property
     def abilities(self) -> Abilities:
@@ -176,7 +176,7 @@ class Manifest(Document):
         )
 
 
-class _OnTrial(Manifest):
+class _AllOutputsOn(Manifest):
     @property
     def abilities(self) -> Abilities:
         regions = (SITE_REGIONS[site] for site in self.sites if site in SITE_REGIONS)

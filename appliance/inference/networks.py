@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from appliance.errors import UserError
-from appliance.inference.backend import Backend, BackendError, blaming
-from appliance.inference.backends import start_backend
+from appliance.inference.backend import Backend, BackendError, as_backend_error
+from appliance.inference.backend_checks import BackendChecks
+from appliance.inference.backend_factory import start_backend
 from appliance.inference.engine import Engine
 from appliance.inference.history import History, plan_over_time
 from appliance.inference.manifest import ATTENTION_GRAPH, LIVE_GRAPH
 from appliance.inference.pack import Pack
-from appliance.inference.proof import Proof
-from appliance.settings import InferenceSettings, Settings
+from appliance.settings.model import InferenceSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,12 @@ def start_networks(pack: Pack, settings: Settings, thorough: bool = False) -> Ne
 class _Starter:
     def __init__(self, pack: Pack, plan_dir: Path, thorough: bool) -> None:
         self._pack, self._plan_dir, self._thorough = pack, plan_dir, thorough
-        self._proof = Proof(pack)
+        self._proof = BackendChecks(pack)
 
     def start(self, settings: InferenceSettings) -> Networks:
         pack, proof, on_gpu = self._pack, self._proof, settings.backend != "cpu"
         plan, attention = plan_over_time(pack, settings), None
-        with ExitStack() as stack, blaming(settings.backend):
+        with ExitStack() as stack, as_backend_error(settings.backend):
 
             def started(name: str) -> Backend:
                 graph = pack.graph(name, settings.precision)

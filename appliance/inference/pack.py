@@ -70,7 +70,7 @@ def damaged(folder: Path, cause: str) -> UserError:
 
 
 @contextmanager
-def trying_out(pack: Pack | PackFiles[M]) -> Iterator[None]:
+def explaining_graph_errors(pack: Pack | PackFiles[M]) -> Iterator[None]:
     """Around loading and warming up, so that a graph which cannot run fails before an exam."""
     try:
         yield

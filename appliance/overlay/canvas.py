@@ -1,11 +1,11 @@
 """The overlay's colours and type, and the surface that they are drawn on."""
 
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pygame
-from font_roboto import Roboto
+
+from appliance import bundled
 
 Colour = tuple[int, int, int]
 Rect = pygame.Rect
@@ -75,7 +75,5 @@ class Canvas:
 
     def _font(self, size: int, weight: str) -> pygame.Font:
         if (size, weight) not in self._fonts:
-            self._fonts[size, weight] = pygame.Font(
-                Path(Roboto).with_stem(f"Roboto-{weight}"), size
-            )
+            self._fonts[size, weight] = pygame.Font(bundled.font(weight), size)
         return self._fonts[size, weight]

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
+from appliance.clinical.wording import title
 from appliance.exam.completeness import Completeness
 from appliance.overlay import canvas as ink
 from appliance.overlay.canvas import Canvas, Rect
-from appliance.wording import title
 
 _WIDEST = 590
 _FITS_A_COLUMN = 18

@@ -20,8 +20,8 @@ _OFFLINE = "The second monitor is offline"
 
 
 class Monitor:
-    def __init__(self, fullscreen: bool, patient: bool = False, outputs: Path = DRM) -> None:
-        """A `patient` one may be plugged in later. Any may be unplugged, and come back."""
+    def __init__(self, fullscreen: bool, may_wait: bool = False, outputs: Path = DRM) -> None:
+        """With `may_wait`, it may be plugged in later. It may always be unplugged and come back."""
         os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
         if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             os.environ.setdefault("SDL_VIDEODRIVER", "kmsdrm")
@@ -32,7 +32,7 @@ class Monitor:
         try:
             self._open()
         except pygame.error as error:
-            if not patient:
+            if not may_wait:
                 raise UserError(
                     f"cannot open a monitor: {error}; connect one, or set monitor.enabled = false"
                 ) from error

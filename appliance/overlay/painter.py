@@ -5,20 +5,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from appliance import stomach
 from appliance.capture.screen import Picture
+from appliance.clinical import stomach_drawing
+from appliance.clinical.wording import NOT_A_DEVICE, SHORTEST_EXAM_S, clock, lesion_scope, title
 from appliance.exam.completeness import Completeness
+from appliance.exam.health import Health
 from appliance.exam.observation import Abilities, Presence
 from appliance.exam.view import IDLE, Phase, View
 from appliance.geometry import Image
+from appliance.inference.characterisation import ShownAnswer
 from appliance.overlay import canvas as ink
 from appliance.overlay import stomach_map
 from appliance.overlay.canvas import Canvas, Colour, Rect
+from appliance.overlay.characterisation_card import draw_answers
 from appliance.overlay.checklist import draw_checklist
-from appliance.overlay.scene import Health, Scene, Verdict
-from appliance.overlay.stage import Stage
-from appliance.overlay.verdicts import draw_verdicts
-from appliance.wording import NOT_A_DEVICE, SHORTEST_EXAM_S, clock, lesion_scope, title
+from appliance.overlay.picture_area import PictureArea
+from appliance.overlay.scene import Scene
 
 _HEADER = Rect(24, 12, 1872, 68)
 _TIMER = Rect(1256, 92, 640, 150)
@@ -58,7 +60,7 @@ class Painter:
     def __init__(self, setup: Setup) -> None:
         self._setup, self.canvas = setup, Canvas()
         self.canvas.fill(Rect((0, 0), ink.SIZE), ink.BACKGROUND)
-        self.stage = Stage(self.canvas, setup.abilities.silent)
+        self.picture_area = PictureArea(self.canvas, setup.abilities.silent)
         self._map = stomach_map.StomachMap()
         self._said: dict[tuple[int, int], tuple[Any, ...]] = {}
 
@@ -72,7 +74,7 @@ class Painter:
             if view.phase is Phase.STANDING_BY
             else None
         )
-        self.stage.draw(scene, None if rest else picture, rest)
+        self.picture_area.draw(scene, None if rest else picture, rest)
         self._refresh(
             _HEADER, self._header, *_status(scene, record_only), _badges(scene, self._setup)
         )
@@ -85,7 +87,7 @@ class Painter:
         offer = view.offer.title if view.offer and self._setup.has_pedal else None
         in_view = view.region, view.station
         self._refresh(_TIMER, self._timer, int(view.inside_s), sites, view.finding_count)
-        self._refresh(_MAP, self._middle, sites, in_view, offer, scene.verdicts)
+        self._refresh(_MAP, self._middle, sites, in_view, offer, scene.answers_shown)
         self._refresh(_MISSING, draw_checklist, self.canvas, _MISSING, sites, over)
         return self.canvas
 
@@ -136,15 +138,15 @@ class Painter:
         sites: Completeness,
         in_view: tuple[str | None, str | None],
         offer: str | None,
-        verdicts: tuple[Verdict, ...],
+        answers_shown: tuple[ShownAnswer, ...],
     ) -> None:
         """The map, which gives way while a lesion is being looked at."""
         canvas = self.canvas
         canvas.card(_MAP)
-        if verdicts:
-            draw_verdicts(canvas, _MAP, verdicts)
+        if answers_shown:
+            draw_answers(canvas, _MAP, answers_shown)
         else:
-            corner = Rect((0, 0), stomach.SIZE).move_to(center=_MAP.center).topleft
+            corner = Rect((0, 0), stomach_drawing.SIZE).move_to(center=_MAP.center).topleft
             self._map.draw(canvas, corner, sites, in_view)
         if offer:
             right, top = _MAP.right - 20, _MAP.top

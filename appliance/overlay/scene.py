@@ -3,40 +3,11 @@
 from dataclasses import dataclass, replace
 
 from appliance.capture.screen import Picture
-from appliance.exam.events import Characterised
+from appliance.exam.health import STALLED, Health
 from appliance.exam.observation import Observation, Signal
 from appliance.exam.view import View
-from appliance.geometry import Image
+from appliance.inference.characterisation import ShownAnswer
 from appliance.privacy.gate import Candidate
-
-HEAT_SIZE = (340, 340)
-STALLED = "Analysis has stopped"
-
-
-@dataclass(frozen=True)
-class Health:
-    """Each part's fault, or None."""
-
-    video: str | None = None
-    analysis: str | None = None
-    record: str | None = None
-    lamp: str | None = None
-    pedal: str | None = None
-    barcode: str | None = None
-    monitor: str | None = None
-    service: str | None = None
-
-    @property
-    def faults(self) -> list[str]:
-        devices = self.monitor, self.lamp, self.pedal, self.barcode, self.service
-        return list(filter(None, (self.analysis, self.record, self.video, *devices)))
-
-
-@dataclass(frozen=True, eq=False)
-class Verdict:
-    said: Characterised
-    heat_map: Image | None
-    """None where it may not be shown."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +21,7 @@ class Scene:
     health: Health
     received_s: float | None
     """When its frame was decoded, or None if no frame came."""
-    verdicts: tuple[Verdict, ...] = ()
+    answers_shown: tuple[ShownAnswer, ...] = ()
     magnified: bool = False
     notice: str | None = None
     """Something to say between exams."""
@@ -65,5 +36,5 @@ class Scene:
             seen=Observation(self.seen.time_s, Signal.UNREAD),
             health=replace(self.health, analysis=STALLED),
             received_s=None,
-            verdicts=(),
+            answers_shown=(),
         )

@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 import pygame
 
-from appliance.anatomy import REGIONS
+from appliance.clinical.anatomy import REGIONS
+from appliance.clinical.stomach_drawing import BESIDE, LABELS, depths, discs, label, look_of
+from appliance.clinical.wording import title
 from appliance.exam.completeness import Completeness
 from appliance.geometry import Array, Image
 from appliance.overlay import canvas as ink
 from appliance.overlay.canvas import Canvas, Colour
-from appliance.stomach import BESIDE, LABELS, depths, discs, label, look_of
-from appliance.wording import title
 
 _INKS = {
     "seen": ink.SEEN,

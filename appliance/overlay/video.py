@@ -8,10 +8,11 @@ from appliance.capture.encoder import Encoder
 from appliance.exam.landmarks import sure_place
 from appliance.exam.view import Phase
 from appliance.geometry import Image
+from appliance.inference.characterisation import ShownAnswer
 from appliance.overlay.canvas import SIZE
 from appliance.overlay.painter import Painter, Setup
-from appliance.overlay.scene import Scene, Verdict
-from appliance.overlay.stage import fitted
+from appliance.overlay.picture_area import fitted
+from appliance.overlay.scene import Scene
 from appliance.privacy.clean import CleanPicture
 from appliance.privacy.gate import Candidate
 
@@ -47,9 +48,9 @@ class AnnotatedVideo:
             passed = picture if isinstance(picture, CleanPicture) else None
             self._shown = candidate, passed.pixels(fitted(passed.size)) if passed else None
         # A heat map's picture has not been through the gate.
-        verdicts = tuple(Verdict(verdict.said, None) for verdict in scene.verdicts)
+        answers_shown = tuple(ShownAnswer(verdict.said, None) for verdict in scene.answers_shown)
         view = replace(scene.view, accession="")
-        scene = replace(scene, verdicts=verdicts, view=view, picture=None)
+        scene = replace(scene, answers_shown=answers_shown, view=view, picture=None)
         time_s = self._written if self._stills else scene.seen.time_s
         self._encoder.write(self._painter.draw(scene, self._shown[1]).pixels, time_s)
         self._written += 1

@@ -8,36 +8,37 @@ from typing import TextIO
 from appliance.capture.frame import Frame, Source
 from appliance.capture.profile import load_profile
 from appliance.capture.screen import Picture, Screen
+from appliance.clinical.protocol import Protocol
+from appliance.control.inputs import Controls
+from appliance.control.live_status import LiveStatus
 from appliance.exam.events import Event, ExamEnded, ExamStarted, Status
 from appliance.exam.exam import Exam
+from appliance.exam.health import Health
 from appliance.exam.observation import Observation, Presence, Signal
 from appliance.exam.stills import StillsExam
 from appliance.exam.view import Phase
+from appliance.inference.backend_supervisor import BackendSupervisor
+from appliance.inference.characterisation import Characterisation
+from appliance.inference.frame_report import frame_report, rounded
+from appliance.media.early_photos import EarlyPhotos
+from appliance.media.photos import ExamPhotos
 from appliance.overlay.monitor import Monitor
-from appliance.overlay.scene import Health, Scene
-from appliance.pipeline.album import Album
-from appliance.pipeline.arrival import Arrival
-from appliance.pipeline.consultant import Consultant
-from appliance.pipeline.controls import Controls
-from appliance.pipeline.early_photos import EarlyPhotos
-from appliance.pipeline.faults import FaultLog
-from appliance.pipeline.observer import Observer
-from appliance.pipeline.pace import Pace
-from appliance.pipeline.report import frame_report, rounded
-from appliance.pipeline.slot import SlotClosedError
+from appliance.overlay.scene import Scene
+from appliance.pipeline.captured_frame import CapturedFrame
+from appliance.pipeline.fault_log import FaultLog
+from appliance.pipeline.overload import FrameRates
 from appliance.pipeline.timings import Timings
-from appliance.pipeline.window import Window
 from appliance.privacy.gate import Candidate, Gate
-from appliance.protocol import Protocol
 from appliance.records.recorder import Recorder
-from appliance.settings import Settings
+from appliance.settings.model import Settings
 from appliance.signals.alerts import lamps_for, sound_for
-from appliance.signals.beacon import Beacon
-from appliance.signals.device import DeviceThread
-from appliance.workers import Worker
+from appliance.signals.lamp_driver import LampDriver
+from appliance.system.device_thread import DeviceThread
+from appliance.system.slot import SlotClosedError
+from appliance.system.workers import Worker
 
 _OVERLOADED = "The box is overloaded: lesions may be missed"
-_HOPELESS_S = 30.0
+_RESTART_AFTER_FAILING_S = 30.0
 _LONGEST_STEP_S = 2.0
 _VIDEO_FAULTS = {
     Signal.NONE: "No signal",
@@ -48,10 +49,10 @@ _VIDEO_FAULTS = {
 
 @dataclass(frozen=True)
 class Devices:
-    lamp: Beacon | None = None
+    lamp: LampDriver | None = None
     pedal: DeviceThread | None = None
     barcode: DeviceThread | None = None
-    window: Window | None = None
+    live_status: LiveStatus | None = None
     monitor: Monitor | None = None
 
 
@@ -61,16 +62,20 @@ class Analysis:
         settings: Settings,
         protocol: Protocol,
         source: Source,
-        observer: Observer,
-        consultant: Consultant,
+        supervisor: BackendSupervisor,
+        characterisation: Characterisation,
         controls: Controls,
         gate: Gate,
         recorder: Recorder,
         devices: Devices,
         frame_log: TextIO | None = None,
     ) -> None:
-        self._observer, self._consultant, self.controls = observer, consultant, controls
-        engine = observer.networks.engine
+        self._supervisor, self._characterisation, self.controls = (
+            supervisor,
+            characterisation,
+            controls,
+        )
+        engine = supervisor.networks.engine
         self._source, self._abilities, self._recorder = source, engine.abilities, recorder
         self._record_only = settings.exam.record_only
         self._devices, self._sound, self._frame_log = devices, settings.lamp.sound, frame_log
@@ -82,30 +87,30 @@ class Analysis:
             else StillsExam(settings.exam, engine.abilities, protocol)
         )
         self._gate, self._early_photos = gate, EarlyPhotos()
-        self._album = Album(recorder, engine.abilities)
+        self._photos = ExamPhotos(recorder, engine.abilities)
         self._turn, self._finished = threading.Lock(), False
-        self.watched: list[Worker] = [devices.window.device] if devices.window else []
+        self.watched: list[Worker] = [devices.live_status.device] if devices.live_status else []
         """Threads that have no part of their own on the screen."""
-        self._pace, self.faults, self.timings = Pace(), FaultLog(recorder), Timings()
+        self._rates, self.faults, self.timings = FrameRates(), FaultLog(recorder), Timings()
         self.latest: Scene | None = None
 
     @property
     def needs_a_restart(self) -> bool:
         """Some faults of a GPU last as long as the process. No exam is given up for that."""
         at_rest = not (self._exam.running or self._recorder.has_unsaved_rows)
-        return at_rest and self._observer.failing_for_s > _HOPELESS_S
+        return at_rest and self._supervisor.failing_for_s > _RESTART_AFTER_FAILING_S
 
-    def receive(self, frame: Frame) -> Arrival:
+    def receive(self, frame: Frame) -> CapturedFrame:
         """On the capture thread, for every frame."""
         with self.timings.of("screen"):
             read = self._screen.read_still if self._stills else self._screen.read
-            return Arrival(frame, read(frame))
+            return CapturedFrame(frame, read(frame))
 
-    def step(self, arrival: Arrival, time_s: float) -> Scene:
-        frame, picture = arrival.frame, arrival.picture
+    def step(self, captured_frame: CapturedFrame, time_s: float) -> Scene:
+        frame, picture = captured_frame.frame, captured_frame.picture
         with self.timings.of("inference"):
-            seen = self._observer.observe(arrival.found, time_s, alone=self._stills)
-        self._pace.step(time_s, frame.number)
+            seen = self._supervisor.observe(captured_frame.found, time_s, alone=self._stills)
+        self._rates.step(time_s, frame.number)
         with self.timings.of("exam"):
             scene = self._conclude(seen, picture, frame.received_s)
         if self._frame_log:
@@ -116,15 +121,15 @@ class Analysis:
             report["exam_started_s"] = self._exam.started_s
             report["phase"] = scene.view.phase.value
             report["prompt"] = scene.view.prompt.words if scene.view.prompt else None
-            report["characterisations"] = [asdict(verdict.said) for verdict in scene.verdicts]
+            report["characterisations"] = [asdict(verdict.said) for verdict in scene.answers_shown]
             print(
                 json.dumps({**place, "origin": self._source.origin, **report}), file=self._frame_log
             )
         return scene
 
     def step_without_frame(self, time_s: float) -> Scene:
-        self._pace = Pace()
-        return self._conclude(self._observer.observe(Signal.NONE, time_s), None, None)
+        self._rates = FrameRates()
+        return self._conclude(self._supervisor.observe(Signal.NONE, time_s), None, None)
 
     def finish(self, status: Status, reason: str) -> None:
         """An exam whose thread hangs in mid-step is left open, and the next start closes it."""
@@ -149,7 +154,7 @@ class Analysis:
         if ends:
             last, events = events[: ends[0]], events[ends[0] :]
             self._recorder.add(last)
-            self._album.close(last)
+            self._photos.close(last)
             self._early_photos.forget()
             self.faults.end_exam()
         self._recorder.add(events)
@@ -158,44 +163,47 @@ class Analysis:
     def _advance(self, seen: Observation, shown: Picture | None, received_s: float | None) -> Scene:
         picture = shown if seen.has_picture else None  # one that was not read is never stored
         candidate = self._gate.step(None if self._stills else picture, seen.presence, seen.time_s)
-        seen = _as_the_gate_has_it(seen, candidate)
+        seen = _with_gate_presence(seen, candidate)
         lamp, health = self._devices.lamp, self._health(seen)
         fault = next(iter(health.faults), None)
         events = self._record(self._exam.step(seen, self.controls.step(seen.time_s), fault))
         view = self._exam.view
         if any(isinstance(event, ExamStarted) for event in events):
-            self._album = Album(self._recorder, self._abilities)
-            self._consultant.begin_exam()
+            self._photos = ExamPhotos(self._recorder, self._abilities)
+            self._characterisation.begin_exam()
             self.controls.begin_exam()
         magnified = self.controls.magnified
-        for answer in self._consultant.step(view, seen, picture, candidate, magnified):
+        for answer in self._characterisation.step(view, seen, picture, candidate, magnified):
             self._recorder.add([answer.event])
-            self._album.offer(answer)
+            self._photos.offer(answer)
         on_route, waiting = self._exam.on_route, self._exam.awaiting_credit
         for photo in self._early_photos.step(waiting, on_route, candidate, events):
             self._recorder.add_photo(*photo)
         if self._exam.running:
-            self._album.step(view, on_route, candidate, events)
+            self._photos.step(view, on_route, candidate, events)
         if self._exam.running and view.phase is Phase.RUNNING:
             self.faults.note(health, view.elapsed_s)
         if lamp:
             lamp.show(lamps_for(view, self._abilities, bool(fault), self._record_only))
             if self._sound and (sound := sound_for(events)):
                 lamp.play(sound)
-        verdicts, notice = self._consultant.verdicts, self.controls.notice or self._recorder.warning
+        answers_shown, notice = (
+            self._characterisation.answers_shown,
+            self.controls.notice or self._recorder.warning,
+        )
         self.latest = scene = Scene(
-            view, seen, shown, candidate, health, received_s, verdicts, magnified, notice,
+            view, seen, shown, candidate, health, received_s, answers_shown, magnified, notice,
             self.controls.console,
         )  # fmt: skip
-        if self._devices.window:
-            self._devices.window.step(scene, self._pace)
+        if self._devices.live_status:
+            self._devices.live_status.step(scene, self._rates.captured_hz, self._rates.analysed_hz)
         return scene
 
     def _health(self, seen: Observation) -> Health:
-        devices, overload = self._devices, _OVERLOADED if self._pace.overloaded else None
+        devices, overload = self._devices, _OVERLOADED if self._rates.overloaded else None
         return Health(
             video=self._source.fault or _VIDEO_FAULTS.get(seen.signal) or self._screen.fault,
-            analysis=self._observer.fault or overload or self._consultant.fault,
+            analysis=self._supervisor.fault or overload or self._characterisation.fault,
             record=self._recorder.fault,
             lamp=devices.lamp.device.fault if devices.lamp else None,
             pedal=devices.pedal.fault if devices.pedal else None,
@@ -205,7 +213,7 @@ class Analysis:
         )
 
 
-def _as_the_gate_has_it(seen: Observation, candidate: Candidate | None) -> Observation:
+def _with_gate_presence(seen: Observation, candidate: Candidate | None) -> Observation:
     """A second opinion of presence keeps two patients apart, just as it keeps a face out."""
     if not candidate or seen.presence is not Presence.INSIDE or candidate.presence is seen.presence:
         return seen

@@ -13,30 +13,31 @@ from typing import Any, Protocol, TextIO, TypeVar
 import cv2
 
 from appliance.capture.frame import Source
+from appliance.clinical.protocol import load_protocol
+from appliance.control.inputs import Controls
+from appliance.control.live_status import LiveStatus
 from appliance.errors import UserError
-from appliance.inference.characteriser import start_experts
+from appliance.inference.backend_supervisor import BackendSupervisor
+from appliance.inference.characterisation import Characterisation
 from appliance.inference.networks import Networks, start_networks
 from appliance.inference.pack import Pack, load_pack
 from appliance.inference.second_opinion import second_opinion_for
+from appliance.inference.task_network import start_tasks
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter, Setup
 from appliance.overlay.video import AnnotatedVideo
 from appliance.pipeline.analysis import Analysis, Devices
-from appliance.pipeline.consultant import Consultant
-from appliance.pipeline.controls import Controls
 from appliance.pipeline.loop import Loop
-from appliance.pipeline.observer import Observer
-from appliance.pipeline.window import Window
 from appliance.privacy.gate import Gate
-from appliance.protocol import load_protocol
-from appliance.records.entries import Provenance
+from appliance.records.event_rows import Provenance
 from appliance.records.recorder import Recorder
 from appliance.records.writer import RecordWriter
-from appliance.settings import Settings
+from appliance.settings.model import Settings
 from appliance.signals.barcode import start_barcode
-from appliance.signals.beacon import Beacon
+from appliance.signals.lamp_driver import LampDriver
 from appliance.signals.pedal import start_pedal
-from appliance.workers import Worker
+from appliance.system import priority
+from appliance.system.workers import Worker
 
 
 class _Closable(Protocol):
@@ -44,7 +45,6 @@ class _Closable(Protocol):
 
 
 C = TypeVar("C", bound=_Closable)
-_RECORD_NICENESS = 12  # coding a clip must cost no frame, yet rows must not starve
 _SWITCH_S = 0.0005  # by default a thread waits 5 ms for the interpreter, a third of a frame
 
 
@@ -94,14 +94,14 @@ def assemble(
     realtime: bool,
     sinks: Sinks,
     controls: Controls | None = None,
-    patient: bool = False,
+    may_wait: bool = False,
     pack: Pack | None = None,
 ) -> Iterator[Pipeline]:
-    """A `patient` one starts even if the disk refuses the record, and shows that as a fault."""
+    """With `may_wait`, a disk that refuses the record is a fault on screen and not an error."""
     cv2.setNumThreads(1)  # the stages already run side by side
     sys.setswitchinterval(_SWITCH_S)
     pack, protocol = pack or load_pack(settings.pack), load_protocol(settings.exam.protocol)
-    experts, grades = start_experts(pack), pack.manifest.grades
+    tasks, grades = start_tasks(pack), pack.manifest.grades
     controls, record_only = controls or Controls(), settings.exam.record_only
 
     def provenance(networks: Networks) -> Provenance:
@@ -121,31 +121,33 @@ def assemble(
             stack.callback(part.close)
             return part
 
-        observer = kept(Observer(start_networks(pack, settings), restart if realtime else None))
+        supervisor = kept(
+            BackendSupervisor(start_networks(pack, settings), restart if realtime else None)
+        )
         gate = Gate(second_opinion_for(pack), source.origin == "simulated")
-        writer = RecordWriter(settings.data_dir, provenance(observer.networks), patient)
-        recorder = kept(Recorder(writer, settings.storage, _RECORD_NICENESS * realtime))
+        writer = RecordWriter(settings.data_dir, provenance(supervisor.networks), may_wait)
+        recorder = kept(Recorder(writer, settings.storage, priority.RECORD * realtime))
         frame_log = kept(_open_log(sinks.frame_log)) if sinks.frame_log else None
         devices = Devices(monitor=sinks.monitor)
         if sinks.devices:
             lamp, pedal, barcode = settings.lamp, settings.pedal, settings.barcode
             scan = partial(controls.scan, barcode.endoscopist_prefix)
             devices = Devices(
-                kept(Beacon(lamp)) if lamp.port else None,
+                kept(LampDriver(lamp)) if lamp.port else None,
                 kept(start_pedal(pedal, controls.act)) if pedal.device else None,
                 kept(start_barcode(barcode, scan)) if barcode.device else None,
-                kept(Window(writer, recorder, controls, record_only)),
+                kept(LiveStatus(writer, recorder, controls, record_only)),
                 sinks.monitor,
             )
-        consultant = kept(Consultant(experts, threaded=realtime))
+        characterisation = kept(Characterisation(tasks, threaded=realtime))
         analysis = Analysis(
-            settings, protocol, source, observer, consultant, controls, gate, recorder, devices,
-            frame_log,
+            settings, protocol, source, supervisor, characterisation, controls, gate, recorder,
+            devices, frame_log,
         )  # fmt: skip
         setup = Setup(
             source.origin,
             grades,
-            observer.networks.engine.abilities,
+            supervisor.networks.engine.abilities,
             has_lamp=devices.lamp is not None,
             has_pedal=devices.pedal is not None,
             has_barcode=devices.barcode is not None,
@@ -155,7 +157,7 @@ def assemble(
         loop = Loop(source, analysis, Painter(setup), realtime, sinks.monitor, video)
         gc.freeze()  # or a full collection walks every imported module, and drops frames
         stack.callback(gc.unfreeze)
-        yield Pipeline(loop, writer, observer.networks.history.method, analysis.watched)
+        yield Pipeline(loop, writer, supervisor.networks.history.method, analysis.watched)
 
 
 def _open_log(path: Path) -> TextIO:

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from appliance.overlay.scene import Scene
-from appliance.pipeline.arrival import Arrival
+from appliance.pipeline.captured_frame import CapturedFrame
 
 _MARKS_LAST_S = 0.25
 _STALLED_S = 0.8
@@ -17,7 +17,9 @@ class Display:
         self._shown = self._newest = -1
         self.stalled = False
 
-    def step(self, analysed: Scene | None, newest: Arrival | None, now_s: float) -> Scene | None:
+    def step(
+        self, analysed: Scene | None, newest: CapturedFrame | None, now_s: float
+    ) -> Scene | None:
         """Returns None if there is nothing new to draw."""
         if newest and newest.frame.number != self._newest:
             self._newest, self._arrived_s = newest.frame.number, now_s

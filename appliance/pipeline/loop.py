@@ -9,19 +9,19 @@ from typing import Any
 
 from appliance.capture.frame import Frame, Source
 from appliance.capture.screen import Picture
+from appliance.control.inputs import KEYS
 from appliance.exam.events import Status
 from appliance.overlay.monitor import CLOSED, Monitor
 from appliance.overlay.painter import Painter
 from appliance.overlay.scene import Scene
 from appliance.overlay.video import AnnotatedVideo
 from appliance.pipeline.analysis import Analysis
-from appliance.pipeline.arrival import Arrival
-from appliance.pipeline.controls import KEYS
+from appliance.pipeline.captured_frame import CapturedFrame
 from appliance.pipeline.display import Display
-from appliance.pipeline.pacing import paced
-from appliance.pipeline.slot import Slot, SlotClosedError
+from appliance.pipeline.realtime_replay import paced
 from appliance.pipeline.timings import Durations
-from appliance.workers import Worker
+from appliance.system.slot import Slot, SlotClosedError
+from appliance.system.workers import Worker
 
 _TICK_S = 0.1
 _SLACK = 2  # with none, a core idles whenever one stage has a slow frame
@@ -47,7 +47,7 @@ class Loop:
         self._source, self._analysis, self._painter = source, analysis, painter
         self._realtime, self._monitor, self._video = realtime, monitor, video
         line = 0 if realtime else _SLACK
-        self._frames: Slot[Arrival] = Slot(line, Arrival.in_place_of)
+        self._frames: Slot[CapturedFrame] = Slot(line, CapturedFrame.in_place_of)
         self._scenes: Slot[Scene | Picture] = Slot(line, _unless_a_scene_waits)
         self._for_video: Slot[Scene] = Slot(line)
         self._stopping = analysis.controls.stopping
@@ -57,7 +57,7 @@ class Loop:
         self.captured = self.drawn = 0
         self.fps = self._first_drawn_s = 0.0
         self._display = Display()
-        self._newest: Arrival | None = None
+        self._newest: CapturedFrame | None = None
         self._wait_s = min(max(_LONGEST_WAIT_S, 1.2 / (source.rate_hz or 1)), _TICK_S)
         self._beats = dict.fromkeys(("capture", "analyse", "draw"), 0)
 
@@ -153,14 +153,14 @@ class Loop:
         # With no frames, the source's clock is carried on from the last one by ours.
         offset_s, latest_s, time_s = 0.0, time.monotonic(), float("-inf")
         while True:
-            arrival = self._frames.take(_TICK_S if self._realtime else None)
+            captured_frame = self._frames.take(_TICK_S if self._realtime else None)
             self._beats["analyse"] += 1
-            if arrival:
-                frame, latest_s = arrival.frame, time.monotonic()
+            if captured_frame:
+                frame, latest_s = captured_frame.frame, time.monotonic()
                 offset_s, time_s = frame.time_s - latest_s, max(time_s, frame.time_s)
-                if self._realtime and arrival.picture:
-                    self._scenes.put(arrival.picture)  # to be scaled while it is analysed
-                scene = self._analysis.step(arrival, time_s)
+                if self._realtime and captured_frame.picture:
+                    self._scenes.put(captured_frame.picture)  # to be scaled while it is analysed
+                scene = self._analysis.step(captured_frame, time_s)
             elif time.monotonic() - latest_s >= _NO_FRAMES_S and (self.captured or self._is_live):
                 time_s = time.monotonic() + offset_s
                 scene = self._analysis.step_without_frame(time_s)
@@ -189,7 +189,7 @@ class Loop:
         while True:
             if isinstance(analysed := self._scenes.take(self._wait_s), Picture):
                 with self.timings.of("scale"):
-                    self._painter.stage.prepare(analysed)
+                    self._painter.picture_area.prepare(analysed)
                 continue
             if self.stopped and not analysed:
                 return  # a backend that hangs never closes its slot

@@ -34,10 +34,10 @@ class CleanPicture:
         self, develop: Callable[[Size], Image], size: Size, simulated: bool, permit: Permit
     ) -> None:
         check(permit)
-        self._develop, self.size, self.simulated = develop, size, simulated
+        self._mask_and_redact, self.size, self.simulated = develop, size, simulated
 
     def pixels(self, size: Size | None = None) -> Image:
-        return self._develop(size or self.size)
+        return self._mask_and_redact(size or self.size)
 
     def jpeg(self, annotate: Callable[[Image], Image] = lambda pixels: pixels) -> CleanFile:
         pixels = _stamped(annotate(self.pixels()), self.simulated)

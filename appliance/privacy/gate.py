@@ -74,7 +74,7 @@ class Candidate:
     def _cleaned(self, cells: Array | Withheld | None) -> Verdict:
         if cells is None or isinstance(cells, Withheld):
             return cells
-        develop = partial(_develop, self._gate.redactor, self._layout, self._pixels, cells)
+        develop = partial(_mask_and_redact, self._gate.redactor, self._layout, self._pixels, cells)
         return CleanPicture(develop, self._size, self._gate.simulated, PERMIT)
 
 
@@ -125,7 +125,7 @@ class Gate:
     def _decide(self, now_s: float, known: Overlays) -> None:
         while self._awaiting_presence and self._log.has_followed(self._awaiting_presence[0].moment):
             check = self._awaiting_presence.popleft()
-            if self._log.vouches_for(check.moment):
+            if self._log.is_surely_inside(check.moment):
                 self._awaiting_moves.append(check)
             else:
                 check.refuse(Withheld.UNSURE)
@@ -140,7 +140,7 @@ class Gate:
 
     def _by_now(self, check: _Check, known: Overlays) -> Array | Withheld:
         undecided = check in self._awaiting_presence  # as when the picture has since been frozen
-        if undecided and not (self._latest and self._log.vouches_for(check.moment)):
+        if undecided and not (self._latest and self._log.is_surely_inside(check.moment)):
             return Withheld.UNSURE
         return _cells(known, check) if known.settled else Withheld.UNCHECKED
 
@@ -156,6 +156,8 @@ def _cells(known: Overlays, check: _Check) -> Array | Withheld:
     return Withheld.COVERED if np.mean(cells) > _MOST_COVERED else cells
 
 
-def _develop(redactor: Redactor, layout: Layout, pixels: Image, cells: Array, size: Size) -> Image:
+def _mask_and_redact(
+    redactor: Redactor, layout: Layout, pixels: Image, cells: Array, size: Size
+) -> Image:
     mask = layout.without_rim.mask
     return mask(redactor.redact(mask(shrink(pixels, size)), layout.outline, cells))

@@ -49,7 +49,7 @@ class PresenceLog:
     def has_followed(self, moment: Moment) -> bool:
         return self._clock_s - moment.at_s >= WINDOW_S - _ROUNDING_S
 
-    def vouches_for(self, moment: Moment) -> bool:
+    def is_surely_inside(self, moment: Moment) -> bool:
         """By all that is known so far. One that came by a cut and never moved has no proof."""
         around = [
             other.presence

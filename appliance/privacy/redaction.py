@@ -8,7 +8,7 @@ from appliance.capture.layout import Outline
 from appliance.geometry import Array, Image, shrink, size_of
 from appliance.privacy.insets import SIDE, crisp_edges, insets
 from appliance.privacy.overlays import CELLS, cell_shares, inner_mask
-from appliance.runtime import cpu_session
+from appliance.system.onnx_runtime import cpu_session
 
 FINDER_SIDE = 8 * CELLS
 BLANK = (46, 40, 36)  # plainly not mucosa, so that nobody reads a patch as anatomy

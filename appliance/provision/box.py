@@ -13,7 +13,8 @@ from typing import Any
 from appliance.errors import UserError
 from appliance.files import descriptor_of, sync_folder, write_synced
 from appliance.records.journal import now
-from appliance.settings import Settings, load_settings
+from appliance.settings.model import Settings
+from appliance.settings.reading import load_settings
 
 USER = "gastrowatch"
 

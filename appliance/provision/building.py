@@ -11,7 +11,7 @@ from pathlib import Path
 from appliance.errors import UserError
 from appliance.provision import packages
 from appliance.provision.box import tool
-from appliance.provision.notices import NOTICES, notices_of
+from appliance.provision.licences import NOTICES, notices_of
 from appliance.provision.release import Release, platform_words, sign
 from appliance.records.keys import SigningKey
 from appliance.terminal import console

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from appliance.amending import amend_config
-from appliance.documents import names_a_file, read_toml
 from appliance.errors import UserError
-from appliance.settings import load_settings
+from appliance.settings.documents import names_a_file, read_toml
+from appliance.settings.editing import amend_config
+from appliance.settings.reading import load_settings
 
 SETTINGS = "gastrowatch.toml"
 _ITS_OWN = {

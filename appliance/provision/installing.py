@@ -11,16 +11,16 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
-from appliance.amending import amend_config
 from appliance.console.accounts import check_name
-from appliance.documents import read_toml
 from appliance.errors import UserError
 from appliance.provision import cloning, network, service, slots
 from appliance.provision.box import USER, Box, link, put, tool
 from appliance.provision.network import Network
 from appliance.provision.release import Release, read_release, trusted_signers
 from appliance.provision.slots import Slot
-from appliance.settings import load_settings
+from appliance.settings.documents import read_toml
+from appliance.settings.editing import amend_config
+from appliance.settings.reading import load_settings
 from appliance.terminal import console
 
 _UNIT = f"usr/local/lib/systemd/system/{service.UNIT}"
@@ -36,7 +36,7 @@ SYSUSERS = "etc/sysusers.d/gastrowatch.conf"
 
 
 @dataclass(frozen=True)
-class Wishes:
+class InstallOptions:
     """None keeps what the box has."""
 
     room: str | None = None
@@ -47,7 +47,7 @@ class Wishes:
     login: str = "technician"
 
 
-def install(box: Box, bundle: Path | None, wishes: Wishes) -> dict[str, Any]:
+def install(box: Box, bundle: Path | None, wishes: InstallOptions) -> dict[str, Any]:
     """Returns the box's label, with `password` if a first login was made. The caller starts it."""
     box.require_root()
     release = _release_to_install(box, bundle)
@@ -73,7 +73,7 @@ def install(box: Box, bundle: Path | None, wishes: Wishes) -> dict[str, Any]:
                 put(box.signers, f"# Keys whose updates this box accepts.\n{release.signer}\n")
                 slots.switch_to(box, slot)
                 box.note("install", to=release.version)
-            _hook_in(box)
+            _link_system_files(box)
             label = _label(box, slot, wanted, wishes.login)
     return label
 
@@ -106,7 +106,7 @@ def _time_zone(box: Box, name: str) -> str:
 
 
 def _settings_for(
-    box: Box, wishes: Wishes, wanted: Network | None
+    box: Box, wishes: InstallOptions, wanted: Network | None
 ) -> tuple[dict[str, Any], dict[str, Path]]:
     """What to change in the file, and the files to put beside it. A slip shows before any work."""
     changes: dict[str, Any] = {}
@@ -145,7 +145,7 @@ def _settings_on_trial(box: Box, changes: dict[str, Any], files: dict[str, Path]
         for name, source in files.items():
             put(folder / name, source.read_bytes().decode())
         amend_config(box.config, changes)
-        _hand_over(box, folder)
+        _give_to_service_user(box, folder)
         box.settings()
         yield
     except BaseException:
@@ -154,7 +154,7 @@ def _settings_on_trial(box: Box, changes: dict[str, Any], files: dict[str, Path]
                 put(path, before[path])
             else:
                 path.unlink(missing_ok=True)
-        _hand_over(box, folder)
+        _give_to_service_user(box, folder)
         raise
 
 
@@ -173,15 +173,15 @@ def _add_user_and_folders(box: Box, slot: Slot) -> None:
     for folder in (box.record, box.cache, box.config.parent):
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700 if folder == box.record else 0o755)
-        _hand_over(box, folder)
+        _give_to_service_user(box, folder)
 
 
-def _hand_over(box: Box, folder: Path) -> None:
+def _give_to_service_user(box: Box, folder: Path) -> None:
     if box.is_real:
         tool(f"hand over {folder}", "chown", "-hR", f"{USER}:", folder.resolve())
 
 
-def _hook_in(box: Box) -> None:
+def _link_system_files(box: Box) -> None:
     for path, target in LINKS.items():
         link(box.root / path, box.root / target)
     if os.path.lexists(box.root / "etc/systemd/system/display-manager.service"):

@@ -1,6 +1,5 @@
 """A bundle is a folder with a signed list of its files. Nothing off that list is ever read."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -11,9 +10,10 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from appliance.documents import Document, checked
 from appliance.errors import UserError
+from appliance.files import sha256_of_files
 from appliance.records.keys import SigningKey, read_signed
+from appliance.settings.documents import Document, checked
 
 MANIFEST = "release.json"
 LARGEST_BYTES = 4 * 10**9
@@ -71,7 +71,10 @@ def this_platform() -> str:
 
 def sign(bundle: Path, key: SigningKey, **about: object) -> Release:
     files = {
-        path.relative_to(bundle).as_posix(): {"size": path.stat().st_size, "sha256": _digest(path)}
+        path.relative_to(bundle).as_posix(): {
+            "size": path.stat().st_size,
+            "sha256": sha256_of_files([path]),
+        }
         for path in sorted(bundle.rglob("*"))
         if path.is_file() and path != bundle / MANIFEST
     }
@@ -126,16 +129,8 @@ def copy_checked(bundle: Path, release: Release, out: Path) -> None:
         with (bundle / name).open("rb") as source, (out / name).open("wb") as copy:
             for start in range(0, part.size, _CHUNK_BYTES):
                 copy.write(source.read(min(_CHUNK_BYTES, part.size - start)))
-        if _digest(out / name) != part.sha256:
+        if sha256_of_files([out / name]) != part.sha256:
             raise _changed(bundle / name)
-
-
-def _digest(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            digest.update(chunk)
-    return digest.hexdigest()
 
 
 def _changed(path: Path) -> UserError:

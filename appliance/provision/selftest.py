@@ -15,6 +15,7 @@ from appliance.capture.frame import Frame
 from appliance.capture.profile import load_profile
 from appliance.capture.video import VideoFile
 from appliance.console.app import create_app
+from appliance.control.inputs import Controls
 from appliance.errors import UserError
 from appliance.exam.events import Press
 from appliance.export.bundle import verify_bundle
@@ -22,7 +23,6 @@ from appliance.export.exporter import Exporter
 from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack
 from appliance.pipeline.assembly import Sinks, assemble
-from appliance.pipeline.controls import Controls
 from appliance.provision.service import require_idle
 from appliance.provision.updating import REHEARSAL
 from appliance.records import chain
@@ -32,12 +32,13 @@ from appliance.records.reader import read_record
 from appliance.records.schema import explaining
 from appliance.records.tables import DATABASE
 from appliance.records.verify import exam_problems
-from appliance.settings import Settings, load_settings
+from appliance.settings.model import Settings
+from appliance.settings.reading import load_settings
 
 _LATEST_EXAMS = 20
 
 
-class _Glimpse(VideoFile):
+class _ShortPhantom(VideoFile):
     """The phantom's first moments inside the body."""
 
     def frames(self) -> Iterator[Frame]:
@@ -111,7 +112,7 @@ def _problems(folder: Path) -> set[str]:
         return set()
     found: set[str] = set()
     with read_record(folder) as record:
-        for exam_id in record.ids()[-_LATEST_EXAMS:] if record.is_sealed else ():
+        for exam_id in record.ids()[-_LATEST_EXAMS:]:
             problems = exam_problems(record, exam_id, DeviceKey(folder).public, folder)
             if not problems:
                 record.exam(exam_id)
@@ -122,7 +123,7 @@ def _problems(folder: Path) -> set[str]:
 def _record_exam(settings: Settings, copy: Path) -> tuple[str, dict[str, Any]]:
     plain = load_settings()  # the phantom has its own layout
     changes = {"data_dir": copy, "capture": plain.capture, "screen": plain.screen}
-    source = _Glimpse(bundled.PHANTOM_CLIP, plain.capture)
+    source = _ShortPhantom(bundled.PHANTOM_CLIP, plain.capture)
     controls = Controls(script=[(0.0, Press("exam"))])  # a unit's pack need not know the phantom
     with assemble(
         settings.model_copy(update=changes), source, False, Sinks(), controls

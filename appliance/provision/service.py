@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from appliance import hotline
+from appliance.control import client
+from appliance.control.messages import Request, Status
 from appliance.errors import UserError
-from appliance.exam.view import IDLE
 from appliance.provision.box import Box, put, tool
 from appliance.provision.slots import Slot, spare
 from appliance.records.reader import is_being_recorded
@@ -19,7 +19,6 @@ _TRIAL_UNIT = f"run/systemd/system/{UNIT}"
 
 _SOUND_ANSWERS, _EVERY_S, _PATIENCE_S = 12, 0.25, 120
 _STOPPING_S = 30
-_IDLE = [phase.value for phase in IDLE]
 
 
 def has_systemd(box: Box) -> bool:
@@ -40,33 +39,34 @@ def reload_udev(box: Box) -> None:
 
 
 def require_idle(record: Path) -> None:
-    answer = hotline.ask(record)
-    if answer and answer["phase"] not in ["stalled", *_IDLE]:
-        raise _busy(answer["phase"])
+    answer = client.ask(record)
+    if answer and not (answer.is_idle or answer.is_stalled):
+        raise _busy(answer)
 
 
 def stop(box: Box) -> None:
     """The daemon decides, since only it knows of an exam that is just starting."""
     deadline_s = time.monotonic() + _STOPPING_S
-    while (answer := hotline.ask(box.record, stop="if_idle")) or is_being_recorded(box.record):
-        if answer and answer["stopping"]:
+    request = Request(stop="if_idle")
+    while (answer := client.ask(box.record, request)) or is_being_recorded(box.record):
+        if answer and answer.stopping:
             break
-        saving = answer and answer.get("unsaved") and answer["phase"] in _IDLE
+        saving = answer and answer.unsaved and answer.is_idle
         if saving and time.monotonic() > deadline_s:
             raise UserError(
                 "rows of the record are still only in memory; leave the box on, mend or free "
                 "its disk, and do this again"
             )
-        waiting = saving or not answer or answer["phase"] == "stalled"
+        waiting = saving or not answer or answer.is_stalled
         if not waiting or time.monotonic() > deadline_s:
-            raise _busy(answer["phase"] if answer else "stalled")
+            raise _busy(answer)
         time.sleep(_EVERY_S)
     if systemctl(box, "show", "--value", "--property=ActiveState", UNIT) not in ("", "inactive"):
         systemctl(box, "stop", UNIT)
     deadline_s = time.monotonic() + _PATIENCE_S
     while is_being_recorded(box.record):  # one that was started by hand
         if time.monotonic() > deadline_s:
-            raise _busy("stalled")
+            raise _busy(None)
         time.sleep(_EVERY_S)
 
 
@@ -137,12 +137,12 @@ def _await_steady(box: Box, slot: Slot, is_alive: Callable[[], bool]) -> None:
         time.sleep(_EVERY_S)
         if not is_alive() or time.monotonic() > deadline_s:
             raise UserError(f"{slot.version} did not stay up; see `journalctl -u gastrowatch`")
-        answer = hotline.ask(box.record)
-        sound += bool(answer and answer["phase"] != "stalled")
+        answer = client.ask(box.record)
+        sound += bool(answer and not answer.is_stalled)
 
 
-def _busy(phase: str) -> UserError:
-    if phase == "stalled":
+def _busy(answer: Status | None) -> UserError:
+    if not answer or answer.is_stalled:
         return UserError(
             "gastrowatch is running but cannot say whether an exam is open; "
             "look at the room, then stop it with `systemctl stop gastrowatch`"

@@ -11,8 +11,9 @@ from typing import Any
 from appliance.files import sync_folder
 from appliance.provision import packages
 from appliance.provision.box import Box, link, put, tool
-from appliance.provision.notices import NOTICES
+from appliance.provision.licences import NOTICES
 from appliance.provision.release import MANIFEST, Release, copy_checked, this_python
+from appliance.system.priority import at_lowest
 from appliance.terminal import console
 
 # A wheel stays out where the system has one of these, which it would hide.
@@ -126,8 +127,9 @@ def _unpack(bundle: Path, slot: Slot) -> None:
     system, python = Path(sys.base_prefix, f"bin/python{this_python()}"), slot.path / "bin/python"
     options = "--without-pip", "--system-site-packages"
     tool("make a virtual environment", system, "-Im", "venv", *options, slot.path)
+    pip = next(bundle.glob("wheels/pip-*.whl")) / "pip"
     tool(
-        "unpack the release", "nice", python, "-I", next(bundle.glob("wheels/pip-*.whl")) / "pip",
+        "unpack the release", *at_lowest(python, "-I", pip),
         "--isolated", "install", "--no-index", "--no-deps", "--ignore-installed", "--no-cache-dir",
         *wheels_for(python, sorted(bundle.glob("wheels/*.whl"))),
         env=os.environ | {"PIP_CONFIG_FILE": os.devnull},

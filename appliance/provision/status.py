@@ -3,15 +3,15 @@
 import json
 from typing import Any
 
-from appliance import hotline
 from appliance.console.addresses import console_urls
 from appliance.console.tls import certificate_files, fingerprint
+from appliance.control import client
 from appliance.provision import network, slots
 from appliance.provision.box import Box
 from appliance.provision.release import trusted_signers
 from appliance.records.journal import Journal
 from appliance.records.keys import device_id
-from appliance.settings import Settings
+from appliance.settings.model import Settings
 
 
 def identify(settings: Settings) -> dict[str, Any]:
@@ -36,13 +36,13 @@ def status_of(box: Box) -> dict[str, Any]:
     settings, label, spare = box.settings(), label_of(box), slots.spare(box)
     zone = box.root / "etc/localtime"
     cabled = label["device"] and any(path.exists() for path in network.files(box))
-    port = settings.console.port
+    port, live = settings.console.port, client.ask(box.record)
     return label | {
         "room": settings.room,
         "time_zone": str(zone.readlink()).split("zoneinfo/")[-1] if zone.is_symlink() else None,
         "version": slots.running(box).version,
         "other_version": spare.version if spare.has_served else None,
-        "phase": (hotline.ask(box.record) or {"phase": "stopped"})["phase"],
+        "phase": live.phase if live else "stopped",
         "console": console_urls(settings.console),
         "direct_cable": f"https://{network.cable_address(label['device'])}:{port}"
         if cabled

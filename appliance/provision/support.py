@@ -9,12 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from appliance.documents import read_toml
 from appliance.errors import UserError
 from appliance.files import write_synced
 from appliance.provision import service, slots
 from appliance.provision.box import Box, tool
 from appliance.provision.status import status_of
+from appliance.settings.documents import read_toml
 
 # Our structured entries, and systemd's about the unit. What the daemon prints is left out, since
 # a traceback can quote any value.

@@ -29,7 +29,7 @@ def update(box: Box, bundle: Path, allow_older: bool = False, one_way: bool = Fa
             )
         service.require_idle(box.record)
         new = slots.stage(box, bundle, release)
-        _change_over(box, old, new, "update", one_way)
+        _switch_release(box, old, new, "update", one_way)
     return f"Updated from {old.version} to {new.version}"
 
 
@@ -44,15 +44,15 @@ def roll_back(box: Box) -> str:
                 "the other slot holds no release that has run here; "
                 "give an earlier bundle to `provision update --allow-older`"
             )
-        _change_over(box, old, new, "rollback", one_way=False)
+        _switch_release(box, old, new, "rollback", one_way=False)
     return f"Went back from {old.version} to {new.version}"
 
 
-def _change_over(box: Box, old: Slot, new: Slot, event: str, one_way: bool) -> None:
+def _switch_release(box: Box, old: Slot, new: Slot, event: str, one_way: bool) -> None:
     versions = {"from": old.version, "to": new.version}
     with service.stopped(box):
         try:
-            if not _rehearse(box, old, new, one_way):
+            if not _test_on_copy(box, old, new, one_way):
                 slots.switch_to(
                     box, new
                 )  # before it migrates the record beyond the old one's reach
@@ -67,7 +67,7 @@ def _change_over(box: Box, old: Slot, new: Slot, event: str, one_way: bool) -> N
     service.reload_udev(box)
 
 
-def _rehearse(box: Box, old: Slot, new: Slot, one_way: bool) -> bool:
+def _test_on_copy(box: Box, old: Slot, new: Slot, one_way: bool) -> bool:
     """Tests on a copy of the record. Returns whether the old release could carry on with it."""
     copy = box.record / REHEARSAL
     try:

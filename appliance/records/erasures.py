@@ -20,7 +20,7 @@ _KIND = "erased"
 
 
 @dataclass(frozen=True)
-class Personal:
+class PrivateParts:
     """All that one copy of an exam holds of people."""
 
     exam_id: str
@@ -75,7 +75,7 @@ class Erasure(BaseModel):
             or (review["kind"] == "scan" and self._marks(review["text"] or "") & self.other_marks)
         }
 
-    def reach_in(self, copy: Personal, in_record: bool) -> set[str]:
+    def reach_in(self, copy: PrivateParts, in_record: bool) -> set[str]:
         """Of an exam that is in the record, only the record can say whose it is."""
         # A patient may come back, and an exam may be given a case again.
         before = [r for r in copy.reviews if datetime.fromisoformat(r["at"]) <= self.at]
@@ -101,14 +101,14 @@ def erasures_in(record: RecordReader) -> list[Erasure]:
     return [Erasure.model_validate_json(row["detail"]) for row in rows]
 
 
-def reach_of(erasures: Iterable[Erasure], copy: Personal, in_record: bool) -> set[str]:
+def reach_of(erasures: Iterable[Erasure], copy: PrivateParts, in_record: bool) -> set[str]:
     return set[str]().union(*(erasure.reach_in(copy, in_record) for erasure in erasures))
 
 
-def personal_in(record: RecordReader, exam_id: str) -> Personal:
+def private_parts_in(record: RecordReader, exam_id: str) -> PrivateParts:
     (exam,) = record.table("exams", exam_id)
     reviews, private = record.table("reviews", exam_id), record.private(exam_id)
-    return Personal(exam_id, exam["started_at"], reviews, private)
+    return PrivateParts(exam_id, exam["started_at"], reviews, private)
 
 
 def carry_out(journal: Journal, erasure: Erasure) -> None:
@@ -123,7 +123,7 @@ def carry_out(journal: Journal, erasure: Erasure) -> None:
     )
     for exam_id in sorted(erasure.exams.union(name for (name,) in holding.fetchall())):
         if record.table("exams", exam_id):
-            copy = personal_in(record, exam_id)
+            copy = private_parts_in(record, exam_id)
             reach = erasure.reach_in(copy, in_record=True)
             whole = exam_id in erasure.exams and reach == copy.commitments
             forget(journal, exam_id, reach, whole)

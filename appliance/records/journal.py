@@ -15,9 +15,9 @@ from sqlite_utils import Database
 from appliance.errors import UserError
 from appliance.files import sha256, sync_folder, write_synced
 from appliance.records import chain
+from appliance.records.disk_reserve import keep_reserve
 from appliance.records.keys import DeviceKey, canonical
-from appliance.records.reserve import keep_reserve
-from appliance.records.schema import explaining, migrations, refuse_newer
+from appliance.records.schema import explaining, migrations, refuse_newer, refuse_unchained
 from appliance.records.tables import DATABASE, WHOLE_RECORD, Row, exam_column
 
 # Older SQLite can corrupt a database that two connections write or checkpoint together.
@@ -33,7 +33,7 @@ def commitment_to(salt: str, value: str) -> str:
 
 
 @contextmanager
-def turn_in(folder: Path) -> Iterator[None]:
+def write_lock(folder: Path) -> Iterator[None]:
     with (folder / _TURN).open("ab") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
         yield
@@ -45,7 +45,7 @@ class Journal:
         self._entries: list[chain.Entry] = []
         with explaining(folder), ExitStack() as opened:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with turn_in(folder):
+            with write_lock(folder):
                 _create(folder / DATABASE)
                 connection = sqlite3.connect(folder / DATABASE, check_same_thread=False)
                 self.db = Database(opened.enter_context(closing(connection)), execute_plugins=False)
@@ -53,11 +53,9 @@ class Journal:
                 for pragma in ("synchronous = full", "foreign_keys = on", "secure_delete = on"):
                     self.db.execute(f"pragma {pragma}")
                 self.key = DeviceKey(folder)
+                refuse_unchained(self.db, folder)
                 if migrations.pending(self.db):
                     migrations.apply(self.db)
-                    seal, head = chain.read_seal(folder), chain.last_link(self.db)
-                    if seal and seal["link"] < head[0]:
-                        chain.write_seal(folder, self.key, head)
                 refuse_newer(self.db, folder)
                 keep_reserve(folder)
             opened.pop_all()
@@ -65,7 +63,7 @@ class Journal:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All that is added within it is stored, or none."""
-        with turn_in(self.folder):
+        with write_lock(self.folder):
             self._entries = []
             with self.db.atomic():
                 yield
@@ -114,14 +112,14 @@ class Journal:
 
     def scrub(self) -> None:
         """Deleted text lingers in the write-ahead log until that is emptied."""
-        with turn_in(self.folder):
+        with write_lock(self.folder):
             if self.db.execute("pragma wal_checkpoint(truncate)").fetchone()[0]:
                 raise UserError(
                     "a long reading keeps a copy in records.db-wal; do this again later"
                 )
 
     def close(self) -> None:
-        with closing(self.db), suppress(OSError), turn_in(self.folder):
+        with closing(self.db), suppress(OSError), write_lock(self.folder):
             self.db.close()  # closing may checkpoint
 
     def _head(self) -> tuple[int, str]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from appliance.records.erasures import Erasure, Personal
+from appliance.records.erasures import Erasure, PrivateParts
 from appliance.records.private_rows import naming
 from appliance.records.review_state import latest
 from appliance.records.tables import Row
 
-Copies = Mapping[str, Personal]
+Copies = Mapping[str, PrivateParts]
 
 
 def find_patient(

@@ -15,8 +15,9 @@ from appliance.errors import UserError
 from appliance.privacy.clean import CleanFile, read_back
 from appliance.records.chain import link_hash
 from appliance.records.damage import read_only
-from appliance.records.document import document_of
-from appliance.records.schema import explaining, refuse_newer
+from appliance.records.exam_model import Attachment, Photo, RecordedExam
+from appliance.records.folding import fold_exam
+from appliance.records.schema import explaining, refuse_newer, refuse_unchained
 from appliance.records.tables import (
     DATABASE,
     LOCK,
@@ -64,6 +65,7 @@ def read_record(folder: Path) -> Iterator["RecordReader"]:
         db = Database(connection, execute_plugins=False)
         connection.execute("begin")  # one snapshot, however long the reading takes
         refuse_newer(db, path)
+        refuse_unchained(db, path)
         yield RecordReader(db, is_being_recorded(folder))
 
 
@@ -72,7 +74,6 @@ class RecordReader:
         self.db, self._recording = db, recording
         self._tables = set(db.table_names())  # a reader never migrates, so some may be missing
         self._exam_tables = exam_tables(db)
-        self.is_sealed = "links" in self._tables
 
     def ids(self, chosen: Selection | None = None) -> list[str]:
         """In the order of recording, whatever the clock said."""
@@ -83,7 +84,7 @@ class RecordReader:
         if chosen.last_day and chosen.last_day < date.max:
             tests.append("started_at < ?")
             values.append((chosen.last_day + timedelta(days=1)).isoformat())
-        if chosen.unassigned and self.is_sealed:
+        if chosen.unassigned:
             tests.append(_UNASSIGNED)
         if chosen.accession:
             tests.append(f"id in (select exam_id from ({_LATEST_CASES}) where accession = ?)")
@@ -98,12 +99,12 @@ class RecordReader:
             raise UserError(f"{len(ids)} exams have an id that starts {start_of_id!r}; see `exams`")
         return str(ids[0])
 
-    def exam(self, exam_id: str, identified: bool = True) -> Row:
+    def exam(self, exam_id: str, identified: bool = True) -> RecordedExam:
         rows = self.rows(exam_id, without="traces")
         if pending := self.pending(exam_id):
             tallies = {name: json.dumps(pending[1][name]) for name in ("dwell_s", "organ_s")}
             rows["progress"].append(pending[1] | tallies)
-        return document_of(rows, self.private(exam_id) if identified else [], self._recording)
+        return fold_exam(rows, self.private(exam_id) if identified else [], self._recording)
 
     def rows(self, exam_id: str, without: str = "") -> Rows:
         return {name: self.table(name, exam_id) for name in self._exam_tables if name != without}
@@ -205,8 +206,6 @@ class RecordReader:
 
         Two packs' looks cannot be compared, and a phantom is no precedent for a patient.
         """
-        if "sightings" not in self._tables:
-            return
         for other, number, appearance in self.db.execute(
             "select other.id, number, appearance from sightings"
             " join exams as other on other.id = exam_id join exams as this on this.id = ?"
@@ -219,22 +218,14 @@ class RecordReader:
 
 
 def stored_file(row: Row, folder: Path) -> CleanFile | None:
-    """A photo's or an attachment's content, unless it was withheld, is lost or has been changed."""
-    return read_back(folder / str(row["file"]), row["sha256"]) if row["file"] else None
+    """The content of a row of `photos` or `attachments`, unless it is lost or has been changed."""
+    return read_back(folder / str(row["file"]), row["sha256"])
 
 
-def stored_files(rows: Iterable[Row], folder: Path) -> dict[str, CleanFile]:
-    """Those that are intact, by their names in the record."""
-    return {row["file"]: content for row in rows if (content := stored_file(row, folder))}
-
-
-def copy_stored(row: Row, folder: Path, out: Path) -> str | None:
-    """Returns the copy's name within `out`, unless the file is lost or has been changed."""
-    if not (content := stored_file(row, folder)):
-        return None
-    name = Path(row["file"]).name
-    (out / name).write_bytes(content)
-    return name
+def read_media(items: Iterable[Photo | Attachment], folder: Path) -> dict[str, CleanFile]:
+    """Those that are on record and intact, by their names in it."""
+    found = ((item.file, stored_file(vars(item), folder)) for item in items if item.file)
+    return {file: content for file, content in found if content}
 
 
 def is_being_recorded(folder: Path) -> bool:

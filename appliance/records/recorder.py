@@ -13,13 +13,13 @@ from functools import cache, partial
 
 from appliance.errors import UserError
 from appliance.exam.events import Attachment, Event
-from appliance.exam.photos import Shot
+from appliance.exam.photo_choice import Shot
 from appliance.files import write_synced
 from appliance.privacy.clean import CleanFile, CleanPicture
 from appliance.privacy.withheld import Withheld
 from appliance.records.writer import RecordWriter
-from appliance.settings import StorageSettings
-from appliance.workers import Worker
+from appliance.settings.model import StorageSettings
+from appliance.system.workers import Worker
 
 _RETRY_S = _CHECK_S = 0.4
 _LONGEST_SILENCE_S = 20.0  # systemd waits 30 for a stop
@@ -89,9 +89,9 @@ class Recorder:
     def add_withheld(self, shot: Shot, reason: Withheld) -> None:
         self._queue(partial(self._writer.add_withheld, shot, reason))
 
-    def add_attachment(self, attachment: Attachment, develop: Callable[[], CleanFile]) -> None:
+    def add_attachment(self, attachment: Attachment, encode: Callable[[], CleanFile]) -> None:
         store = partial(self._writer.add_attachment, attachment)
-        self._add_file(self._limits.clips_gb, develop, store)
+        self._add_file(self._limits.clips_gb, encode, store)
 
     def close(self) -> None:
         """Waits for all that is in memory, or says that it is lost. The writer is closed too."""
@@ -113,12 +113,12 @@ class Recorder:
     def _add_file(
         self,
         needed_gb: float,
-        develop: Callable[[], CleanFile],
+        encode: Callable[[], CleanFile],
         store: Callable[[CleanFile], None],
         note_loss: Callable[[], None] | None = None,
     ) -> None:
         """A file that is refused is let go: a full disk may still have room for the rows."""
-        developed = cache(develop)
+        developed = cache(encode)
 
         def write() -> None:
             try:
@@ -144,12 +144,12 @@ class Recorder:
                     job = self._jobs.get(timeout=_CHECK_S / 4)
                 if not job:
                     return
-                self._insist(job)
+                self._retry(job)
                 self._done += not self._row_fault
 
     def _check(self) -> None:
         """A fault shows, and clears, even while there is nothing to write."""
-        self._insist(self._writer.check)
+        self._retry(self._writer.check)
         self._measure_disk()
         if self._writer.damaged not in (None, self._damaged):
             self._damaged_s = time.monotonic()
@@ -165,7 +165,7 @@ class Recorder:
         with suppress(OSError):  # a disk that has gone shows when it is checked
             self._free_gb = shutil.disk_usage(self._writer.folder).free / 1e9
 
-    def _insist(self, write: Callable[[], None]) -> None:
+    def _retry(self, write: Callable[[], None]) -> None:
         """Until it works, or has failed twice since we began to close."""
         failure: Exception | None = None
         last_tries = 2

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from appliance.errors import UserError
 from appliance.records import chain, damage
-from appliance.records.erasures import Personal, carry_out, erasures_in, reach_of
+from appliance.records.erasures import PrivateParts, carry_out, erasures_in, reach_of
 from appliance.records.journal import Journal
 from appliance.records.keys import device_id
 from appliance.records.private_rows import forget, forget_wrong_patients, unerased
@@ -19,7 +19,7 @@ from appliance.records.verify import problems_of
 from appliance.terminal import track
 
 
-def take_in(
+def restore_exam(
     journal: Journal,
     rows: Rows,
     private: Sequence[Row],
@@ -30,7 +30,7 @@ def take_in(
     """One exam, sealed anew under this box's key. `read` gives a row's file. True if it adds."""
     record, exam_id, mended = RecordReader(journal.db, True), rows["exams"][0]["id"], False
     here, reviews = bool(record.table("exams", exam_id)), rows.get("reviews", [])
-    copy = Personal(exam_id, rows["exams"][0]["started_at"], reviews, private)
+    copy = PrivateParts(exam_id, rows["exams"][0]["started_at"], reviews, private)
     erased = {review["commitment"] for review in unerased(reviews)} - copy.commitments
     erased |= reach_of(erasures_in(record), copy, here)
     sealed = chain.sealed_digests(record.links(exam_id))
@@ -127,7 +127,7 @@ def _salvage_exam(
         return False
     with journal.transaction():
         files = journal.folder
-        return take_in(
+        return restore_exam(
             journal,
             rows,
             private,

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from appliance.exam.completeness import Completeness
+from appliance.records.review_model import Grades
 from appliance.records.tables import Row
-
-GRADES = ("la", "prague_c", "prague_m", "scale", "oesophagus", "stomach", "duodenum")
 
 
 def opened(reviews: Sequence[Row], private: Sequence[Row]) -> list[Row]:
@@ -50,7 +49,7 @@ def review_of(reviews: Sequence[Row], completeness: Completeness, jars: list[Row
         "summary": corrected.summary,
         "sites": sites,
         "photos": {review["photo"]: review["shows"] for review in each("photo")},
-        "grades": {name: grades.get(name) for name in GRADES},
+        "grades": {name: grades.get(name) for name in Grades.model_fields},
         "jars": jars,
         "notes": [
             {key: note[key] for key in ("at", "by", "text")}
@@ -69,19 +68,3 @@ def review_of(reviews: Sequence[Row], completeness: Completeness, jars: list[Row
             {key: review[key] for key in ("at", "by", "kind", "text")} for review in reviews
         ],
     }
-
-
-def final_sites(exam: Row) -> list[Row]:
-    """The protocol's sites with a reviewer's corrections, and whose word each state is."""
-    corrections = exam["review"]["sites"]
-    return [
-        site | {"state": corrections[site["name"]], "by": "reviewer"}
-        if site["name"] in corrections
-        else site | {"by": (site["evidence"] or {"by": "pack"})["by"]}
-        for site in exam["protocol"]["sites"]
-    ]
-
-
-def is_withdrawn(exam: Row) -> bool:
-    """Voided, or replaced by a split or a merge."""
-    return bool(exam["review"]["void"] or exam["review"]["replaced_by"])

@@ -7,17 +7,19 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, ValidationError, model_validator
 
-from appliance.anatomy import LESION_LABELS, REGIONS, STATIONS
-from appliance.documents import Document
+from appliance.clinical.anatomy import LESION_LABELS, REGIONS, STATIONS
+from appliance.clinical.histology import Diagnosis, Tier
+from appliance.clinical.identity import Identity
+from appliance.clinical.protocol import SiteState
 from appliance.errors import UserError, first_problem
-from appliance.exam.events import SiteState
-from appliance.histology import Diagnosis, Tier
-from appliance.identity import Identity
+from appliance.records import review_model
+from appliance.records.exam_model import RecordedExam
 from appliance.records.journal import Journal, open_journal
 from appliance.records.private_rows import forget_wrong_patients
 from appliance.records.reader import DATE_CONFIRMED, RecordReader
 from appliance.records.tables import Row
-from appliance.settings import ExamType
+from appliance.settings.documents import Document
+from appliance.settings.model import ExamType
 
 LONGEST_TEXT = 2000
 Paris = Literal[
@@ -101,17 +103,17 @@ _KINDS: dict[str, type[Document]] = {
 
 
 @contextmanager
-def amending(folder: Path) -> Iterator[tuple[Journal, RecordReader]]:
+def adding_to_record(folder: Path) -> Iterator[tuple[Journal, RecordReader]]:
     """What is read within it cannot change before what is added is stored."""
     with open_journal(folder) as journal, journal.transaction():
         yield journal, RecordReader(journal.db, recording=True)
 
 
-def finished_exam(record: RecordReader, exam_id: str) -> Row:
+def finished_exam(record: RecordReader, exam_id: str) -> RecordedExam:
     exam = record.exam(record.find(exam_id))
-    if exam["status"] == "in_progress":
+    if exam.status == "in_progress":
         raise UserError("this exam has no end on record; wait for it, or start gastrowatch again")
-    if replaced_by := exam["review"]["replaced_by"]:
+    if replaced_by := exam.review.replaced_by:
         raise UserError(f"this exam was replaced; review {replaced_by[0][:8]} instead")
     return exam
 
@@ -130,17 +132,17 @@ def add_review(folder: Path, exam_id: str, kind: str, form: Mapping[str, str], b
         raise UserError(f"the text is over {LONGEST_TEXT} characters; shorten it")
     if not text and (kind == "note" or detail.get("void")):
         raise UserError(f"a {kind} needs some text; say why")
-    with amending(folder) as (journal, record):
+    with adding_to_record(folder) as (journal, record):
         exam = finished_exam(record, exam_id)
         _check_names(kind, detail, exam)
-        journal.add_review(exam["id"], kind, detail, {"by": by, "text": text})
+        journal.add_review(exam.id, kind, detail, {"by": by, "text": text})
 
 
 def attach_case(folder: Path, exam_id: str, identity: Identity, by: str) -> None:
     """The caller has had a person confirm it. An empty identity takes the case off."""
     with open_journal(folder) as journal:
         with journal.transaction():
-            exam_id = finished_exam(RecordReader(journal.db, recording=True), exam_id)["id"]
+            exam_id = finished_exam(RecordReader(journal.db, recording=True), exam_id).id
             private = {"by": by, "identity": identity.model_dump(mode="json")}
             journal.add_review(exam_id, "case", {"confirmed": True}, private)
             corrected = forget_wrong_patients(journal, exam_id)
@@ -151,37 +153,37 @@ def attach_case(folder: Path, exam_id: str, identity: Identity, by: str) -> None
 
 def confirm_date(folder: Path) -> None:
     """A person says that the clock is right."""
-    with amending(folder) as (journal, _):
+    with adding_to_record(folder) as (journal, _):
         (last,) = journal.db.execute("select coalesce(max(rowid), 0) from exams").fetchone()
         journal.log(DATE_CONFIRMED, DATE_CONFIRMED, after_exam=last)
 
 
-def jar_of(exam: Row, number: int) -> Row:
-    for jar in exam["review"]["jars"]:
-        if jar["number"] == number:
-            return dict(jar)
+def jar_of(exam: RecordedExam, number: int) -> review_model.Jar:
+    for jar in exam.review.jars:
+        if jar.number == number:
+            return jar
     raise UserError(f"this exam has no jar {number}; add it on the exam's page in the console")
 
 
 def attach_slide(folder: Path, exam_id: str, jar: int, result: Row, name: str, by: str) -> None:
     """The file's name is private, since laboratories put patients' names in it."""
-    with amending(folder) as (journal, record):
+    with adding_to_record(folder) as (journal, record):
         exam = finished_exam(record, exam_id)
         jar_of(exam, jar)
-        journal.add_review(exam["id"], "slide", result | {"jar": jar}, {"by": by, "text": name})
+        journal.add_review(exam.id, "slide", result | {"jar": jar}, {"by": by, "text": name})
 
 
-def _check_names(kind: str, detail: Row, exam: Row) -> None:
-    numbers = [finding["number"] for finding in exam["findings"]]
-    jars = exam["review"]["jars"]
+def _check_names(kind: str, detail: Row, exam: RecordedExam) -> None:
+    numbers = [finding.number for finding in exam.findings]
+    jars = exam.review.jars
     choices = {
-        "jar": [jar["number"] for jar in jars],
-        "slide": [slide["slide"] for jar in jars for slide in jar["slides"]],
+        "jar": [jar.number for jar in jars],
+        "slide": [slide.slide for jar in jars for slide in jar.slides],
         "number": numbers if kind == "finding" else None,
         "finding": numbers,
-        "label": [*LESION_LABELS, *(finding["label"] for finding in exam["findings"])],
-        "name": [site["name"] for site in exam["protocol"]["sites"]],
-        "photo": [Path(photo["file"]).name for photo in exam["photos"] if photo["file"]],
+        "label": [*LESION_LABELS, *(finding.label for finding in exam.findings)],
+        "name": [site.name for site in exam.protocol.sites],
+        "photo": [Path(photo.file).name for photo in exam.photos if photo.file],
         "shows": SHOWS,
         "region": REGIONS,
     }

@@ -12,7 +12,7 @@ from appliance.errors import UserError
 from appliance.records import chain
 from appliance.records.damage import is_damage
 from appliance.records.keys import DeviceKey
-from appliance.records.tables import DESK, exam_column
+from appliance.records.tables import OPERATIONS_DB, exam_column
 
 migrations = Migrations("records")
 
@@ -100,7 +100,7 @@ def m004_audit(db: Database) -> None:
         _forbid_changes(db, table)
     for table in (*earlier, "faults", "reviews"):
         _allow_removal(db, table)
-    _chain_earlier_rows(db, earlier)
+    _start_chain(db)
 
 
 @migrations()
@@ -129,22 +129,11 @@ create index log_of_subject on log (subject)
 """
 
 
-def _chain_earlier_rows(db: Database, tables: list[str]) -> None:
+def _start_chain(db: Database) -> None:
     folder = Path(db.execute("pragma database_list").fetchone()[2]).parent
-    key, seal = DeviceKey(folder), chain.read_seal(folder)
     # A seal that is already there belongs to a chain that was lost, and the gap must show.
-    head = (seal["link"], seal["hash"]) if seal else (0, "")
-    if not seal:
-        chain.write_seal(folder, key, head)
-    for (exam_id,) in db.execute("select id from exams order by rowid").fetchall():
-        entries = [
-            (exam_id, table, chain.row_digest(table, row))
-            for table in sorted(tables, key=lambda name: name != "exams")
-            for row in db.query(
-                f"select * from {table} where {exam_column(table)} = ? order by rowid", [exam_id]
-            )
-        ]
-        head = chain.extend(db, key, head, entries)
+    if not chain.read_seal(folder):
+        chain.write_seal(folder, DeviceKey(folder), (0, ""))
 
 
 def _add_tables(db: Database, tables: dict[str, dict[str, type]]) -> None:
@@ -185,6 +174,15 @@ def _known_migrations() -> set[str]:
     return {migration.name for migration in migrations.pending(Database(memory=True))}
 
 
+def refuse_unchained(db: Database, path: Path) -> None:
+    """Migrating such exams would leave them outside the chain, where they look like tampering."""
+    if db.table("exams").exists() and not db.table("links").exists() and db.table("exams").count:
+        raise UserError(
+            f"{path} has exams and no chain, so it is damaged or too old to read; "
+            "give another --data-dir, or `restore` a backup into one"
+        )
+
+
 def refuse_newer(db: Database, path: Path) -> None:
     applied = db.query("select name from _sqlite_migrations where migration_set = 'records'")
     later = {row["name"] for row in applied} - _known_migrations()
@@ -200,6 +198,6 @@ def explaining(path: Path, *kinds: type[Exception]) -> Iterator[None]:
     except caught as error:
         cause = error.strerror if isinstance(error, OSError) else error
         remedy = "check the disk, or give another --data-dir"
-        if is_damage(error) and path.name != DESK:
+        if is_damage(error) and path.name != OPERATIONS_DB:
             remedy = "the service sets it aside when next started, and then `restore` mends it"
         raise UserError(f"cannot use the record at {path}: {cause}; {remedy}") from error

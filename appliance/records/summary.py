@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 
+from appliance.clinical.protocol import Protocol, Site
+from appliance.clinical.wording import SHORTEST_EXAM_S
 from appliance.exam.completeness import Completeness, assess
-from appliance.protocol import Protocol, Site, load_protocol
 from appliance.records.tables import Row, Rows
-from appliance.wording import SHORTEST_EXAM_S
 
 _TIMED_ORGANS = ("oesophagus", "stomach", "past_pylorus", "unknown")
 _MAY_BE_TOO_LONG = {"rejoined", "recognised_late", "anatomy_lost"}
@@ -18,7 +18,7 @@ def completeness_of(exam: Row, sites: list[Row], actions: list[Row], blind: bool
     outputs = {site["name"]: site["state"] for site in sites}
     known = {site["name"] for site in sites if site["state"] == "not_seen"}
     unwatched = {name for name in known if outputs[name] == "not_assessed"}
-    protocol = _protocol(exam.get("protocol"))
+    protocol = _protocol(exam["protocol"])
     return assess(protocol, outputs, _confirmed(actions), exam["type"], blind, unwatched)
 
 
@@ -44,7 +44,7 @@ def protocol_report(
             evidence = {"by": "endoscopist", "time_s": confirmed[site.name]}
         elif credit:
             evidence = {"by": "pack", "time_s": credit["time_s"], "output": credit["name"]}
-            evidence |= {"still": credit["still"]} if credit.get("still") else {}
+            evidence["still"] = credit["still"]
         dwelt_s = None if dwell_s is None else round(sum(dwell_s[n] for n in site.shown_by), 2)
         state = completeness.sites[site.name]
         return {
@@ -78,7 +78,7 @@ def protocol_report(
 def times_report(
     progress: list[Row], gaps: list[Row], doubts: list[Row], finished: bool
 ) -> Row | None:
-    """None for stills, and for an exam from before these were kept."""
+    """None for stills."""
     if (organ_s := _summed(progress, "organ_s")) is None:
         return None
     inside_s, causes = progress[-1]["inside_s"], {doubt["cause"] for doubt in doubts}
@@ -97,9 +97,8 @@ def times_report(
 
 
 @lru_cache(maxsize=16)
-def _protocol(stored: str | None) -> Protocol:
-    """Exams from before there were protocols were counted by region."""
-    return Protocol.model_validate_json(stored) if stored else load_protocol("regions")
+def _protocol(stored: str) -> Protocol:
+    return Protocol.model_validate_json(stored)
 
 
 def _confirmed(actions: list[Row]) -> dict[str, float]:
@@ -108,7 +107,7 @@ def _confirmed(actions: list[Row]) -> dict[str, float]:
 
 def _summed(progress: list[Row], column: str) -> Mapping[str, float] | None:
     total: defaultdict[str, float] = defaultdict(float)
-    parts = json.loads(f"[{','.join(row[column] for row in progress if row.get(column))}]")
+    parts = json.loads(f"[{','.join(row[column] for row in progress)}]")
     for part in parts:
         for name, seconds in part.items():
             total[name] += seconds

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from appliance.exam.events import Event
+
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
@@ -10,14 +12,12 @@ Rows = dict[str, list[Row]]
 """One exam's, by table, as stored."""
 
 DATABASE = "records.db"
-DESK = "desk.db"
+OPERATIONS_DB = "desk.db"
 LOCK = "records.lock"
 """Held by the one process that is recording exams."""
 
-TIMED_TABLES = (
-    "sites", "traces", "findings", "sightings", "characterisations", "pauses", "attachments",
-    "photos", "gaps", "actions", "prompts", "doubts", "faults", "progress", "endings", "withheld",
-)  # fmt: skip
+_EVENT_TABLES = [kind.table for kind in Event.__subclasses__()]
+TIMED_TABLES = (*(t for t in _EVENT_TABLES if t not in ("exams", "reviews")), "photos", "withheld")
 EXAM_TABLES = ("exams", *TIMED_TABLES, "reviews")
 MEDIA_TABLES = ("photos", "attachments")
 WHOLE_RECORD = ""

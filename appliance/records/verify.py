@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from appliance.errors import UserError
+from appliance.privacy.clean import CleanFile
 from appliance.records import chain
 from appliance.records.damage import unmended
 from appliance.records.journal import commitment_to
@@ -27,11 +27,6 @@ class Verdict:
 def verify_record(folder: Path) -> Verdict:
     seal = chain.read_seal(folder)  # first, since the record may grow meanwhile
     with read_record(folder) as record:
-        if not record.is_sealed:
-            raise UserError(
-                f"the record in {folder} has no chain; if an earlier version wrote it, "
-                "`backup` seals it as it stands"
-            )
         signer = DeviceKey(folder).public if (folder / DEVICE_KEY).exists() else None
         signer = signer or (seal["signer"] if seal else "")
         problems = list(_chain_problems(record, seal, signer))
@@ -40,16 +35,24 @@ def verify_record(folder: Path) -> Verdict:
         return Verdict(device_id(signer) if signer else None, len(record.ids()), problems)
 
 
-def exam_problems(record: RecordReader, exam_id: str, signer: str, folder: Path) -> list[str]:
+def exam_problems(
+    record: RecordReader,
+    exam_id: str,
+    signer: str,
+    folder: Path,
+    media: dict[str, CleanFile] | None = None,
+) -> list[str]:
+    """Each file that is intact is put in `media`, so that an export need not read it again."""
+
+    def is_intact(row: Row) -> bool:
+        content = stored_file(row, folder)
+        if content is not None and media is not None:
+            media[row["file"]] = content
+        return content is not None
+
     rows = {"log": record.table("log", exam_id)} | record.rows(exam_id)
-    return problems_of(
-        exam_id,
-        rows,
-        record.links(exam_id),
-        record.private(exam_id),
-        signer,
-        lambda row: stored_file(row, folder) is not None,
-    )
+    links, private = record.links(exam_id), record.private(exam_id)
+    return problems_of(exam_id, rows, links, private, signer, is_intact)
 
 
 def problems_of(

@@ -15,23 +15,23 @@ from typing import BinaryIO
 
 from appliance.errors import UserError
 from appliance.exam import events
-from appliance.exam.photos import Shot
+from appliance.exam.photo_choice import Shot
 from appliance.files import sha256
 from appliance.privacy.clean import CleanFile
 from appliance.privacy.withheld import Withheld
 from appliance.records import damage
 from appliance.records.clock import LARGEST_STEP_S
-from appliance.records.entries import Entries, Provenance
-from appliance.records.journal import Journal, turn_in
+from appliance.records.event_rows import EventRows, Provenance
+from appliance.records.journal import Journal, write_lock
 from appliance.records.schema import explaining
 from appliance.records.tables import DATABASE, LOCK, Row
 
-_Step = Callable[[Entries], None]
+_Step = Callable[[EventRows], None]
 
 
 class RecordWriter:
-    def __init__(self, folder: Path, provenance: Provenance, patient: bool = False) -> None:
-        """A `patient` one outlasts a disk that refuses it at first, and waits for `reopen`."""
+    def __init__(self, folder: Path, provenance: Provenance, may_wait: bool = False) -> None:
+        """With `may_wait`, a disk that refuses it is no error, and `reopen` tries again."""
         self.folder, self.provenance = folder, provenance
         self.exam_ids: list[str] = []
         self.damaged: str | None = None
@@ -43,7 +43,7 @@ class RecordWriter:
         try:
             self.reopen()
         except UserError as error:
-            if not (patient and isinstance(error.__cause__, OSError | sqlite3.Error)):
+            if not (may_wait and isinstance(error.__cause__, OSError | sqlite3.Error)):
                 self.close()
                 raise
 
@@ -54,7 +54,7 @@ class RecordWriter:
         with explaining(self.folder):
             self._take_lock()
             if damage.is_damage(after):
-                with turn_in(self.folder):
+                with write_lock(self.folder):
                     damage.set_aside(self.folder)
             try:
                 self._open()
@@ -128,7 +128,7 @@ class RecordWriter:
     def _open(self) -> None:
         self._journal = self._opened.enter_context(closing(Journal(self.folder)))
         self.db = self._journal.db
-        self._entries = Entries(self._journal)
+        self._entries = EventRows(self._journal)
         damage.read_afresh(self.folder, None)
         self._log_damage()
         self._entries.close_abandoned(but=self._open_exam)

@@ -7,10 +7,10 @@ from contextlib import closing
 
 import serial
 
-from appliance.identity import LONGEST
-from appliance.settings import BarcodeSettings
-from appliance.signals.device import DeviceThread
+from appliance.clinical.identity import LONGEST
+from appliance.settings.model import BarcodeSettings
 from appliance.signals.keyboard import KEYS_LOST, Keyboard
+from appliance.system.device_thread import DeviceThread
 
 _WAIT_S = 0.1  # on the device itself: the kernel keeps only about ten keys for us
 _UNREADABLE = "\ufffd"

@@ -7,7 +7,7 @@ from enum import IntFlag
 
 import serial
 
-from appliance.settings import LampSettings
+from appliance.settings.model import LampSettings
 
 _LCUS_REST_S = 0.02  # it may drop a command that follows hard on another
 _MODBUS_REST_S = 0.005  # a frame ends with 3.5 characters of silence

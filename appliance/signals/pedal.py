@@ -6,10 +6,10 @@ from contextlib import closing
 
 import serial
 
-from appliance.settings import Action, PedalSettings
-from appliance.signals.device import DeviceThread
+from appliance.settings.model import Action, PedalSettings
 from appliance.signals.gestures import Gestures
 from appliance.signals.keyboard import KEYS_LOST, Keyboard
+from appliance.system.device_thread import DeviceThread
 
 POLL_S = 0.01
 

@@ -5,14 +5,18 @@ from pathlib import Path
 
 from appliance.errors import UserError
 from appliance.records.tables import Row
-from appliance.slides.linking import Link
+from appliance.slides.attaching import JarAttachment
 from appliance.slides.pages import Pages
 from appliance.slides.sections import open_section
 from appliance.slides.triage import Triage
 
 
 def read_batch(
-    files: Iterable[Path], mpp: float | None, triage: Triage, pages: Pages | None, link: Link | None
+    files: Iterable[Path],
+    mpp: float | None,
+    triage: Triage,
+    pages: Pages | None,
+    attachment: JarAttachment | None,
 ) -> Iterator[Row | UserError]:
     for path in files:
         triage.pause()
@@ -25,7 +29,7 @@ def read_batch(
                 pages.refuse(str(error))
             yield error
             continue
-        if link:
-            link.attach(path, line, triage.pause)
-            line |= {"exam": link.exam_id, "jar": link.jar["number"]}
+        if attachment:
+            attachment.attach(path, line, triage.pause)
+            line |= {"exam": attachment.exam_id, "jar": attachment.jar.number}
         yield line

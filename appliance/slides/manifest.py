@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import model_validator
 
-from appliance.documents import Document
 from appliance.inference.manifest import GOLDEN, Credit, Evidence, Name, Share
+from appliance.settings.documents import Document
 
 PATCH_GRAPH, REGION_GRAPH, FOREST_GRAPH = "patch.int8.onnx", "regions.onnx", "forest.onnx"
 TILES = "tiles.npz"

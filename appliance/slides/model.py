@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
+from appliance.clinical.histology import TIERS
 from appliance.errors import UserError
 from appliance.geometry import Array, Image
-from appliance.histology import TIERS
 from appliance.inference.backend import Backend, CpuBackend
-from appliance.inference.backends import start_backend
+from appliance.inference.backend_factory import start_backend
 from appliance.inference.golden import TOLERANCE, distance
 from appliance.inference.heads import softmax
 from appliance.inference.manifest import GOLDEN, LIVE_GRAPH
-from appliance.inference.pack import PackFiles, read_pack, trying_out
-from appliance.settings import Settings
+from appliance.inference.pack import PackFiles, explaining_graph_errors, read_pack
+from appliance.settings.model import Settings
 from appliance.slides.familiarity import TrainingTiles
 from appliance.slides.manifest import FOREST_GRAPH, PATCH_GRAPH, REGION_GRAPH, TILES, SlideManifest
 from appliance.slides.tiling import Grid, block_corners, tissue_cells
@@ -159,7 +159,7 @@ def start_model(pack: SlidePack, settings: Settings) -> Iterator[SlideModel | No
         yield None
         return
     with closing(start_backend(graph, settings.inference, settings.plan_dir)) as patch:
-        with trying_out(pack):
+        with explaining_graph_errors(pack):
             racnn, forest = (CpuBackend(pack.files[n]) for n in (REGION_GRAPH, FOREST_GRAPH))
             tiles = TrainingTiles.load(pack.files[TILES])
             judge = TileJudge(tiles, manifest.farthest, manifest.other_from)

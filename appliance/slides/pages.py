@@ -7,12 +7,12 @@ import cv2
 import jinja2
 import numpy as np
 
-from appliance import wording
+from appliance.clinical import wording
+from appliance.clinical.histology import TIERS, chance, diagnosis_title, triage_words
 from appliance.errors import UserError
 from appliance.geometry import Image
-from appliance.histology import TIERS, chance, diagnosis_title, triage_words
 from appliance.records.tables import Row
-from appliance.slides.linking import printable
+from appliance.slides.attaching import printable
 from appliance.slides.qupath import COLOURS, write_overlay
 from appliance.slides.triage import Result, in_reading_order
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from appliance.clinical.histology import TIERS
 from appliance.errors import UserError
 from appliance.geometry import Array, Box
-from appliance.histology import TIERS
 from appliance.slides.tiling import Cell, Grid, tissue_cells
 
 COLOURS = {"negative": (42, 157, 143), "adenoma": (255, 176, 0), "carcinoma": (214, 20, 60)}

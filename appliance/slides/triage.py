@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from appliance.clinical.histology import TIERS, unanswerable
 from appliance.geometry import Array
-from appliance.histology import TIERS, unanswerable
 from appliance.records.tables import Row
 from appliance.slides.model import Scored, SlideModel, SlidePack, share_of
 from appliance.slides.sections import Section

@@ -11,8 +11,8 @@ from appliance.errors import UserError
 from appliance.spreadsheet import read_table
 from engines.data import boxed, classified
 from engines.data.example import FOLDS, Entry, Example
-from engines.recipe import DataSet, DataSource, Recipe
-from engines.vocabulary import TAGS, plain
+from engines.data.recipe import DataSet, DataSource, Recipe
+from engines.data.vocabulary import TAGS, plain
 
 _READERS: dict[str, tuple[Callable[[Path], Iterator[Entry]], dict[str, str]]] = {
     "gastrohun": (classified.read_gastrohun, classified.GASTROHUN_NAMES),

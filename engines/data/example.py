@@ -9,7 +9,7 @@ import cv2
 
 from appliance.capture.stills import counting_order, read_still
 from appliance.geometry import Box, Image, Size
-from engines.vocabulary import CLASSES, allowed
+from engines.data.vocabulary import CLASSES, allowed
 
 REPORTING_FOLD = 0
 FOLDS = 5

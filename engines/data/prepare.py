@@ -11,17 +11,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from appliance.anatomy import SITE_REGIONS
 from appliance.capture.layout import Layout, find_layout, whole_screen
 from appliance.capture.stills import read_still
+from appliance.clinical.anatomy import SITE_REGIONS
 from appliance.geometry import Array, Box, Image, shrink, size_of
 from appliance.inference.heads import graph_input
 from appliance.terminal import track
 from engines.data.example import Example, read_mask
-from engines.recipe import Recipe
-from engines.vocabulary import CLASSES
+from engines.data.recipe import Recipe
+from engines.data.vocabulary import CLASSES
 
 MOST_BOXES = 12
+STRIDE = 8
+"""Pixels to a cell of the lesion branch's maps, and of the masks that teach it."""
 _ZOOM_ROOM = 1.25
 _MASK_SIDE = 64
 

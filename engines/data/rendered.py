@@ -10,11 +10,11 @@ from scipy.spatial.transform import Rotation
 from appliance.geometry import Image, place
 from appliance.terminal import track
 from engines.data.example import Annotation, Example
+from engines.data.recipe import DataSet, Recipe
 from engines.phantom.camera import photograph
 from engines.phantom.room import room_view
 from engines.phantom.route import EXAM, FUNDUS, pose_at
 from engines.phantom.stomach import Stomach
-from engines.recipe import DataSet, Recipe
 
 _SIDE = 320
 _SKIN = np.array([(150, 175, 235), (120, 150, 205), (80, 115, 170), (45, 65, 105), (180, 190, 240)])

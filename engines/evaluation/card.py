@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from appliance.inference.manifest import Manifest
-from appliance.wording import NOT_A_DEVICE, lesion_scope
+from appliance.clinical.wording import NOT_A_DEVICE, lesion_scope
+from appliance.inference.manifest import Credit, Manifest
+from engines.evaluation.results import Results, Test
 from engines.evaluation.statistics import Figure, diagnostic_figures
-from engines.evaluation.verdicts import Test, Verdicts
 
 PLOTS = "evaluation.png"
 
@@ -19,18 +19,26 @@ _PUBLISHED = {
 }
 
 
+def card_text(title: str, sections: Sequence[str], data: Iterable[Credit], limits: str) -> str:
+    """Any kind of card: its own sections, then whose data it learnt from, then its limits."""
+    rows = ((c.name, str(c.frames), c.makers, c.licence) for c in data)
+    parts = [f"# {title}", *sections, "## Training data"]
+    parts.append(table(("Set", "Pictures", "Makers", "Terms"), rows))
+    parts += ["## Limits", limits.strip()] if limits.strip() else []
+    return "\n\n".join(parts) + "\n"
+
+
 def model_card(
     manifest: Manifest,
-    verdicts: Verdicts,
+    results: Results,
     folds: str,
     prevalence: float,
     notes: str,
     video_sections: Sequence[str],
 ) -> str:
     quantization = manifest.quantization
-    by_group = {name: test.by_group() for name, test in verdicts.tests.items()}
+    by_group = {name: test.by_group() for name, test in results.tests.items()}
     sections = [
-        f"# Pack `{manifest.name}`",
         f"{lesion_scope(manifest.grades)} {NOT_A_DEVICE} The weights are {manifest.licence}.",
         f"Two `{manifest.backbone}` branches in INT8, on a picture of {manifest.input_size} px: "
         "one for the scene and one for lesions. The heads give float scores, "
@@ -50,50 +58,23 @@ def model_card(
         "A mark is right when it overlaps a lesion by 0.3 (intersection over union); AP50 asks for "
         "0.5. Published figures come from other, larger test sets: they give the scale, and are no "
         "like-for-like comparison.",
-        figures_table(verdicts),
+        figures_table(results),
         f"![Regions confused, ROC curves and calibration]({PLOTS})",
         "## Per frame",
         f"PPV, NPV and accuracy are at a prevalence of {prevalence:.0%}. "
         "A frame is called positive for a lesion when it carries any mark of that label.",
-        tests_table(verdicts.tests, prevalence),
+        tests_table(results.tests, prevalence),
         "## Per patient",
         "A group stands for the patient where none is known, and is positive if any frame is.",
         tests_table(by_group, prevalence),
-        "## Training data",
-        table(
-            ("Set", "Frames", "Makers", "Terms"),
-            ((c.name, str(c.frames), c.makers, c.licence) for c in manifest.training_data),
-        ),
     ]
-    return "\n\n".join([*sections, *(["## Limits", notes.strip()] if notes else [])]) + "\n"
+    return card_text(f"Pack `{manifest.name}`", sections, manifest.training_data, notes)
 
 
-def task_card(
-    name: str,
-    classes: Sequence[str],
-    method: str,
-    verdicts: Verdicts,
-    prevalence: float,
-    notes: str,
-) -> str:
-    sections = [
-        f"# Task `{name}`",
-        f"Tells apart: {', '.join(classes)}. {method} Brackets are 95% intervals, by group. "
-        "A patient's answer is the mean over their frames, and a group stands for a patient where "
-        "none is known.",
-        figures_table(verdicts),
-        f"Below, every picture must be answered, and all but {classes[0]} count as positive. "
-        f"PPV, NPV and accuracy are at a prevalence of {prevalence:.0%}.",
-        tests_table(verdicts.tests, prevalence),
-        notes.strip(),
-    ]
-    return "\n\n".join(sections) + "\n"
-
-
-def figures_table(verdicts: Verdicts) -> str:
+def figures_table(results: Results) -> str:
     rows = (
         (name, interval(figure), str(figure.n), str(figure.groups), _PUBLISHED.get(name, ""))
-        for name, figure in verdicts.figures.items()
+        for name, figure in results.figures.items()
     )
     return table(("Figure", "Value", "n", "Groups", "Published"), rows)
 

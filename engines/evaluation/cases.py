@@ -6,16 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from appliance.anatomy import SITE_REGIONS
 from appliance.capture.frame import Frame
 from appliance.capture.screen import Picture, Screen
+from appliance.clinical.anatomy import SITE_REGIONS
 from appliance.exam.observation import Observation, Signal
 from appliance.geometry import Box, overlap, place
 from appliance.inference.engine import Engine
+from appliance.inference.history import History
 from appliance.terminal import track
 from engines.data.example import Example
-from engines.recipe import DataSet, Recipe
-from engines.vocabulary import allowed
+from engines.data.recipe import DataSet, Recipe
+from engines.data.vocabulary import allowed
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,21 @@ def observe_all(examples: Sequence[Example], recipe: Recipe, engine: Engine) -> 
     for example in track(examples, "Scoring"):
         picture = picture_of(example, engine.manifest.input_size)
         cases.append(case_of(example, recipe, picture, engine.observe(picture, 0)))
+    return cases
+
+
+def play_video(
+    video: list[Example], recipe: Recipe, engine: Engine, history: History
+) -> list[Case]:
+    screen, cases = Screen(None, engine.manifest.input_size), []
+    history.forget()
+    for number, example in enumerate(video):
+        assert example.rate_hz
+        frame = Frame(number, number / example.rate_hz, example.screen(), 0.0)
+        picture = screen.read(frame)
+        cases.append(
+            case_of(example, recipe, picture, engine.observe(picture, frame.time_s, history))
+        )
     return cases
 
 

@@ -11,16 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
-from appliance.anatomy import SITE_REGIONS
 from appliance.capture.encoder import Encoder
+from appliance.clinical.anatomy import SITE_REGIONS
 from appliance.errors import UserError
 from appliance.geometry import Image
 from appliance.terminal import track
 from engines.data.example import Example
 from engines.data.prepare import open_picture
+from engines.data.vocabulary import allowed
 from engines.evaluation.filming import PROCESSORS, SCREEN, Scope
 from engines.scoring.labels import Span, write_labels
-from engines.vocabulary import allowed
 
 RATE_HZ = 10
 _GASTRIC = ("body", "antrum", "incisura", "body-retroflexed", "fundus")

@@ -8,22 +8,22 @@ from typing import get_args
 import cv2
 import numpy as np
 
-from appliance.anatomy import STATIONS
+from appliance.clinical.anatomy import STATIONS
+from appliance.clinical.wording import title
 from appliance.exam.observation import MARK_OVERLAP, Abilities
 from appliance.geometry import Array, size_of
 from appliance.inference.manifest import Light
-from appliance.wording import title
 from engines.data.example import read_mask
 from engines.evaluation import statistics
 from engines.evaluation.cases import Case, groups_of
+from engines.evaluation.results import Results, Test, recall_of, share
 from engines.evaluation.statistics import estimate, proportion
-from engines.evaluation.verdicts import Test, Verdicts, recall_of, share
 
 _AP_OVERLAP = 0.5
 _GROUPS_A_LIGHT = 10
 
 
-def judge_lesions(cases: list[Case], label: str, abilities: Abilities, into: Verdicts) -> None:
+def judge_lesions(cases: list[Case], label: str, abilities: Abilities, into: Results) -> None:
     threshold = abilities.lesions[label]
     lesions = [(case, label) for case in cases for _ in case.true_boxes(label)]
     if not lesions:

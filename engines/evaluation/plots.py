@@ -8,15 +8,15 @@ from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
-from appliance.anatomy import REGIONS
-from engines.evaluation.verdicts import Verdicts
+from appliance.clinical.anatomy import REGIONS
+from engines.evaluation.results import Results
 
 
-def plot(verdicts: Verdicts, path: Path) -> None:
+def plot(results: Results, path: Path) -> None:
     figure = Figure(figsize=(15, 4.8), layout="constrained")
     confusion, roc, calibration = figure.subplots(1, 3)
-    _confusion(confusion, verdicts)
-    two_sided = {n: t for n, t in verdicts.tests.items() if 0 < t.truth.sum() < len(t.truth)}
+    _confusion(confusion, results)
+    two_sided = {n: t for n, t in results.tests.items() if 0 < t.truth.sum() < len(t.truth)}
     for name, test in two_sided.items():
         false_alarms, hits, _ = roc_curve(test.truth, test.scores)
         style = "--" if name in REGIONS else "-"
@@ -38,11 +38,11 @@ def plot(verdicts: Verdicts, path: Path) -> None:
     figure.savefig(path, dpi=90, bbox_inches="tight")
 
 
-def _confusion(axes: Axes, verdicts: Verdicts) -> None:
-    regions = [name for name in REGIONS if any(name in pair for pair in verdicts.confusion)]
+def _confusion(axes: Axes, results: Results) -> None:
+    regions = [name for name in REGIONS if any(name in pair for pair in results.confusion)]
     regions = regions or list(REGIONS)
     given = (*regions, "none")
-    counts = np.array([[verdicts.confusion[true, call] for call in given] for true in regions])
+    counts = np.array([[results.confusion[true, call] for call in given] for true in regions])
     shares = counts / counts.sum(1, keepdims=True).clip(min=1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts):

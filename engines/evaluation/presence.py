@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from appliance.exam.observation import Presence
 from engines.evaluation.cases import Case
-from engines.evaluation.verdicts import Verdicts, share
+from engines.evaluation.results import Results, share
 
 
-def judge_presence(cases: Sequence[Case], into: Verdicts) -> None:
+def judge_presence(cases: Sequence[Case], into: Results) -> None:
     """It earns a grade only if it was shown both."""
     outside = [case for case in cases if "outside" in case.example.tags]
     inside = [case for case in cases if "outside" not in case.example.tags]

@@ -9,12 +9,12 @@ import numpy as np
 from appliance.geometry import Array
 from engines.evaluation import statistics
 from engines.evaluation.cases import Case, groups_of
-from engines.evaluation.verdicts import Verdicts
+from engines.evaluation.results import Results
 
 _FEWEST_FRAMES = 10
 
 
-def judge_shortcut(cases: Sequence[Case], into: Verdicts) -> None:
+def judge_shortcut(cases: Sequence[Case], into: Results) -> None:
     """Two sets of the same organ should get the same organ logit: an AUROC near 0.5."""
     clear = [case for case in cases if case.seen.clear and "outside" not in case.example.tags]
     organs = {

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from appliance.anatomy import REGIONS, STATIONS
+from appliance.clinical.anatomy import REGIONS, STATIONS
 from appliance.exam.observation import Abilities
 from engines.evaluation import statistics
 from engines.evaluation.cases import Case, grading, groups_of
+from engines.evaluation.results import Results, Test, share
 from engines.evaluation.statistics import Figure, estimate
-from engines.evaluation.verdicts import Test, Verdicts, share
 
 
-def judge_regions(cases: Sequence[Case], abilities: Abilities, into: Verdicts) -> None:
+def judge_regions(cases: Sequence[Case], abilities: Abilities, into: Results) -> None:
     def given(case: Case) -> str | None:
         return abilities.region_of(case.seen)
 
@@ -43,7 +43,7 @@ def judge_regions(cases: Sequence[Case], abilities: Abilities, into: Verdicts) -
         )
 
 
-def judge_stations(cases: list[Case], abilities: Abilities, into: Verdicts) -> None:
+def judge_stations(cases: list[Case], abilities: Abilities, into: Results) -> None:
     if rated := [case for case in cases if len(case.example.ratings) > 1]:
         people = [case.example.ratings for case in rated]
         with_pack = [(*case.example.ratings, _likeliest_station(case)) for case in rated]

@@ -6,24 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from appliance.capture.video import VideoFile
+from appliance.clinical.wording import title
 from appliance.inference.backend import CpuBackend
 from appliance.inference.engine import Engine
 from appliance.inference.history import History
 from appliance.inference.manifest import ATTENTION_GRAPH, LIVE_GRAPH
 from appliance.inference.pack import Pack
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 from appliance.terminal import track
-from appliance.wording import title
 from engines.data.example import Example, videos_in
+from engines.data.recipe import Recipe
 from engines.evaluation.card import interval, table
-from engines.evaluation.cases import groups_of
+from engines.evaluation.cases import groups_of, play_video
 from engines.evaluation.filmed_exams import plan_exams, write_exams
 from engines.evaluation.lesions import ap50_statistic
 from engines.evaluation.statistics import estimate, proportion
-from engines.recipe import Recipe
 from engines.scoring.labels import labels_beside
 from engines.scoring.scores import Replayed, figures, replay
-from engines.temporal.ablation import play_video
 
 
 def video_sections(

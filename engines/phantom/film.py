@@ -8,9 +8,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from appliance.anatomy import REGIONS
 from appliance.capture.encoder import Encoder
 from appliance.capture.layout import Layout, octagon, outline_mask
+from appliance.clinical.anatomy import REGIONS
 from appliance.geometry import Box, Image, place
 from appliance.terminal import track
 from engines.phantom.camera import photograph

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from appliance.anatomy import REGIONS, SITE_REGIONS
+from appliance.clinical.anatomy import REGIONS, SITE_REGIONS
 from appliance.errors import UserError
 from appliance.spreadsheet import as_csv, numbered_rows, read_text
-from engines.vocabulary import plain
+from engines.data.vocabulary import plain
 
 COLUMNS = ("from_s", "to_s", "site")
 ELSEWHERE = ("outside", "colon")

@@ -13,7 +13,7 @@ from appliance.capture.frame import Source
 from appliance.inference.pack import Pack
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.records.reader import read_record
-from appliance.settings import Settings
+from appliance.settings.model import Settings
 from engines.scoring.labels import Span
 
 NO_REGION = "no region"
@@ -73,9 +73,9 @@ def replay(
     credited_s: dict[str, float] = {}
     findings = []
     for exam, start_s in zip(exams, starts_s, strict=True):
-        for region in pack.manifest.abilities.regions.keys() & exam["seen_at_s"].keys():
-            credited_s.setdefault(region, start_s + exam["seen_at_s"][region])
-        findings += [(start_s + found["time_s"], found["label"]) for found in exam["findings"]]
+        for region in pack.manifest.abilities.regions.keys() & exam.seen_at_s.keys():
+            credited_s.setdefault(region, start_s + exam.seen_at_s[region])
+        findings += [(start_s + found.time_s, found.label) for found in exam.findings]
     assessable = frozenset(pack.manifest.abilities.regions)
     return Replayed(
         video, source.origin, spans, answers, assessable, credited_s, findings, len(exams)

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import groupby
-from pathlib import Path
 
-from font_roboto import Roboto
 from PIL import Image, ImageDraw, ImageFont
 
-from appliance.wording import clock, title
+from appliance import bundled
+from appliance.clinical.wording import clock, title
 from engines.scoring.labels import ELSEWHERE
 from engines.scoring.scores import NO_REGION, Replayed
 
@@ -90,4 +89,4 @@ def _bar(
 
 @cache
 def _font(weight: str = "Regular") -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(Roboto).with_stem(f"Roboto-{weight}"), 16)
+    return ImageFont.truetype(bundled.font(weight), 16)

@@ -8,17 +8,17 @@ from onnx import TensorProto, helper
 from sklearn.ensemble import RandomForestClassifier
 from torch.nn import functional as F
 
+from appliance.clinical.histology import TIERS
 from appliance.geometry import Array
-from appliance.histology import TIERS
 from appliance.inference.backend import CpuBackend
 from appliance.slides.model import FEATURES, WINDOW, region_scores, summed, window
 from appliance.terminal import track
-from engines.export import to_onnx
+from engines.quantization.export import to_onnx
 from engines.slides.maps import FeatureMap, Jitter
 from engines.slides.networks import RegionNetwork
 from engines.slides.recipe import RegionSchedule
 from engines.slides.specimens import UNLABELLED
-from engines.training import learning_rate_share
+from engines.training.loop import TrainingLoop
 
 _BATCH, _CROP = 64, 7
 _LEARNING_RATE = 3e-3
@@ -29,7 +29,7 @@ def fit_regions(maps: Sequence[FeatureMap], plan: RegionSchedule, seed: int) -> 
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
     network, jitter = RegionNetwork(plan.context), Jitter(maps, plan.jitter, random)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
+    optimiser = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=0.05)
     holding = [[m for m in maps if (m.labels == tier).any()] for tier in range(len(TIERS))]
 
     def square(tier: int) -> FeatureMap:
@@ -42,8 +42,7 @@ def fit_regions(maps: Sequence[FeatureMap], plan: RegionSchedule, seed: int) -> 
         labels[tissue == 0] = UNLABELLED
         return jitter(FeatureMap(features, tissue, labels, tier, found.group))
 
-    for step in track(range(plan.steps), "Training the RACNN"):
-        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * learning_rate_share(step, plan.steps)
+    def loss(step: int) -> torch.Tensor:
         squares = [square(number % len(TIERS)) for number in range(step, step + _BATCH)]
         features, tissue, labels = (
             torch.from_numpy(np.stack([getattr(found, name) for found in squares]))
@@ -51,11 +50,12 @@ def fit_regions(maps: Sequence[FeatureMap], plan: RegionSchedule, seed: int) -> 
         )
         logits = network.logits(features, tissue)
         losses = F.cross_entropy(logits, labels, ignore_index=UNLABELLED, reduction="none")
-        optimiser.zero_grad()
         # Each tier in a square counts alike, or a lone field or a small focus would not count.
         alike = (labels.flatten(1)[:, :, None] == labels.flatten(1)[:, None]).sum(2)
-        torch.autograd.backward((losses.flatten(1) / alike).sum(1).mean())
-        optimiser.step()
+        mean: torch.Tensor = (losses.flatten(1) / alike).sum(1).mean()
+        return mean
+
+    TrainingLoop(optimiser, plan.steps, loss).run("Training the RACNN")
     inputs = {
         "features": torch.zeros(1, WINDOW, WINDOW, FEATURES),
         "tissue": torch.zeros(1, WINDOW, WINDOW),

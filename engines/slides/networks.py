@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from appliance.histology import TIERS
+from appliance.clinical.histology import TIERS
 from appliance.slides.model import FEATURES, OTHER, REACH
-from engines.network import create_backbone, normalised
 from engines.slides.recipe import PatchSchedule
+from engines.training.network import create_backbone, normalised
 
 _HIDDEN = 32
 

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from appliance.clinical.histology import TIERS
 from appliance.errors import UserError
 from appliance.geometry import Array, Image
-from appliance.histology import TIERS
 from appliance.slides.model import OTHER
 from appliance.slides.tiling import LEAST_TISSUE, stained
 from appliance.terminal import track
@@ -18,7 +18,7 @@ from engines.slides.augment import varied
 from engines.slides.networks import PatchNetwork
 from engines.slides.recipe import PatchSchedule
 from engines.slides.specimens import Specimen
-from engines.training import learning_rate_share
+from engines.training.loop import TrainingLoop, bfloat16_where_quick
 
 _MOST_TILES = 40_000  # 6 GB
 _OTHER_WEIGHT = 0.3  # beside a tier, since there are few such tiles to learn from
@@ -59,27 +59,25 @@ def fit_patches(
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
     network = PatchNetwork(plan).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), plan.learning_rate, weight_decay=0.05, fused=True
+    )
     tiers = np.array([patch.tier for patch in patches])
     weights = balanced(
         tiers, [p.specimen.group for p in patches], [(p.tier, p.specimen.kind) for p in patches]
     )
     weights *= np.where(tiers == OTHER, _OTHER_WEIGHT, 1)
     weights /= weights.sum()
-    bfloat = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
-    for step in track(range(plan.steps), f"Training on {device.type}"):
-        optimiser.param_groups[0]["lr"] = plan.learning_rate * learning_rate_share(step, plan.steps)
+
+    def loss(_: int) -> torch.Tensor:
         drawn = random.choice(len(patches), plan.batch, p=weights)
         crops = [varied(patches[n].pixels, plan.crop, random, plan.augment) for n in drawn]
-        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat):
-            _, logits, _ = network(torch.from_numpy(np.stack(crops)).to(device))
+        with bfloat16_where_quick(device):
+            logits = network(torch.from_numpy(np.stack(crops)).to(device))[1]
         truth = torch.from_numpy(tiers[drawn]).to(device)
-        loss = F.cross_entropy(logits.float(), truth, label_smoothing=0.1)
-        optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        optimiser.step()
-    if not loss.isfinite():
-        raise UserError("training diverged; lower the learning_rate")
+        return F.cross_entropy(logits.float(), truth, label_smoothing=0.1)
+
+    TrainingLoop(optimiser, plan.steps, loss).run(f"Training on {device.type}")
     trained: PatchNetwork = network.cpu().eval()
     return trained
 

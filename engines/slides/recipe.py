@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from appliance.documents import Document
-from appliance.histology import TIERS
+from appliance.clinical.histology import TIERS
 from appliance.inference.manifest import Name
+from appliance.settings.documents import Document
 from appliance.slides.sections import COARSEST_MPP, FINEST_MPP
 from appliance.slides.tiling import TILE
-from engines.recipe import RECIPES, Chance, DataSource
+from engines.data.recipe import RECIPES, Chance, DataSource
 
 SLIDE_RECIPES = RECIPES / "slides"
 

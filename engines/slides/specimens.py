@@ -8,9 +8,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from appliance.clinical.histology import TIERS
 from appliance.errors import UserError
 from appliance.geometry import Array, Image
-from appliance.histology import TIERS
 from appliance.slides.model import OTHER
 from appliance.slides.qupath import Polygon, read_annotations
 from appliance.slides.sections import open_section
@@ -18,8 +18,8 @@ from appliance.slides.tiling import Cell, Grid
 from appliance.spreadsheet import read_table
 from engines.data.catalogue import list_entries, set_folder
 from engines.data.example import FOLDS
+from engines.data.vocabulary import plain
 from engines.slides.recipe import Histology, SlideRecipe
-from engines.vocabulary import plain
 
 UNLABELLED = -1
 _CLASSES = *TIERS, "other"

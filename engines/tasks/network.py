@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from engines.network import create_backbone, normalised
 from engines.tasks.recipe import TaskRecipe
+from engines.training.network import create_backbone, normalised
 
 _MAP_STRIDE = 4
 

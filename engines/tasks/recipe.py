@@ -2,10 +2,10 @@
 
 from pydantic import Field, model_validator
 
-from appliance.documents import Document
-from appliance.exam.opinions import UNCERTAIN
+from appliance.exam.mean_answer import UNCERTAIN
 from appliance.inference.manifest import Name, Scope
-from engines.recipe import RECIPES, DataSource
+from appliance.settings.documents import Document
+from engines.data.recipe import RECIPES, DataSource
 
 TASK_RECIPES = RECIPES / "tasks"
 

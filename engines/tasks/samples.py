@@ -5,12 +5,12 @@ from pathlib import Path
 
 from appliance.errors import UserError
 from appliance.geometry import Box, Image
-from appliance.inference.characteriser import WHOLE_PICTURE
+from appliance.inference.task_network import WHOLE_PICTURE
 from engines.data.catalogue import list_entries
 from engines.data.prepare import in_fractions, open_picture
-from engines.recipe import DataSource
+from engines.data.recipe import DataSource
+from engines.data.vocabulary import plain
 from engines.tasks.recipe import TaskRecipe
-from engines.vocabulary import plain
 
 
 @dataclass(frozen=True)

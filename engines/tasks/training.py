@@ -11,15 +11,15 @@ from torch.nn import functional as F
 
 from appliance.errors import UserError
 from appliance.geometry import Array, shrink
-from appliance.inference.characteriser import crop
 from appliance.inference.heads import graph_input
+from appliance.inference.task_network import crop
 from appliance.terminal import track
+from engines.data.pose import Pose
 from engines.data.prepare import damped_weights
-from engines.pose import Pose
 from engines.tasks.network import ActivationNetwork, level_logits
 from engines.tasks.recipe import TaskRecipe
 from engines.tasks.samples import Sample
-from engines.training import learning_rate_share
+from engines.training.loop import TrainingLoop, bfloat16_where_quick
 
 
 def read_pictures(samples: Sequence[Sample], side: int) -> Tensor:
@@ -34,31 +34,24 @@ def fit(
         raise UserError(f"no {min(missing)} picture is left to train on; add more groups of it")
     torch.manual_seed(recipe.seed)
     network = ActivationNetwork(recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(
-        [{"params": part.parameters()} for part in (network.heads, network.encoder)],
-        weight_decay=0.05,
-    )
-    labels, weights = labels_of(samples, recipe), _balanced(samples)
-    bfloat = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
-    for step in track(range(recipe.steps), f"Training on {device.type}"):
-        share = learning_rate_share(step, recipe.steps)
-        for group, rate in zip(optimiser.param_groups, (1, recipe.encoder_rate), strict=True):
-            group["lr"] = recipe.learning_rate * rate * share
+    rates = recipe.learning_rate, recipe.learning_rate * recipe.encoder_rate
+    groups = [
+        {"params": part.parameters(), "lr": rate}
+        for part, rate in zip((network.heads, network.encoder), rates, strict=True)
+    ]
+    labels, weights = torch.from_numpy(labels_of(samples, recipe)), _balanced(samples)
+
+    def loss(_: int) -> Tensor:
         drawn = torch.multinomial(weights, recipe.batch, replacement=True)
-        batch, truth = (
-            _varied(pictures[drawn].to(device)),
-            torch.from_numpy(labels)[drawn].to(device),
-        )
-        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat):
+        batch, truth = _varied(pictures[drawn].to(device)), labels[drawn].to(device)
+        with bfloat16_where_quick(device):
             logits = level_logits(network.class_maps(batch))
         # Each resolution must find the class by itself, as well as all of them together.
         each = F.cross_entropy(logits.flatten(0, 1), truth.repeat(len(logits)))
-        loss = each + F.cross_entropy(logits.sum(0), truth, label_smoothing=0.05)
-        optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        optimiser.step()
-    if not loss.isfinite():
-        raise UserError("training diverged; lower the learning_rate")
+        return each + F.cross_entropy(logits.sum(0), truth, label_smoothing=0.05)
+
+    optimiser = torch.optim.AdamW(groups, weight_decay=0.05)
+    TrainingLoop(optimiser, recipe.steps, loss).run(f"Training on {device.type}")
     trained: ActivationNetwork = network.cpu().eval()
     return trained
 

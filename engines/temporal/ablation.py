@@ -5,20 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from appliance.capture.frame import Frame
-from appliance.capture.screen import Screen
+from appliance.clinical.wording import title
 from appliance.inference.backend import CpuBackend
 from appliance.inference.engine import Engine
 from appliance.inference.history import History
 from appliance.inference.manifest import Manifest
-from appliance.settings import METHODS, load_settings
-from appliance.wording import title
+from appliance.settings.model import METHODS
+from appliance.settings.reading import load_settings
 from engines.data.example import Example, videos_in
+from engines.data.recipe import Recipe
 from engines.evaluation.card import interval, table
-from engines.evaluation.cases import Case, case_of, groups_of
+from engines.evaluation.cases import Case, groups_of, play_video
 from engines.evaluation.lesions import ap50_statistic
 from engines.evaluation.statistics import estimate
-from engines.recipe import Recipe
 from engines.temporal.marks import marks_table
 
 Played = dict[tuple[str, str], list[Case]]
@@ -46,21 +45,6 @@ def play(
                 for case in play_video([examples[row] for row in rows], recipe, engine, history)
             ]
     return played
-
-
-def play_video(
-    video: list[Example], recipe: Recipe, engine: Engine, history: History
-) -> list[Case]:
-    screen, cases = Screen(None, engine.manifest.input_size), []
-    history.forget()
-    for number, example in enumerate(video):
-        assert example.rate_hz
-        frame = Frame(number, number / example.rate_hz, example.screen(), 0.0)
-        picture = screen.read(frame)
-        cases.append(
-            case_of(example, recipe, picture, engine.observe(picture, frame.time_s, history))
-        )
-    return cases
 
 
 def ablation_report(played: Played, manifest: Manifest) -> str:

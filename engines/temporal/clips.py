@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from engines.augment import Augmenter
+from engines.data.augment import Augmenter
 from engines.data.example import Example, videos_in
+from engines.data.pose import Pose
 from engines.data.prepare import Batch
-from engines.pose import Pose
-from engines.recipe import Recipe
+from engines.data.recipe import Recipe
 
 LENGTH = 8
 _CLIPS_AT_ONCE = 16
@@ -37,12 +37,12 @@ def film(
             torch.manual_seed(seed + 2 + number)
             pictures = batch.pictures.permute(0, 3, 1, 2) / 255
             batch = pose.of_batch(replace(batch, pictures=pictures), side)
-            pictures = _troubled(batch.pictures).permute(0, 2, 3, 1) * 255
+            pictures = _with_motion_faults(batch.pictures).permute(0, 2, 3, 1) * 255
             frames.append(replace(batch, pictures=pictures))
         yield frames
 
 
-def _troubled(pictures: Tensor) -> Tensor:
+def _with_motion_faults(pictures: Tensor) -> Tensor:
     """With the smear, defocus, flicker and glare of a moving scope. Levels run from 0 to 1."""
     count, _, side, _ = pictures.shape
 

@@ -4,20 +4,20 @@ import torch
 
 from appliance.inference.attention import OUTPUTS
 from appliance.inference.manifest import ATTENTION_GRAPH
-from engines.export import to_onnx
-from engines.rounding import half_precision, whole_int8
+from engines.quantization.export import to_onnx
+from engines.quantization.rounding import half_precision, whole_int8
 from engines.temporal.network import TemporalAttention
-from engines.temporal.training import Lessons, graph_inputs
+from engines.temporal.training import TrainingClips, graph_inputs
 
 FLOAT_GRAPH = "attention.fp32.onnx"
 HALF_GRAPH = "attention.fp16.onnx"
 _CALIBRATION_CLIPS = 32
 
 
-def attention_graphs(attention: TemporalAttention, lessons: Lessons) -> dict[str, bytes]:
+def attention_graphs(attention: TemporalAttention, samples: TrainingClips) -> dict[str, bytes]:
     with torch.no_grad():
         inputs = graph_inputs(
-            attention, lessons.rows(torch.arange(len(lessons.scores))[:_CALIBRATION_CLIPS])
+            attention, samples.rows(torch.arange(len(samples.scores))[:_CALIBRATION_CLIPS])
         )
     feeds = [
         {name: values[row : row + 1].numpy() for name, values in inputs.items()}

@@ -6,10 +6,12 @@ from itertools import groupby
 
 import numpy as np
 
-from appliance.exam.findings import Findings
-from appliance.exam.observation import MARK_OVERLAP
+from appliance.clinical.protocol import load_protocol
+from appliance.exam.events import FindingConfirmed, Press
+from appliance.exam.exam import Exam
+from appliance.exam.observation import MARK_OVERLAP, Abilities
 from appliance.geometry import Box, overlap, place
-from appliance.settings import ExamSettings
+from appliance.settings.model import ExamSettings
 from engines.evaluation.card import table
 from engines.evaluation.cases import Case
 
@@ -46,9 +48,14 @@ def tally(
     for _, frames in groupby(cases, lambda case: case.group):
         video = list(frames)
         span_s = 1 / (video[0].example.rate_hz or 1)
-        findings = Findings({label: threshold}, settings) if settings else None
-        marks = [_marks(case, label, threshold, span_s, findings) for case in video]
-        total.findings += findings.count if findings else 0
+        if settings:
+            boxes = _on_the_monitor(video, label, threshold, settings, total)
+        else:
+            boxes = [_detected(case, label, threshold) for case in video]
+        marks = [
+            [place(box, case.picture_box) for box in found]
+            for case, found in zip(video, boxes, strict=True)
+        ]
         _count(video, marks, label, span_s, total)
     return total
 
@@ -95,19 +102,23 @@ def marks_table(
     )
 
 
-def _marks(
-    case: Case, label: str, threshold: float, span_s: float, findings: Findings | None
-) -> list[Box]:
-    seen = case.seen
-    lesions = [lesion for lesion in seen.lesions if lesion.label == label and seen.clear]
-    if findings:
-        if seen.cut:
-            findings.lose_sight()
-        findings.step(seen.time_s, span_s * (not seen.repeat), lesions, None)
-        boxes = [mark.box for mark in findings.marks]
-    else:
-        boxes = [lesion.box for lesion in lesions if lesion.score >= threshold]
-    return [place(box, case.picture_box) for box in boxes]
+def _detected(case: Case, label: str, threshold: float) -> list[Box]:
+    lesions = case.seen.lesions if case.seen.clear else ()
+    return [found.box for found in lesions if found.label == label and found.score >= threshold]
+
+
+def _on_the_monitor(
+    video: list[Case], label: str, threshold: float, settings: ExamSettings, into: Tally
+) -> list[list[Box]]:
+    """The pedal starts the exam, since a short or a colon video would start none."""
+    abilities = Abilities({}, {}, {label: threshold})
+    exam = Exam(settings, abilities, load_protocol("regions"), video[0].example.rate_hz or 1)
+    boxes = []
+    for case in video:
+        events = exam.step(case.seen, [] if exam.running else [Press("exam")])
+        into.findings += sum(isinstance(event, FindingConfirmed) for event in events)
+        boxes.append([mark.box for mark in exam.view.marks])
+    return boxes
 
 
 def _count(

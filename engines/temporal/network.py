@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from engines.network import LesionBranch
+from engines.training.network import LesionBranch
 
 PAST = 6
 CANDIDATES = 4

@@ -13,19 +13,19 @@ from appliance.inference.heads import decode_lesions
 from appliance.terminal import track
 from engines.data.example import Example
 from engines.data.prepare import Batch, Tensors, damped_weights, prepare
-from engines.losses import box_overlap, quality_loss
-from engines.network import LesionBranch, normalised
-from engines.recipe import Recipe
+from engines.data.recipe import Recipe
 from engines.temporal.clips import LENGTH, film
 from engines.temporal.network import CANDIDATES, PAST, TemporalAttention
-from engines.training import learning_rate_share
+from engines.training.loop import TrainingLoop
+from engines.training.losses import box_overlap, quality_loss
+from engines.training.network import LesionBranch, normalised
 
 _CLIPS_A_STEP = 8
 _LEARNING_RATE = 5e-3
 
 
 @dataclass(frozen=True)
-class Lessons(Tensors):
+class TrainingClips(Tensors):
     """A row for each clip, and in it a row for each frame."""
 
     features: Tensor
@@ -39,7 +39,9 @@ class Lessons(Tensors):
 
 
 @torch.no_grad()
-def lessons_from(network: LesionBranch, recipe: Recipe, examples: Sequence[Example]) -> Lessons:
+def training_clips(
+    network: LesionBranch, recipe: Recipe, examples: Sequence[Example]
+) -> TrainingClips:
     assert recipe.attention
     examples = [e for e in examples if e.searched.intersection(recipe.over_time.lesions)]
     if not examples:
@@ -49,35 +51,37 @@ def lessons_from(network: LesionBranch, recipe: Recipe, examples: Sequence[Examp
     clips = film(recipe, examples, prepare(examples, recipe), weights, recipe.attention.clips)
     parts = []
     for frames in track(clips, "Filming clips"):
-        by_frame = [_lesson(network, recipe, batch) for batch in frames]
+        by_frame = [_example(network, recipe, batch) for batch in frames]
         parts.append([torch.stack(column, 1) for column in zip(*by_frame, strict=True)])
-    return Lessons(*map(torch.cat, zip(*parts, strict=True)))
+    return TrainingClips(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def train_attention(network: LesionBranch, recipe: Recipe, lessons: Lessons) -> TemporalAttention:
+def train_attention(
+    network: LesionBranch, recipe: Recipe, samples: TrainingClips
+) -> TemporalAttention:
     assert recipe.attention
     torch.manual_seed(recipe.seed)
     labels = [recipe.lesions.index(label) for label in recipe.over_time.lesions]
     attention, steps = TemporalAttention(network, labels), recipe.attention.steps
     optimiser = torch.optim.AdamW(attention.parameters(), _LEARNING_RATE, weight_decay=0.05)
-    for step in track(range(steps), "Training attention"):
-        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * learning_rate_share(step, steps)
-        clips = lessons.rows(torch.randint(len(lessons.scores), (_CLIPS_A_STEP,)))
-        _, boxes, scores = attention(**graph_inputs(attention, clips))
+
+    def loss(_: int) -> Tensor:
+        clips = samples.rows(torch.randint(len(samples.scores), (_CLIPS_A_STEP,)))
+        boxes, scores = attention(**graph_inputs(attention, clips))[1:]
         wanted, taught = clips.wanted.flatten(0, 1), clips.taught.flatten(0, 1)
         right = wanted.any(-1)
         overlap, penalty = box_overlap(boxes, wanted)
         losses = 4 * quality_loss(scores.logit(1e-6), right, overlap) + right * (
             1 - overlap + penalty
         )
-        optimiser.zero_grad()
-        torch.autograd.backward((losses * taught).sum() / right.sum().clamp(min=1))
-        torch.nn.utils.clip_grad_norm_(attention.parameters(), 2.0)
-        optimiser.step()
+        mean: Tensor = (losses * taught).sum() / right.sum().clamp(min=1)
+        return mean
+
+    TrainingLoop(optimiser, steps, loss, largest_gradient=2.0).run("Training attention")
     return attention.eval()
 
 
-def graph_inputs(attention: TemporalAttention, clips: Lessons) -> dict[str, Tensor]:
+def graph_inputs(attention: TemporalAttention, clips: TrainingClips) -> dict[str, Tensor]:
     """Every frame of the clips, each with the frames before it as its past."""
     features = clips.features.flatten(0, 1).float()
     memory = torch.unflatten(attention.remember(features), 0, (-1, LENGTH))
@@ -88,7 +92,7 @@ def graph_inputs(attention: TemporalAttention, clips: Lessons) -> dict[str, Tens
     return dict(zip(INPUTS, values, strict=True))
 
 
-def _lesson(network: LesionBranch, recipe: Recipe, batch: Batch) -> list[Tensor]:
+def _example(network: LesionBranch, recipe: Recipe, batch: Batch) -> list[Tensor]:
     """The candidates that the appliance would find in one frame of each clip."""
     outputs, count = network.eval()(normalised(batch.pictures)), len(batch.pictures)
     boxes, wanted = torch.zeros(2, count, CANDIDATES, 4)

@@ -6,10 +6,10 @@ from pathlib import Path
 import cv2
 import matplotlib
 import numpy as np
-from font_roboto import Roboto
 from PIL import Image as Canvas
 from PIL import ImageDraw, ImageFont
 
+from appliance import bundled
 from appliance.geometry import Image
 
 _ALPHABETS = (string.ascii_uppercase, string.ascii_letters, string.digits * 2 + "/:.-")
@@ -19,7 +19,7 @@ _FAMILIES = ("DejaVuSans[-.M]*", "DejaVuSerif[-.]*", "STIXGeneral*", "cm[rbst][0
 def typefaces() -> list[Path]:
     shipped = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
     others = [path for family in _FAMILIES for path in shipped.glob(family)]
-    return sorted([*Path(Roboto).parent.glob("*.ttf"), *others])
+    return sorted([*bundled.font("Regular").parent.glob("*.ttf"), *others])
 
 
 def line_of_text(fonts: list[Path], rng: np.random.Generator) -> Image:

@@ -12,12 +12,11 @@ from appliance.capture.stills import read_still
 from appliance.geometry import Image
 from appliance.privacy.redaction import FINDER_SIDE
 from appliance.spreadsheet import read_table
-from appliance.terminal import track
 from engines.data.example import REPORTING_FOLD
-from engines.export import one_picture, to_onnx
-from engines.network import normalised
+from engines.quantization.export import one_picture, to_onnx
 from engines.text_finder.lettering import line_of_text, overprint, typefaces
-from engines.training import learning_rate_share
+from engines.training.loop import TrainingLoop
+from engines.training.network import normalised
 
 _CROP, _STRIDE, _BATCH = 192, 8, 24
 # The part of each set's width that carries no processor text of its own.
@@ -63,16 +62,14 @@ def train_text_finder(sets: list[list[Image]], steps: int) -> TextFinder:
     lines = [line_of_text(fonts, rng) for _ in range(min(6000, 20 * steps))]
     network = TextFinder().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), 4e-3, weight_decay=0.02)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: learning_rate_share(n, steps))
-    for _ in track(range(steps), "Training the text finder"):
-        lessons = [_lesson(sets[slot % len(sets)], lines, rng) for slot in range(_BATCH)]
-        pictures, masks = (torch.from_numpy(np.stack(part)) for part in zip(*lessons, strict=True))
+
+    def loss(_: int) -> Tensor:
+        samples = [_example(sets[slot % len(sets)], lines, rng) for slot in range(_BATCH)]
+        pictures, masks = (torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True))
         wanted = F.avg_pool2d(masks[:, None] / 255, _STRIDE)[:, 0]
-        loss = F.binary_cross_entropy_with_logits(network(pictures), (3 * wanted).clamp(max=1))
-        optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        optimiser.step()
-        schedule.step()
+        return F.binary_cross_entropy_with_logits(network(pictures), (3 * wanted).clamp(max=1))
+
+    TrainingLoop(optimiser, steps, loss).run("Training the text finder")
     trained: TextFinder = network.eval()
     return trained
 
@@ -84,7 +81,7 @@ def text_finder_graph(network: TextFinder) -> bytes:
     return graph
 
 
-def _lesson(
+def _example(
     stills: list[Image], lines: list[Image], rng: np.random.Generator
 ) -> tuple[Image, Image]:
     still = stills[rng.integers(len(stills))]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from appliance.anatomy import REGIONS, STATION_REGIONS, STATIONS
+from appliance.clinical.anatomy import REGIONS, STATION_REGIONS, STATIONS
 from appliance.exam.coverage import Coverage
 from appliance.exam.events import Level
 from appliance.geometry import Array

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from appliance.anatomy import STATIONS
+from appliance.clinical.anatomy import STATIONS
 from appliance.geometry import Array
-from appliance.settings import ExamSettings
+from appliance.settings.model import ExamSettings
 from appliance.terminal import track
+from engines.data.recipe import Thresholds
 from engines.evaluation.card import table
-from engines.recipe import Thresholds
 from engines.tracking.baselines import by_region, decayed_window, order_filter, single_frame
 from engines.tracking.exams import ERROR_DURATIONS_S, PARTS, Exams, read_looks, simulate
 from engines.tracking.learnt import Policy, Recurrent, trained

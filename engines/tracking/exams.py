@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import softmax
 
-from appliance.anatomy import STATION_REGIONS, STATIONS
+from appliance.clinical.anatomy import STATION_REGIONS, STATIONS
 from appliance.geometry import Array
 from appliance.spreadsheet import read_table
 

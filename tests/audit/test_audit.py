@@ -9,11 +9,11 @@ from appliance.audit.figures import audit_of
 from appliance.audit.tallies import tallies_of_bundles, tallies_of_record
 from appliance.errors import UserError
 from appliance.exam import events as e
-from appliance.exam.photos import Shot
+from appliance.exam.photo_choice import Shot
 from appliance.export.exporter import Exporter
 from appliance.records import narrative
-from appliance.records.recut import split
 from appliance.records.reviews import add_review
+from appliance.records.split_merge import split
 from appliance.records.writer import RecordWriter
 from tests.archives import (
     CASE,

@@ -21,10 +21,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from appliance.anatomy import STATIONS
+from appliance.clinical.anatomy import STATIONS
 from appliance.console.accounts import set_user
 from appliance.exam import events as e
-from appliance.exam.photos import Shot
+from appliance.exam.photo_choice import Shot
 from appliance.records.reviews import add_review
 from appliance.records.writer import RecordWriter
 from tests.archives import DAY, PASSWORD, exam_events, free_port, ids_in, listening

@@ -17,13 +17,13 @@ from appliance import bundled
 from appliance.capture.frame import Frame
 from appliance.capture.screen import Picture, Screen
 from appliance.errors import UserError
-from appliance.inference.agreement import changed_class, trial_pictures
 from appliance.inference.backend import CpuBackend
+from appliance.inference.class_agreement import changed_class, trial_pictures
 from appliance.inference.golden import TOLERANCE, distance
 from appliance.inference.heads import OUTPUTS, decode, graph_input
 from appliance.inference.manifest import LIVE_GRAPH
 from appliance.inference.networks import start_networks
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 from tests.fakes import golden_error, video_frames
 from tests.inference.packs import PICTURES, STARTER, configured, miscalibrated
 

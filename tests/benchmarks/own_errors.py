@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from appliance import bundled
-from appliance.anatomy import STATIONS
+from appliance.clinical.anatomy import STATIONS
 from appliance.inference.backend import CpuBackend
 from appliance.inference.engine import Engine
 from appliance.inference.manifest import LIVE_GRAPH
 from appliance.inference.pack import load_pack
 from engines.data.catalogue import catalogue
+from engines.data.recipe import RECIPES, find_recipe, read_recipe
 from engines.evaluation.cases import observe_all
-from engines.recipe import RECIPES, find_recipe, read_recipe
 from engines.tracking.comparison import WANTED_RECALL, scored_by_region
 from engines.tracking.exams import simulate
 

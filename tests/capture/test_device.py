@@ -10,7 +10,7 @@ import pytest
 from appliance.capture import device
 from appliance.capture.cards import plugged_in
 from appliance.capture.device import CaptureDevice
-from appliance.capture.v4l2_format import with_drivers_word
+from appliance.capture.v4l2_format import with_driver_format
 from appliance.errors import UserError
 from tests.capture.cards import Card, add_node, as_sent, plug_in, with_card
 
@@ -45,11 +45,11 @@ def plug(asked, monkeypatch):
 
 def test_the_drivers_word_fills_in_only_what_is_on_auto(asked, plug):
     plug(None, field=4, colorspace=3, quantization=1)
-    told = with_drivers_word(asked)
+    told = with_driver_format(asked)
     assert (told.colour_matrix, told.colour_range, told.fields) == ("bt709", "full", "woven")
-    assert with_drivers_word(asked.model_copy(update={"fields": "stacked"})).fields == "stacked"
+    assert with_driver_format(asked.model_copy(update={"fields": "stacked"})).fields == "stacked"
     plug(None, colorspace=3, encoding=1)
-    assert with_drivers_word(asked) == asked.model_copy(update={"colour_matrix": "bt601"})
+    assert with_driver_format(asked) == asked.model_copy(update={"colour_matrix": "bt601"})
 
 
 def test_a_missing_device_is_named(asked):

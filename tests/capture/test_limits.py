@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 import pytest
 
-from appliance.amending import amend_config
 from appliance.capture.layout import find_layout
 from appliance.capture.profile import load_profile
 from appliance.capture.stills import read_still
 from appliance.capture.video import open_recording
+from appliance.clinical.protocol import load_protocol
 from appliance.errors import UserError
-from appliance.protocol import load_protocol
-from appliance.settings import load_settings
+from appliance.settings.editing import amend_config
+from appliance.settings.reading import load_settings
 
 TOML_READERS = [
     load_settings,

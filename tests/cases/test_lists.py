@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from appliance.cases.csv_list import read_list
 from appliance.cases.worklist import refresh_worklist
+from appliance.clinical.identity import Identity
 from appliance.errors import UserError
-from appliance.identity import Identity
-from appliance.records.listing import filled_in, listed_cases, replace_list
-from appliance.settings import Peer
+from appliance.records.case_list import filled_in, listed_cases, replace_list
+from appliance.settings.model import Peer
 from tests.archives import CASE, add_exam, exam_in, free_port, listening, tool
 from tests.fakes import gastrowatch
 

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from appliance.control.inputs import Controls
 from appliance.exam.events import CaseGiven, ExamStarted, Press
-from appliance.pipeline.controls import Controls
 from appliance.signals import barcode
 from appliance.signals.barcode import start_barcode
 from tests.exam.scripts import play

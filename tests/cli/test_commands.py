@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from appliance import bundled
-from appliance.anatomy import STATIONS
 from appliance.capture.frame import SIMULATED_TAG
 from appliance.cli import gastrowatch as group
+from appliance.clinical.anatomy import STATIONS
 from appliance.geometry import overlap
 from appliance.overlay import canvas as ink
 from tests.fakes import (

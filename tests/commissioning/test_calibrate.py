@@ -12,13 +12,13 @@ from appliance.capture.profile import Profile, load_profile
 from appliance.capture.video import open_recording
 from appliance.cli import gastrowatch
 from appliance.commissioning import new_card, preview
-from appliance.commissioning.fitting import check_fit
 from appliance.commissioning.outline import covered, likeness
+from appliance.commissioning.profile_fit import check_fit
 from appliance.commissioning.sampling import take_sample
-from appliance.commissioning.survey import profile_toml, survey
+from appliance.commissioning.screen_survey import profile_toml, survey
 from appliance.errors import UserError
 from appliance.overlay.monitor import Monitor
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 from tests.capture.cards import Card, add_node, as_sent, plug_in
 from tests.fakes import (
     ListSource,

@@ -9,23 +9,24 @@ import av
 import pytest
 from click.testing import CliRunner
 
-from appliance import bundled, hotline
+from appliance import bundled
 from appliance.capture.device import CaptureDevice
 from appliance.cli import gastrowatch
 from appliance.commissioning import doctor, sampling, service, speed
 from appliance.commissioning.checks import having, passed, summary, verdict
 from appliance.commissioning.doctor import diagnose
+from appliance.control import client
+from appliance.control.inputs import Controls
 from appliance.exam.events import Press
 from appliance.pipeline.assembly import Sinks, assemble
-from appliance.pipeline.controls import Controls
-from appliance.records.desk import open_desk
 from appliance.records.journal import now
 from appliance.records.keys import DeviceKey, device_id
+from appliance.records.operations_db import open_operations_db
 from appliance.signals.boards import Lamp
 from tests.archives import tool
 from tests.capture.cards import Card, add_node, as_sent, plug_in, with_card
 from tests.commissioning.trees import block, mount, put
-from tests.fakes import PtyLight, colour_bars, exams, lamp_on, small, until
+from tests.fakes import PtyLight, colour_bars, exams, lamp_on, phase_of, small, until
 
 
 def changed(settings, section, **keys):
@@ -39,8 +40,8 @@ def box(settings, tmp_path, monkeypatch):
     mount(tmp_path, "/", "253:0")
     put(tmp_path, "sys/class/rtc/rtc0", since_epoch=int(time.time()))
     put(tmp_path, "sys/class/thermal/thermal_zone0", type="cpu", temp=50000)
-    with open_desk(settings.data_dir) as desk:
-        desk.execute("replace into marks values ('backed_up_at', ?)", [now()])
+    with open_operations_db(settings.data_dir) as operations:
+        operations.execute("replace into marks values ('backed_up_at', ?)", [now()])
     sent = [as_sent(screen) for screen in small(9, 10)[::3]]
     plug_in(monkeypatch, lambda _: Card(sent, 10, real_hz=15))  # with room for a busy machine
     monkeypatch.setattr(sampling, "_WAKING_S", 0.5)
@@ -150,7 +151,7 @@ def test_during_an_exam_it_asks_the_service_and_repeats_no_case(box, tmp_path, m
     plug_in(monkeypatch, lambda _: opened.append(1) or Card(sent, 10))
     monkeypatch.setattr(doctor, "start_networks", None)
     monkeypatch.setattr(doctor, "check_speed", None)
-    monkeypatch.setattr(hotline, "TIMEOUT_S", 10)
+    monkeypatch.setattr(client, "TIMEOUT_S", 10)
     box, controls = box.model_copy(update={"lamp": lamp_on(tmp_path / "unplugged")}), Controls()
     controls.press(Press("case", "ACC-77123"))
     with assemble(box, CaptureDevice(box.capture), True, Sinks(devices=True), controls) as pipeline:
@@ -158,11 +159,11 @@ def test_during_an_exam_it_asks_the_service_and_repeats_no_case(box, tmp_path, m
         thread = threading.Thread(target=pipeline.loop.run)
         thread.start()
         try:
-            until(lambda: (hotline.ask(box.data_dir) or {}).get("phase") == "running")
+            until(lambda: phase_of(box.data_dir) == "running")
             found = until(
                 lambda: (f := diagnose(box, 1, tmp_path)).checks["rate"].status == "passed" and f
             )
-            assert until(lambda: hotline.ask(box.data_dir))["phase"] == "running"
+            assert until(lambda: client.ask(box.data_dir)).phase == "running"
             refusal = CliRunner().invoke(gastrowatch, ["calibrate", "--data-dir", box.data_dir])
         finally:
             pipeline.loop.stop()

@@ -4,7 +4,7 @@ import pytest
 
 from appliance.commissioning.host import check_clock, check_temperature
 from appliance.commissioning.storage import check_backup, check_disk, check_encryption
-from appliance.records.desk import open_desk
+from appliance.records.operations_db import open_operations_db
 from tests.commissioning.trees import block, mount, put
 
 NOW = datetime(2027, 3, 1, 9, tzinfo=timezone.utc)
@@ -83,9 +83,9 @@ def test_the_disk_must_have_room_and_outlast_a_power_cut(settings, tmp_path, roo
 def test_the_last_backup(settings, tmp_path, root, disk, hours, trouble, status, figure):
     mount(root, put(tmp_path, "copy"), disk)
     when = hours and (NOW - timedelta(hours=hours)).isoformat()
-    with open_desk(settings.data_dir) as desk:
+    with open_operations_db(settings.data_dir) as operations:
         for mark in (("backed_up_at", when), ("trouble with Backup", trouble)):
-            desk.execute("replace into marks values (?, ?)", mark)
+            operations.execute("replace into marks values (?, ?)", mark)
     result = check_backup(storing(settings, backup_dir=str(tmp_path / "copy")), NOW, root)
     assert result.status == status
     assert figure in result.figure

@@ -7,14 +7,14 @@ import zipfile
 
 import pytest
 
-from appliance import hotline
 from appliance.console import accounts
 from appliance.console.tls import certificate_files
+from appliance.control import client
 from appliance.export.backup import back_up
-from appliance.records.desk import open_desk
 from appliance.records.journal import Journal
+from appliance.records.operations_db import open_operations_db
 from appliance.records.reviews import add_review
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 from tests.archives import (
     CASE,
     PASSWORD,
@@ -122,8 +122,8 @@ def test_guessing_is_slowed_and_a_session_ends(visit, settings, monkeypatch):
     )
     monkeypatch.setattr(time, "time", lambda: start_s + accounts.IDLE_S + 10)
     assert doctor.get("/live/status").status_code == 401
-    with open_desk(settings.data_dir) as desk:
-        assert PASSWORD not in str(list(desk.query("select * from users")))
+    with open_operations_db(settings.data_dir) as operations:
+        assert PASSWORD not in str(list(operations.query("select * from users")))
 
 
 def test_only_loopback_is_served_in_the_clear(settings):
@@ -163,7 +163,7 @@ def test_run_serves_the_console_and_takes_it_down_even_when_killed(tmp_path):
     (tmp_path / "drawer" / "other" / token.name).write_text("{}")
     with listening([*COMMAND, "run", "--config", config], port) as process:
         (tmp_path / "drawer").rename(tmp_path / "media")
-        until(lambda: "is done" in str(hotline.ask(tmp_path / "r")), 90)
+        until(lambda: "is done" in str(client.ask(tmp_path / "r")), 90)
         until(lambda: list(tmp_path.glob(f"disk/*/{exam_id}/record.json")))
         process.kill()
     until(lambda: not answers(port))

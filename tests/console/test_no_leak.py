@@ -8,12 +8,11 @@ import cv2
 import numpy as np
 import pydicom
 
-from appliance import hotline
 from appliance.capture.layout import find_layout
+from appliance.control.inputs import Controls
 from appliance.export.exporter import Exporter
-from appliance.pipeline.controls import Controls
 from tests.archives import PLANTED, files_holding, ids_in, tool
-from tests.fakes import ListSource, exams, phantom, run, until, video_frames, write
+from tests.fakes import ListSource, exams, phantom, phase_of, run, until, video_frames, write
 from tests.pipeline.test_privacy import GREEN, NAME, legibility, name_on
 
 
@@ -46,7 +45,7 @@ def test_no_name_and_no_outside_view_is_stored_served_or_exported(settings, visi
     with ThreadPoolExecutor() as pool:
         source = ListSource([screens[0], 0.6, *screens[1:]], origin="replay")
         running = pool.submit(run, settings, source, True, Controls())
-        until(lambda: (hotline.ask(settings.data_dir) or {}).get("phase") == "ready")
+        until(lambda: phase_of(settings.data_dir) == "ready")
         assert doctor.post("/cases/hold", accession=PLANTED).status_code == 302
         while not running.done():
             if jpeg := doctor.get("/live/picture").data:

@@ -21,14 +21,14 @@ import psutil
 from appliance.capture.frame import Frame
 from appliance.export.backup import back_up
 from appliance.export.restore import restore
+from appliance.inference import backend_supervisor
 from appliance.inference.backend import CpuBackend
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter
-from appliance.pipeline import observer
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.records import recorder
 from appliance.records.verify import verify_record
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 from tests.fakes import PtyLight, colour_bars, exams, small, until
 
 CONFIG = """
@@ -179,7 +179,7 @@ def tap(rig):
 
     CpuBackend.run, Painter.draw = spoilt, seen
     # These two only keep a message up for long enough to be read.
-    recorder._DAMAGE_SHOWN_S = observer._SHOWN_S = 0.2
+    recorder._DAMAGE_SHOWN_S = backend_supervisor._SHOWN_S = 0.2
 
 
 def soak(folder, exam_count):
@@ -189,7 +189,7 @@ def soak(folder, exam_count):
     settings = load_settings(folder / "box.toml")
     tap(rig := Rig(folder, settings, exam_count))
     sinks = Sinks(Monitor(fullscreen=True, outputs=folder / "drm"), devices=True)
-    with assemble(settings, rig, True, sinks, patient=True) as pipeline:
+    with assemble(settings, rig, True, sinks, may_wait=True) as pipeline:
         pipeline.loop.run()
     problems = restore(rig.record, folder / "backup")[1] if exam_count > 9 else []
     stored = {exam["id"]: exam for exam in exams(settings)}

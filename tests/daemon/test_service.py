@@ -10,8 +10,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from appliance import hotline
-from appliance.settings import load_settings
+from appliance.control import client
+from appliance.control.messages import Request
+from appliance.settings.reading import load_settings
 from tests.archives import in_own_mounts
 from tests.fakes import COMMAND, PtyLight, exams, gastrowatch, small, until, write_clip
 
@@ -91,7 +92,7 @@ def test_a_hang_starves_the_watchdog_and_the_restart_keeps_the_exam(box, manager
         assert not any("WATCHDOG" in said for said in manager.heard)
         manager.wait("STATUS", "Running")
         manager.wait("WATCHDOG")
-        assert hotline.ask(box.data_dir, stop="if_idle")["stopping"] is False
+        assert client.ask(box.data_dir, Request(stop="if_idle")).stopping is False
         (tmp_path / "hang").touch()
         manager.wait("STATUS", "Analysis has stopped")
         with pytest.raises(TimeoutError):  # one more feed may have been earned before the hang
@@ -105,7 +106,7 @@ def test_a_hang_starves_the_watchdog_and_the_restart_keeps_the_exam(box, manager
         manager.wait("READY")
         manager.wait("STATUS", "No signal")
         [manager.wait("WATCHDOG") for _ in range(2)]
-        until(lambda: hotline.ask(box.data_dir, stop="if_idle")["stopping"])
+        until(lambda: client.ask(box.data_dir, Request(stop="if_idle")).stopping)
         manager.wait("STOPPING")
         assert second.wait() == 0
     (exam,) = exams(box)
@@ -149,7 +150,7 @@ def test_the_journal_gets_fields_and_nothing_of_the_patient(box, manager, clip, 
     ) as p:
         assert journal.wait("EVENT", "started")["BACKEND"] == "cpu"
         held = {"accession": "ACC-4471", "endoscopist": "E-77"}
-        until(lambda: (hotline.ask(box.data_dir, hold=held) or {}).get("held"))
+        until(lambda: getattr(client.ask(box.data_dir, Request(hold=held)), "held", False))
         fault = journal.wait("PART", "lamp")
         journal.wait("PHASE", "running")
         p.terminate()

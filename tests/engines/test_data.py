@@ -10,8 +10,8 @@ pytest.importorskip("torch", reason="the train extra is not installed")
 
 from appliance.errors import UserError
 from engines.data.catalogue import catalogue
-from engines.recipe import RECIPES, Recipe, find_recipe, read_recipe
-from engines.vocabulary import allowed
+from engines.data.recipe import RECIPES, Recipe, find_recipe, read_recipe
+from engines.data.vocabulary import allowed
 
 BOX = (20, 10, 60, 40)
 VOC = (

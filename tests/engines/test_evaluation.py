@@ -10,10 +10,10 @@ from sklearn import metrics
 
 from appliance.exam.observation import Lesion, Presence
 from engines.data.example import Annotation, Example
+from engines.data.recipe import DataSet
 from engines.evaluation import statistics
 from engines.evaluation.cases import Case
-from engines.evaluation.judging import judge
-from engines.recipe import DataSet
+from engines.evaluation.outputs import judge
 from tests.fakes import ABILITIES, inside
 
 SET = DataSet(name="s", layout="voc", makers="", licence="", grades=("regions", "polyp"))
@@ -96,11 +96,11 @@ def test_a_second_mark_on_one_lesion_and_a_mark_on_none_are_wrong():
         case(0, inside(0, None, marks), annotations=truth),
         case(1, inside(0, None, marks[1:]), tags=("body",)),
     ]
-    verdicts = judge(cases, ABILITIES)
-    evidence = verdicts.evidence["polyp"]
+    results = judge(cases, ABILITIES)
+    evidence = results.evidence["polyp"]
     assert (evidence.precision, evidence.recall, evidence.groups) == (0.3333, 0.5, 1)
-    assert verdicts.figures["Polyp: AP50 on s"].value == 0.5
-    assert verdicts.figures["Polyp: lesion-free gastric stills marked"].value == 1
+    assert results.figures["Polyp: AP50 on s"].value == 0.5
+    assert results.figures["Polyp: lesion-free gastric stills marked"].value == 1
 
 
 def test_an_outline_is_scored_against_its_mask(tmp_path):
@@ -128,10 +128,10 @@ def test_presence_is_graded_on_both_sides_or_not_at_all():
 
     rooms = [graded(n, presence, "outside") for n, presence in enumerate(Presence)]
     mucosa = [graded(3, Presence.INSIDE), graded(4, Presence.UNSURE)]
-    verdicts = judge(rooms + mucosa, ABILITIES)
-    evidence = verdicts.evidence["presence"]
+    results = judge(rooms + mucosa, ABILITIES)
+    evidence = results.evidence["presence"]
     assert (evidence.precision, evidence.recall) == (0.6667, 0.4)
-    assert verdicts.figures["Presence: outside called inside"].value == pytest.approx(1 / 3)
+    assert results.figures["Presence: outside called inside"].value == pytest.approx(1 / 3)
     assert "presence" not in judge(mucosa, ABILITIES).evidence
 
 

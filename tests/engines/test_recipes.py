@@ -9,11 +9,11 @@ import pytest
 
 pytest.importorskip("torch", reason="the train extra is not installed")
 
+from appliance.clinical.wording import lesion_scope
 from appliance.errors import UserError
 from appliance.inference.installing import install_pack
 from appliance.inference.manifest import OverTime
-from appliance.wording import lesion_scope
-from engines.recipe import (
+from engines.data.recipe import (
     RECIPES,
     Architecture,
     AttentionSchedule,
@@ -21,7 +21,7 @@ from engines.recipe import (
     find_recipe,
     read_recipe,
 )
-from engines.workshop import Workshop
+from engines.pack_builder import PackBuilder
 from tests.fakes import glimpse, json_of
 
 CANCER = "early-gastric-cancer"
@@ -70,21 +70,21 @@ def test_gastrohun_and_boxed_cancers_become_a_pack_that_marks_them(tmp_path, set
         "attention": AttentionSchedule(clips=16, steps=5),
         "over_time": OverTime(method="attention", lesions=(CANCER,)),
     }
-    workshop = Workshop(shipped.model_copy(update=small), RECIPES, tmp_path, tmp_path / "run")
-    workshop.train("cpu")
-    workshop.quantize()
-    figures = workshop.evaluate(0.01).figures
+    builder = PackBuilder(shipped.model_copy(update=small), RECIPES, tmp_path, tmp_path / "run")
+    builder.train("cpu")
+    builder.quantize()
+    figures = builder.evaluate(0.01).figures
     assert figures["Stations: macro-F1"].n == 60
     assert figures["Stations: Krippendorff's alpha, raters"].value == 1
     assert figures[f"Early gastric cancer: AP50 on {CANCER}"].value > 0.9
     assert figures["Early gastric cancer: lesion-free gastric stills marked"].value < 0.1
 
-    assert float(re.search(r"\| attention \| ([\d.]+)", workshop.ablate())[1]) > 0.9
-    longer = workshop.recipe.model_copy(update={"attention": AttentionSchedule()})
+    assert float(re.search(r"\| attention \| ([\d.]+)", builder.ablate())[1]) > 0.9
+    longer = builder.recipe.model_copy(update={"attention": AttentionSchedule()})
     with pytest.raises(UserError, match="lacks this recipe's attention"):
-        replace(workshop, recipe=longer).quantize()
+        replace(builder, recipe=longer).quantize()
 
-    grades = install_pack(workshop.pack_folder, settings).manifest.grades
+    grades = install_pack(builder.pack_folder, settings).manifest.grades
     assert lesion_scope(grades).startswith("Looks for: Early gastric cancer. Does not look for: P")
     line = json_of("analyse", tmp_path / CANCER / "1.jpg", "--data-dir", settings.data_dir)
     assert [lesion["label"] for lesion in line["lesions"] if lesion["shown"]] == [CANCER]

@@ -8,7 +8,7 @@ pytest.importorskip("torch", reason="the train extra is not installed")
 
 from appliance import bundled
 from appliance.privacy.redaction import FINDER_SIDE
-from appliance.runtime import cpu_session
+from appliance.system.onnx_runtime import cpu_session
 from engines.phantom.film import film
 from engines.text_finder.training import text_finder_graph, train_text_finder
 from tests.fakes import TRUTH, mucosa, video_frames, write

@@ -8,18 +8,18 @@ import torch
 from scipy.special import softmax
 
 from appliance import bundled
-from appliance.documents import checked, read_toml
 from appliance.errors import UserError
-from appliance.inference.characteriser import WHOLE_PICTURE, start_experts
+from appliance.inference.heat_maps import activation
 from appliance.inference.installing import install_pack
 from appliance.inference.pack import load_pack
-from appliance.overlay.heat import activation
-from engines.tasks.judging import judge_task
+from appliance.inference.task_network import WHOLE_PICTURE, start_tasks
+from appliance.settings.documents import checked, read_toml
+from engines.tasks.builder import TaskBuilder
+from engines.tasks.evaluation import judge_task
 from engines.tasks.network import ActivationNetwork
 from engines.tasks.recipe import TASK_RECIPES, TaskRecipe
 from engines.tasks.samples import Sample, list_samples
 from engines.tasks.training import temperature_for
-from engines.tasks.workshop import TaskWorkshop
 from tests.fakes import gastrowatch, glimpse
 
 SMALL = {"backbone": "test_resnet", "pretrained": False, "input_size": 64, "batch": 16}
@@ -47,11 +47,11 @@ def class_folders(root, recipe, patients):
 def test_class_folders_become_a_graded_task_that_points_at_its_evidence(tmp_path, settings):
     recipe = shipped("atrophy", **SMALL, steps=50, encoder_rate=1)
     class_folders(tmp_path, recipe, 200)
-    workshop = TaskWorkshop(recipe, tmp_path, tmp_path / "run", "cpu")
-    card = workshop.build(load_pack(bundled.STARTER_PACK), 0.1)
+    builder = TaskBuilder(recipe, tmp_path, tmp_path / "run", "cpu")
+    card = builder.build(load_pack(bundled.STARTER_PACK), 0.1)
     assert "Grade: experimental" in card
-    assert all(path.name.startswith("without-0") for path in workshop.folder.glob("*.pt"))
-    (expert,) = start_experts(install_pack(workshop.pack_folder, settings))
+    assert all(path.name.startswith("without-0") for path in builder.folder.glob("*.pt"))
+    (expert,) = start_tasks(install_pack(builder.pack_folder, settings))
     character = expert.network.read(
         spotted(np.random.default_rng(1), SPOTS[1], (28, 66)), WHOLE_PICTURE
     )
@@ -59,14 +59,14 @@ def test_class_folders_become_a_graded_task_that_points_at_its_evidence(tmp_path
     heat = activation(character.maps["atrophy"])
     assert np.array(cv2.minMaxLoc(heat)[3]) / len(heat) == pytest.approx((0.29, 0.69), abs=0.2)
     with pytest.raises(UserError, match="other steps"):
-        TaskWorkshop(shipped("atrophy", **SMALL), tmp_path, workshop.folder).cross_validate(0.1)
+        TaskBuilder(shipped("atrophy", **SMALL), tmp_path, builder.folder).cross_validate(0.1)
 
 
 @pytest.mark.parametrize("name", ["ipcl", "jes-type", "invasion-depth", "differentiation"])
 def test_each_recipe_runs_on_class_folders(tmp_path, name):
     recipe = shipped(name, **SMALL, steps=2)
     class_folders(tmp_path, recipe, 60)
-    card = TaskWorkshop(recipe, tmp_path, tmp_path / "run", "cpu").cross_validate(0.1)
+    card = TaskBuilder(recipe, tmp_path, tmp_path / "run", "cpu").cross_validate(0.1)
     assert "| Per patient: accuracy, made to answer |" in card
     assert "| 60 | 60 |" in card
 

@@ -13,19 +13,19 @@ from appliance.geometry import overlap
 from appliance.inference.attention import Attention
 from appliance.inference.backend import CpuBackend
 from appliance.inference.manifest import ATTENTION_GRAPH
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 from engines.data.catalogue import catalogue
 from engines.data.example import Annotation, Example, videos_in
 from engines.data.prepare import prepare
+from engines.data.recipe import RECIPES, Recipe, find_recipe, read_recipe
 from engines.evaluation.cases import Case
-from engines.network import LesionBranch
-from engines.recipe import RECIPES, Recipe, find_recipe, read_recipe
 from engines.temporal.ablation import precision_tables
 from engines.temporal.clips import LENGTH, film
 from engines.temporal.graphs import FLOAT_GRAPH, attention_graphs
 from engines.temporal.marks import tally
 from engines.temporal.network import CANDIDATES
-from engines.temporal.training import Lessons, graph_inputs, train_attention
+from engines.temporal.training import TrainingClips, graph_inputs, train_attention
+from engines.training.network import LesionBranch
 from tests.fakes import inside, mucosa
 
 DATA = [{"name": "set", "layout": "folders", "makers": "", "licence": ""}]
@@ -50,7 +50,7 @@ def moving_spots(clips, seed):
                 features[clip, frame, :, y : y + 4, x : x + 4] = 3 * spot[:, None, None]
                 boxes[clip, frame, slot] = torch.tensor([x, y, x + 4, y + 4]) / 16
     scores[..., :2], wanted[:, :, 0] = 0.5, boxes[:, :, 0]
-    return Lessons(features, boxes, scores, wanted, (scores > 0).float())
+    return TrainingClips(features, boxes, scores, wanted, (scores > 0).float())
 
 
 @pytest.fixture(scope="module")

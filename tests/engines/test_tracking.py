@@ -3,7 +3,7 @@ import pytest
 
 pytest.importorskip("torch", reason="the train extra is not installed")
 
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 from engines.tracking.comparison import SHIPPED, compare, plot, report
 from engines.tracking.exams import PARTS, read_looks, simulate
 

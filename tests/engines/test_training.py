@@ -15,19 +15,19 @@ from appliance.geometry import overlap
 from appliance.inference.backend import CpuBackend
 from appliance.inference.heads import OUTPUTS, decode_lesions, graph_input, softmax
 from appliance.inference.installing import install_pack
-from engines import quantize
-from engines.augment import Augmenter
-from engines.branches import lesion_training, scene_training, sites_of
+from engines.data.augment import Augmenter
 from engines.data.example import Annotation, Example
 from engines.data.prepare import MOST_BOXES, prepare
-from engines.equalize import equalized
-from engines.export import live_graph, to_onnx
-from engines.network import LesionBranch, Network, SceneBranch, normalised
-from engines.recipe import Architecture, Recipe, Schedule
-from engines.rounding import converter
-from engines.vocabulary import CLASSES, site_classes
-from engines.weight_rounding import rounded_weights
-from engines.workshop import Workshop
+from engines.data.recipe import Architecture, Recipe, Schedule
+from engines.data.vocabulary import CLASSES, site_classes
+from engines.pack_builder import PackBuilder
+from engines.quantization import quantize
+from engines.quantization.equalize import equalized
+from engines.quantization.export import live_graph, to_onnx
+from engines.quantization.rounding import converter
+from engines.quantization.weight_rounding import rounded_weights
+from engines.training.branches import lesion_training, scene_training, sites_of
+from engines.training.network import LesionBranch, Network, SceneBranch, normalised
 from tests.fakes import gastrowatch, glimpse, mucosa
 
 CPU = torch.device("cpu")
@@ -116,7 +116,7 @@ def test_a_resumed_run_matches_an_unbroken_one(tmp_path, begin):
     whole = training(plan).run(tmp_path / "whole.pt").state_dict()
     broken = training(plan)
     for _ in range(3):
-        broken.advance()
+        broken.loop.advance()
     broken.save(tmp_path / "broken.pt")
     resumed = training(plan).run(tmp_path / "broken.pt").state_dict()
     assert all(torch.equal(whole[name], resumed[name]) for name in whole if name != "prototypes")
@@ -124,7 +124,7 @@ def test_a_resumed_run_matches_an_unbroken_one(tmp_path, begin):
 
 def test_the_backbone_learns_from_a_teacher_that_stays_out_of_the_checkpoint(tmp_path):
     run = scene_training(recipe(teacher="test_vit", steps=30, learning_rate=3e-3), spotted(), CPU)
-    run.advance()
+    run.loop.advance()
     first = run.losses["imitation"]
     run.run(tmp_path / "a.pt")
     assert run.losses["imitation"] < 0.9 * first
@@ -240,7 +240,7 @@ def test_a_transformers_weights_become_integers():
 
 
 @pytest.fixture(scope="module")
-def workshop(tmp_path_factory):
+def builder(tmp_path_factory):
     root = tmp_path_factory.mktemp("workshop")
     rng, rows = np.random.default_rng(0), ["file,group,fold"]
     for region, time_s in (("oesophagus", 4), ("body", 10)):
@@ -249,7 +249,7 @@ def workshop(tmp_path_factory):
             cv2.imwrite(str(root / "set" / region / f"{number}.jpg"), glimpse(time_s, rng))
             rows.append(f"{region}/{number}.jpg,{number},{number % 5}")
     (root / "set" / "index.csv").write_text("\n".join(rows))
-    built = Workshop(
+    built = PackBuilder(
         recipe(steps=120, batch=16, learning_rate=3e-3, other_processors=False),
         root,
         root,
@@ -265,47 +265,47 @@ def workshop(tmp_path_factory):
     return built
 
 
-def test_a_recipe_becomes_a_measured_pack_that_the_appliance_runs(workshop, settings):
+def test_a_recipe_becomes_a_measured_pack_that_the_appliance_runs(builder, settings):
     with pytest.raises(UserError, match="no evidence"):
-        install_pack(workshop.pack_folder, settings)
-    assert workshop.evaluate(0.1).figures["Regions: accuracy"].n == 128
-    manifest = install_pack(workshop.pack_folder, settings).manifest
+        install_pack(builder.pack_folder, settings)
+    assert builder.evaluate(0.1).figures["Regions: accuracy"].n == 128
+    manifest = install_pack(builder.pack_folder, settings).manifest
     assert manifest.abilities.regions.keys() == {"oesophagus", "body"}
     assert (manifest.grades["regions"], manifest.grades["polyp"]) == ("experimental", "off")
-    assert "| Regions: accuracy |" in (workshop.pack_folder / "README.md").read_text()
-    still = workshop.data_folder / "set" / "body" / "0.jpg"
+    assert "| Regions: accuracy |" in (builder.pack_folder / "README.md").read_text()
+    still = builder.data_folder / "set" / "body" / "0.jpg"
     result = gastrowatch("analyse", still, "--data-dir", settings.data_dir, "--json")
     assert json.loads(result.stdout)["region"] == "body"
 
 
-def test_int8_that_decides_otherwise_is_refused(workshop, monkeypatch):
-    verdicts = iter([False, *[True] * 40] * 99)
-    monkeypatch.setattr(quantize, "decide_alike", lambda *_: next(verdicts))
+def test_int8_that_decides_otherwise_is_refused(builder, monkeypatch):
+    results = iter([False, *[True] * 40] * 99)
+    monkeypatch.setattr(quantize, "decide_alike", lambda *_: next(results))
     monkeypatch.setattr(quantize, "_FLOAT_LAYER_STEPS", (0,))
     monkeypatch.setattr(quantize, "_UNCLIPPED_SHARES", (0.9,))
     with pytest.raises(UserError, match=r"only 97\.\d%"):
-        workshop.quantize()
+        builder.quantize()
     with pytest.raises(UserError, match="needs 500"):
         quantize.quantize(onnx.ModelProto(), None, [None] * 499)
 
 
-def test_weights_from_another_split_or_recipe_are_refused(workshop):
+def test_weights_from_another_split_or_recipe_are_refused(builder):
     with pytest.raises(UserError, match="other hold_out"):
-        replace(workshop, hold_out=(2,)).evaluate(0.1)
+        replace(builder, hold_out=(2,)).evaluate(0.1)
     with pytest.raises(UserError, match="other training"):
-        replace(workshop, recipe=recipe()).train("cpu")
+        replace(builder, recipe=recipe()).train("cpu")
 
 
-def test_a_branch_that_is_trained_is_kept_when_only_the_others_schedule_changes(workshop):
-    longer = workshop.recipe.model_copy(update={"lesion_training": Schedule(steps=7)})
-    assert replace(workshop, recipe=longer).scene()
+def test_a_branch_that_is_trained_is_kept_when_only_the_others_schedule_changes(builder):
+    longer = builder.recipe.model_copy(update={"lesion_training": Schedule(steps=7)})
+    assert replace(builder, recipe=longer).scene()
     with pytest.raises(UserError, match="other training"):
-        replace(workshop, recipe=longer).lesions()
+        replace(builder, recipe=longer).lesions()
 
 
-def test_training_starts_from_a_packs_weights_and_adds_a_site_class(workshop):
+def test_training_starts_from_a_packs_weights_and_adds_a_site_class(builder):
     network = {"pretrained": False, "input_size": 64, "pyramid_channels": 16}
-    start = Architecture(**network, start_from=str(workshop.pack_folder))
+    start = Architecture(**network, start_from=str(builder.pack_folder))
     plan = recipe().model_copy(update={"network": start, "lesions": ("ulcer", "polyp")})
     examples = [*spotted(), replace(spotted()[0], tags=("duodenum",))]
     sites, pictures = (
@@ -314,12 +314,12 @@ def test_training_starts_from_a_packs_weights_and_adds_a_site_class(workshop):
     )
     with torch.no_grad():
         ours = scene_training(plan, examples, CPU).branch.eval()(pictures)["site"][0]
-        theirs = workshop.scene()(pictures)["site"][0]
+        theirs = builder.scene()(pictures)["site"][0]
     kept = [number for number, site in enumerate(sites) if site != "duodenum"]
     assert len(kept) == len(sites) - 1
     assert ours[kept] == pytest.approx(theirs.numpy(), abs=0.05)
     scores = lesion_training(plan, examples, CPU).branch.scores.weight
-    assert torch.equal(scores[1], workshop.lesions().scores.weight[0].half().float())
+    assert torch.equal(scores[1], builder.lesions().scores.weight[0].half().float())
 
     wider = plan.model_copy(update={"network": start.model_copy(update={"pyramid_channels": 32})})
     with pytest.raises(UserError, match="do not fit"):

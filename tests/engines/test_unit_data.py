@@ -7,7 +7,7 @@ from pathlib import Path
 from appliance.exam import events as e
 from appliance.records.reviews import add_review
 from engines.data.catalogue import catalogue
-from engines.recipe import read_recipe
+from engines.data.recipe import read_recipe
 from tests.archives import BOX, CASE, PLANTED, add_exam, exam_in, files_holding
 from tests.fakes import gastrowatch
 

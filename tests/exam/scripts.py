@@ -5,7 +5,7 @@ import numpy as np
 from appliance.exam.events import ExamStarted, Press, SiteChanged
 from appliance.exam.exam import Exam
 from appliance.exam.observation import Lesion, Observation, Presence, Signal
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 from tests.fakes import ABILITIES, ASSESSABLE, PROTOCOL, inside
 
 RATES_HZ = (25, 30000 / 1001, 50, 60)

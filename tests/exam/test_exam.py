@@ -15,10 +15,10 @@ from appliance.exam.events import (
     SiteChanged,
     StillRunning,
 )
-from appliance.exam.ring import Ring
+from appliance.exam.ring_buffer import RingBuffer
 from appliance.exam.stills import StillsExam
 from appliance.exam.view import Phase
-from appliance.settings import ACTIONS
+from appliance.settings.model import ACTIONS
 from tests.exam.scripts import SETTINGS, VIEWS, of, play, seen
 from tests.fakes import ABILITIES, PROTOCOL, inside
 
@@ -150,7 +150,7 @@ def test_any_script_gives_well_formed_exams_and_earned_credits(script):
 
 @given(st.lists(st.tuples(st.integers(1, 30), st.booleans()), min_size=1, max_size=300))
 def test_a_ring_sums_what_a_list_would(rows):
-    ring, ticks = Ring(1.0), []
+    ring, ticks = RingBuffer(1.0), []
     for span, value in rows:
         ticks += [value] * span
         ring.push(len(ticks) / 100, span / 100, value)

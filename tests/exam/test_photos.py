@@ -1,4 +1,4 @@
-from appliance.exam.photos import PhotoChoice
+from appliance.exam.photo_choice import PhotoChoice
 from appliance.exam.view import Phase, View
 from tests.fakes import completeness, inside
 

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from appliance.anatomy import STATION_REGIONS, STATIONS
+from appliance.clinical.anatomy import STATION_REGIONS, STATIONS
+from appliance.clinical.protocol import load_protocol
 from appliance.exam.events import Acted, Press, Prompted
 from appliance.exam.prompts import PROMPTS
-from appliance.protocol import load_protocol
 from tests.exam.scripts import POLYP, RATES_HZ, of, play
 from tests.fakes import ABILITIES, inside
 

@@ -6,14 +6,14 @@ from datetime import timedelta
 
 import pytest
 
-from appliance.console.chores import Chores
 from appliance.errors import UserError
 from appliance.export import bundle
 from appliance.export.backup import back_up
+from appliance.export.backup_places import standing_faults
 from appliance.export.exporter import Exporter
-from appliance.export.places import standing_faults
 from appliance.export.restore import restore
 from appliance.export.retention import prune
+from appliance.jobs.schedule import back_up_and_prune
 from appliance.records.keys import DeviceKey, Pseudonyms, device_id
 from appliance.records.reader import read_record
 from appliance.records.reviews import add_review
@@ -157,8 +157,8 @@ def test_a_bare_mount_point_is_never_taken_for_the_backup(box, tmp_path, setting
         Exporter(box, identified=True, formats=()).export_all(bare)
     before = sorted(bare.rglob("*"))
     storage = settings.storage.model_copy(update={"backup_dir": str(bare), "keep_days": 1})
-    chores = Chores(settings.model_copy(update={"data_dir": box, "storage": storage}))
-    for run in (chores.back_up, lambda: prune(box, bare, KEPT, LATER)):
+    daily = settings.model_copy(update={"data_dir": box, "storage": storage})
+    for run in (lambda: back_up_and_prune(daily), lambda: prune(box, bare, KEPT, LATER)):
         with pytest.raises(UserError, match="holds no backup of this box; mount its disk"):
             run()
     assert (sorted(bare.rglob("*")), len(ids_in(box))) == (before, 2)

@@ -6,21 +6,22 @@ from datetime import timedelta
 
 import pytest
 
+from appliance.clinical.identity import Identity
 from appliance.errors import UserError
 from appliance.exam import events as e
-from appliance.export import bundle, stick
+from appliance.export import bundle
 from appliance.export.backup import back_up
 from appliance.export.erasing import finish_erasures, plan_erasure
 from appliance.export.exporter import Exporter
 from appliance.export.restore import restore
 from appliance.export.retention import prune
-from appliance.identity import Identity
+from appliance.jobs import usb_export
 from appliance.records import damage
+from appliance.records.case_list import replace_list
 from appliance.records.journal import Journal
 from appliance.records.keys import DeviceKey, device_id
-from appliance.records.listing import replace_list
-from appliance.records.recut import merge, split
 from appliance.records.reviews import add_review, attach_case
+from appliance.records.split_merge import merge, split
 from appliance.records.verify import verify_record
 from tests.archives import DAY, add_exam, erase, exam_in, files_holding, ids_in, patient
 from tests.fakes import gastrowatch
@@ -193,8 +194,8 @@ def test_it_reaches_a_stick_and_a_record_that_was_set_aside(box, disk, tmp_path)
     (mount := tmp_path / "stick").mkdir()
     old = add_exam(box, case=patient(ANN))
     later = add_exam(box, 6 * DAYS, patient(BOB))
-    stick.enrol(box, mount, identified=True)
-    stick.export_to(box, mount, identified=True).raise_problems()
+    usb_export.enrol(box, mount, identified=True)
+    usb_export.export_to(box, mount, identified=True).raise_problems()
     damage.set_aside(box)
     Journal(box).close()
     erase(box, old)
@@ -202,7 +203,7 @@ def test_it_reaches_a_stick_and_a_record_that_was_set_aside(box, disk, tmp_path)
     assert files_holding(box, ANN) == []
     back_up(box, disk)
     assert prune(box, disk, 7, DAY + timedelta(days=10)) == ([old], [])
-    stick.export_to(box, mount, identified=True).raise_problems()
+    usb_export.export_to(box, mount, identified=True).raise_problems()
     assert files_holding(tmp_path, ANN) == problems_in(mount) == []
     assert (ids_in(box), bool(files_holding(mount, BOB))) == ([later], True)
 

@@ -11,7 +11,7 @@ import onnx
 import onnxruntime
 
 from appliance.inference.backend import precision_of
-from appliance.runtime import cpu_session
+from appliance.system.onnx_runtime import cpu_session
 from tests.inference.fake_cuda import require
 from tests.inference.tensorrt_rules import breaches
 

@@ -13,9 +13,9 @@ import pytest
 from hypothesis import HealthCheck, given, strategies
 from hypothesis import settings as searching
 
-from appliance.documents import read_toml
 from appliance.inference.backend import BackendError
-from appliance.inference.backends import start_backend
+from appliance.inference.backend_factory import start_backend
+from appliance.settings.documents import read_toml
 from tests.inference.packs import configured
 
 ON_GPU = ["tensorrt", "cuda"]

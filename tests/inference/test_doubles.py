@@ -11,8 +11,8 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+from appliance.inference.cpu_rewrite import unsign_activations
 from appliance.inference.manifest import ATTENTION_GRAPH
-from appliance.inference.rewriting import unsign_activations
 from tests.inference.packs import STARTER
 from tests.inference.tensorrt_rules import breaches
 
@@ -60,7 +60,7 @@ def test_a_real_runtime_that_cannot_reach_cuda_is_a_line_and_no_crash():
     pytest.importorskip("tensorrt_lean_bindings", reason="TensorRT's lean bindings are absent")
     program = """if True:
         import pathlib, sys, pytest, tensorrt_lean_bindings
-        from appliance.inference.on_tensorrt import BackendError, TensorRtBackend
+        from appliance.inference.tensorrt_backend import BackendError, TensorRtBackend
         from tests.inference.fake_cuda import FakeCuda
         sys.modules["tensorrt"] = tensorrt_lean_bindings
         FakeCuda().install(pytest.MonkeyPatch())

@@ -7,10 +7,10 @@ import onnxruntime
 import pytest
 
 from appliance.inference.backend import BackendError
-from appliance.inference.device import Device
+from appliance.inference.cuda_backend import PROVIDER
+from appliance.inference.cuda_device import Device
 from appliance.inference.golden import TOLERANCE
 from appliance.inference.networks import start_networks
-from appliance.inference.on_cuda import PROVIDER
 from tests.fakes import golden_error
 from tests.inference.packs import STARTER, configured
 

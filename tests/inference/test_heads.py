@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from appliance import bundled
-from appliance.anatomy import STATIONS
+from appliance.clinical.anatomy import STATIONS
 from appliance.inference.heads import decode
 from appliance.inference.pack import load_pack
 

@@ -15,7 +15,8 @@ from appliance.inference.manifest import LIVE_GRAPH
 from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack
 from appliance.inference.smoothing import Smoothing
-from appliance.settings import METHODS, load_settings
+from appliance.settings.model import METHODS
+from appliance.settings.reading import load_settings
 from tests.fakes import ListSource, colour_bars, pack_with_task, run, small
 
 STARTER = load_pack(bundled.STARTER_PACK)

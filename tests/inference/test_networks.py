@@ -16,15 +16,15 @@ from appliance.capture.stills import ImageFolder
 from appliance.cli.stills import analyse
 from appliance.errors import UserError
 from appliance.exam.observation import Signal
-from appliance.inference.agreement import changed_class
 from appliance.inference.backend import BackendError, CpuBackend
+from appliance.inference.backend_checks import BackendChecks
+from appliance.inference.class_agreement import changed_class
 from appliance.inference.golden import TOLERANCE, record_golden
 from appliance.inference.heads import decode
 from appliance.inference.installing import install_pack
 from appliance.inference.manifest import GOLDEN, LIVE_GRAPH
 from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack
-from appliance.inference.proof import Proof
 from tests.fakes import exams, gastrowatch, golden_error, run
 from tests.inference.packs import PICTURES, STARTER, configured, forge, miscalibrated
 
@@ -35,7 +35,9 @@ PICTURE = Screen(None, 256).read_still(Frame(0, 0, POLYP, 0))
 @pytest.fixture
 def brief(monkeypatch):
     """The comparison of classes on a polyp's picture twice, which is the least that can fail."""
-    monkeypatch.setattr("appliance.inference.proof.trial_pictures", lambda g, side: [g[1]] * 2)
+    monkeypatch.setattr(
+        "appliance.inference.backend_checks.trial_pictures", lambda g, side: [g[1]] * 2
+    )
 
 
 @pytest.fixture
@@ -69,7 +71,7 @@ def test_a_correct_gpu_passes_where_signed_rounding_alone_is_past_the_tolerance(
     signed.name = "tensorrt"
     goldens = (record_golden(cpu, [PICTURES[0] // dimmer]) for dimmer in range(2, 12))
     golden = next(g for g in goldens if TOLERANCE < golden_error(signed, g) < 0.25)
-    Proof(replace(STARTER, golden=golden)).golden(signed)
+    BackendChecks(replace(STARTER, golden=golden)).golden(signed)
 
 
 def noisy(outputs):

@@ -8,18 +8,18 @@ import onnx
 import pytest
 
 from appliance.commissioning.doctor import check_pack
-from appliance.documents import Document
 from appliance.errors import UserError
 from appliance.files import sha256
 from appliance.inference.backend import CpuBackend
+from appliance.inference.cpu_rewrite import unsign_activations
 from appliance.inference.golden import GOLDEN, TOLERANCE
 from appliance.inference.installing import install_pack
 from appliance.inference.manifest import LIVE_GRAPH, ClassEvidence, Evidence
 from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack, read_pack
-from appliance.inference.rewriting import unsign_activations
-from appliance.runtime import cpu_session
-from appliance.settings import load_settings
+from appliance.settings.documents import Document
+from appliance.settings.reading import load_settings
+from appliance.system.onnx_runtime import cpu_session
 from tests.fakes import FORMAT_1_PACK, ListSource, exams, gastrowatch, golden_error, run, small
 from tests.inference.packs import STARTER, edit, forge
 

@@ -6,23 +6,25 @@ import numpy as np
 import pygame
 import pytest
 
-from appliance import stomach
-from appliance.anatomy import REGIONS, STATIONS
 from appliance.capture.frame import Frame
 from appliance.capture.screen import Screen
+from appliance.clinical import stomach_drawing
+from appliance.clinical.anatomy import REGIONS, STATIONS
+from appliance.clinical.protocol import MOST_IN_A_REGION, load_protocol
 from appliance.errors import UserError
 from appliance.exam.events import Characterised
 from appliance.exam.findings import Mark
+from appliance.exam.health import Health
 from appliance.exam.observation import Lesion, Observation, Signal
 from appliance.exam.prompts import Prompt
 from appliance.exam.view import Phase, View
+from appliance.inference.characterisation import ShownAnswer
 from appliance.overlay import canvas as ink
 from appliance.overlay.checklist import draw_checklist
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter, Setup
-from appliance.overlay.scene import Health, Scene, Verdict
-from appliance.overlay.stage import AREA
-from appliance.protocol import MOST_IN_A_REGION, load_protocol
+from appliance.overlay.picture_area import AREA
+from appliance.overlay.scene import Scene
 from tests.fakes import (
     ABILITIES,
     ASSESSABLE,
@@ -56,7 +58,7 @@ def marked(*boxes):
 
 def verdict(answer, heat_map=None):
     said = Characterised(0, "a long task " * 5, "experimental", "", 1, None, answer, "B1", 0.6, 3)
-    return Verdict(said, heat_map)
+    return ShownAnswer(said, heat_map)
 
 
 BUSY = with_view(
@@ -89,8 +91,8 @@ SCENES = [
     (with_view(phase=Phase.WAITING), PICTURE),
     (BUSY, PICTURE),
     (with_view(pause="suspended"), PICTURE),
-    (replace(SCENE, verdicts=(verdict("B1", PICTURE[:340, :340]),), magnified=True), PICTURE),
-    (replace(SCENE, verdicts=(verdict("uncertain"),) * 6), PICTURE),
+    (replace(SCENE, answers_shown=(verdict("B1", PICTURE[:340, :340]),), magnified=True), PICTURE),
+    (replace(SCENE, answers_shown=(verdict("uncertain"),) * 6), PICTURE),
     (SCENE.stalled(), None),
     (SCENE.stalled(), PICTURE),
     (replace(with_view(phase=Phase.READY), console="https://10.0.0.5:8470"), PICTURE),
@@ -104,7 +106,7 @@ def test_a_picture_scaled_ahead_of_its_scene_is_drawn_the_same():
     first, second = (Screen(None, 256).read(Frame(0, 0, s, 0)) for s in phantom(11, 12)[::29])
     painter, scene = Painter(SETUP), marked((0.2, 0.2, 0.4, 0.4))
     for prepared, shown in ((first, first), (second, second), (second, first), (first, None)):
-        painter.stage.prepare(prepared)
+        painter.picture_area.prepare(prepared)
         expected = Painter(SETUP).draw(scene, shown).pixels
         assert np.array_equal(painter.draw(scene, shown).pixels, expected)
     assert np.array_equal(
@@ -134,10 +136,10 @@ def test_each_site_lights_its_own_part_of_the_map(name, outputs, least):
 
 
 def test_the_map_has_room_for_the_largest_protocol_allowed():
-    centres = np.array([at for r in REGIONS for at in stomach.discs(r, MOST_IN_A_REGION)])
+    centres = np.array([at for r in REGIONS for at in stomach_drawing.discs(r, MOST_IN_A_REGION)])
     assert min(np.hypot(*(a - b)) for a, b in combinations(centres, 2)) >= 28
     assert (centres > 14).all()
-    assert (centres < np.subtract(stomach.SIZE, 14)).all()
+    assert (centres < np.subtract(stomach_drawing.SIZE, 14)).all()
 
 
 def test_no_two_missing_regions_are_written_over_each_other(monkeypatch):

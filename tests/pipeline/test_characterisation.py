@@ -4,10 +4,10 @@ import threading
 import cv2
 import pytest
 
+from appliance.control.inputs import KEYS, Controls
 from appliance.exam.events import Press
-from appliance.inference.characteriser import Characteriser
+from appliance.inference.task_network import TaskNetwork
 from appliance.pipeline.assembly import Sinks, assemble
-from appliance.pipeline.controls import KEYS, Controls
 from tests.fakes import ListSource, exams, json_of, pack_with_task, run, small, until
 
 POLYP = small(17.5, 17.54)
@@ -21,8 +21,8 @@ def with_task(settings, **task):
 
 def stall(monkeypatch, action):
     """Every reading but the warm-up does `action` first."""
-    read = Characteriser.read
-    monkeypatch.setattr(Characteriser, "read", lambda *a: (len(a[1]) > 8 and action(), read(*a))[1])
+    read = TaskNetwork.read
+    monkeypatch.setattr(TaskNetwork, "read", lambda *a: (len(a[1]) > 8 and action(), read(*a))[1])
 
 
 def test_a_frozen_finding_gets_an_answer_and_a_heat_map(settings, drawn):
@@ -35,9 +35,9 @@ def test_a_frozen_finding_gets_an_answer_and_a_heat_map(settings, drawn):
     stored = cv2.imread(str(settings.data_dir / said["heat_map"])).astype(int)
     half = stored.shape[1] // 2
     assert abs(stored[:, :half] - stored[:, half:]).mean() > 15
-    assert drawn[115].verdicts[0].heat_map.shape == (340, 340, 3)
-    assert not drawn[40].verdicts
-    assert not drawn[-1].verdicts
+    assert drawn[115].answers_shown[0].heat_map.shape == (340, 340, 3)
+    assert not drawn[40].answers_shown
+    assert not drawn[-1].answers_shown
 
 
 def test_a_weak_answer_is_uncertain(settings):
@@ -76,7 +76,7 @@ def test_a_characterisation_never_delays_a_live_frame(settings, monkeypatch, dra
         released.set()
     assert drawn[-1].picture.frame.number == 149
     assert len(drawn) - before >= 10
-    assert not any(scene.verdicts for scene in drawn)
+    assert not any(scene.answers_shown for scene in drawn)
     faults = {scene.health.analysis for scene in drawn}
     assert faults <= {None, "The characterisation does not answer"}
 

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 import pytest
 
-from appliance.anatomy import STATIONS
 from appliance.capture.video import open_recording
+from appliance.clinical.anatomy import STATIONS
+from appliance.control.inputs import Controls
 from appliance.exam.events import Press
 from appliance.exam.view import Phase
-from appliance.pipeline.controls import Controls
 from appliance.signals.boards import Lamp
 from tests.fakes import (
     FORMAT_1_PACK,

@@ -4,13 +4,13 @@ from itertools import pairwise
 
 import pytest
 
+from appliance.exam.health import STALLED
 from appliance.exam.observation import Signal
 from appliance.inference.backend import BackendError, CpuBackend
-from appliance.overlay.scene import STALLED
 from appliance.pipeline.assembly import Sinks, assemble
-from appliance.pipeline.slot import Slot, SlotClosedError
 from appliance.records.writer import RecordWriter
 from appliance.signals.boards import Lamp
+from appliance.system.slot import Slot, SlotClosedError
 from tests.fakes import ListSource, PtyLight, colour_bars, exams, lamp_on, phantom, run, small
 
 

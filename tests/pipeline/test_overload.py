@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from appliance.capture.frame import Frame
 from appliance.capture.layout import whole_screen
 from appliance.capture.screen import Picture
+from appliance.exam.health import STALLED, Health
 from appliance.exam.observation import Signal
 from appliance.exam.view import Phase, View
-from appliance.overlay.scene import STALLED, Health, Scene
-from appliance.pipeline.arrival import Arrival
+from appliance.overlay.scene import Scene
+from appliance.pipeline.captured_frame import CapturedFrame
 from appliance.pipeline.display import Display
-from appliance.pipeline.pace import Pace
-from appliance.pipeline.slot import Slot
+from appliance.pipeline.overload import FrameRates
+from appliance.system.slot import Slot
 from tests.fakes import completeness, inside
 
 SCREEN = np.zeros((36, 64, 3), np.uint8)
@@ -25,7 +26,9 @@ VIEW = View(Phase.RUNNING, 0, completeness(), marks=("a mark",))
 
 def frame(number, **flags):
     captured = Frame(number, number / 60, SCREEN, 0.0)
-    return Arrival(captured, Picture(captured, whole_screen((64, 36)), SCREEN, SCREEN, **flags))
+    return CapturedFrame(
+        captured, Picture(captured, whole_screen((64, 36)), SCREEN, SCREEN, **flags)
+    )
 
 
 def analysed(number):
@@ -33,7 +36,7 @@ def analysed(number):
 
 
 def test_a_dropped_frame_hands_on_that_it_was_new_and_that_it_was_a_cut():
-    slot = Slot(replacing=Arrival.in_place_of)
+    slot = Slot(replacing=CapturedFrame.in_place_of)
     for arrival in (frame(0, cut=True), frame(1, repeat=True), frame(2, repeat=True)):
         slot.put(arrival)
     picture = slot.take().picture
@@ -70,7 +73,7 @@ def test_a_stalled_box_with_no_frames_or_bars_shows_no_picture():
     [(60, 2, False), (60, 9, True), (25, 4, True), (6, 1, False)],
 )
 def test_overload_shows_and_clears_within_a_second(rate_hz, every, overloaded):
-    pace, said = Pace(), {}
+    pace, said = FrameRates(), {}
     slow = range(2 * rate_hz, 4 * rate_hz, every)
     for number in [*range(2 * rate_hz), *slow, *range(4 * rate_hz, 8 * rate_hz)]:
         pace.step(number / rate_hz, number)

@@ -9,11 +9,11 @@ import pytest
 from appliance.capture.layout import find_layout, octagon
 from appliance.capture.screen import Screen
 from appliance.capture.video import open_recording
+from appliance.control.inputs import Controls
 from appliance.exam.events import Press
 from appliance.exam.observation import Presence
-from appliance.overlay.stage import AREA, fitted
+from appliance.overlay.picture_area import AREA, fitted
 from appliance.pipeline.assembly import Sinks, assemble
-from appliance.pipeline.controls import Controls
 from appliance.privacy.clean import CleanPicture
 from appliance.privacy.gate import Gate
 from appliance.privacy.redaction import BLANK, Redactor

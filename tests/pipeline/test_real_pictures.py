@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from appliance.capture.encoder import Encoder
+from appliance.control.inputs import Controls
 from appliance.exam.events import Press
-from appliance.pipeline.controls import Controls
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 from appliance.spreadsheet import read_table
-from engines.recipe import RECIPES
+from engines.data.recipe import RECIPES
 from tests.fakes import exams, gastrowatch, json_of, run, video_frames
 from tests.filmed import CLIP, ROOM, filmed, held_out, opening
 

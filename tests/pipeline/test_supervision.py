@@ -3,64 +3,22 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from itertools import cycle
 
 import pytest
 
-from appliance import hotline
+from appliance.control import client
+from appliance.control.live_status import LiveStatus
+from appliance.control.messages import Request
 from appliance.errors import UserError
 from appliance.exam.exam import Exam
+from appliance.inference.characterisation import Characterisation
 from appliance.pipeline import analysis, loop
 from appliance.pipeline.assembly import Sinks, assemble
-from appliance.pipeline.consultant import Consultant
-from appliance.pipeline.window import Window
 from appliance.records import recorder
 from appliance.records.writer import RecordWriter
 from appliance.signals.boards import Board
-from appliance.signals.device import DeviceThread
-from appliance.workers import HUNG_S, Worker
-from tests.fakes import ListSource, PtyLight, exams, lamp_on, pack_with_task, small, until
-
-
-@pytest.fixture
-def release():
-    """Whatever hangs on it is let go when the test ends."""
-    yield (event := threading.Event())
-    event.set()
-
-
-def test_a_hang_shows_within_a_second_and_a_long_wait_for_work_never_does(release):
-    def idle(worker):
-        with worker.waiting():
-            release.wait()
-
-    def compute(worker):
-        while not release.is_set():
-            sum(range(1000))
-
-    hung, waiting = Worker("lamp", lambda _: release.wait(), heavy=True), Worker("idle", idle)
-    spinning, computing = Worker("pedal", compute), Worker("coding", compute, heavy=True)
-    for worker in (computing, waiting, spinning, hung):
-        worker.start()
-    until(lambda: [computing.fault] and hung.fault)
-    assert HUNG_S < 1
-    assert (hung.fault, spinning.fault) == ("The lamp does not answer", "The pedal does not answer")
-    assert waiting.fault is computing.fault is None
-
-
-def test_a_device_that_raises_anything_is_a_fault_until_it_works_again():
-    errors = [ValueError("ZQXNAME")]
-
-    def serve(device):
-        if errors:
-            raise errors.pop()
-        while device.rest(0.01):
-            device.works()
-
-    with closing(DeviceThread("pedal", "/dev/pedal", serve)) as device:
-        assert until(lambda: device.fault) == "The pedal has failed (ValueError)"
-        until(lambda: not device.fault)
+from tests.fakes import ListSource, PtyLight, exams, lamp_on, pack_with_task, phase_of, small, until
 
 
 @pytest.mark.parametrize(
@@ -69,9 +27,9 @@ def test_a_device_that_raises_anything_is_a_fault_until_it_works_again():
         (Board, "show", False, "lamp"),
         (Board, "show", True, "lamp"),
         (RecordWriter, "check", True, "record"),
-        (Consultant, "_answer", False, "analysis"),
-        (Consultant, "_answer", True, "analysis"),
-        (Window, "_serve", False, "service"),
+        (Characterisation, "_answer", False, "analysis"),
+        (Characterisation, "_answer", True, "analysis"),
+        (LiveStatus, "_serve", False, "service"),
     ],
 )
 def test_each_threads_fault_reaches_the_screen(
@@ -102,11 +60,11 @@ def test_an_update_waits_for_rows_that_a_hung_disk_holds_up(settings, monkeypatc
         monkeypatch.setattr(loop, "_ABANDON_AFTER_S", 0.1)
         running = ThreadPoolExecutor().submit(box.loop.run)
         try:
-            until(lambda: (hotline.ask(settings.data_dir) or {}).get("phase") == "ended")
-            answer = hotline.ask(settings.data_dir, stop="if_idle")
-            assert (answer["unsaved"], answer["stopping"]) == (True, False)
+            until(lambda: phase_of(settings.data_dir) == "ended")
+            answer = client.ask(settings.data_dir, Request(stop="if_idle"))
+            assert (answer.unsaved, answer.stopping) == (True, False)
             release.set()
-            until(lambda: hotline.ask(settings.data_dir, stop="if_idle")["stopping"])
+            until(lambda: client.ask(settings.data_dir, Request(stop="if_idle")).stopping)
         finally:
             box.loop.stop()
             running.result()

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from appliance.exam import events as e
-from appliance.exam.photos import Shot
+from appliance.exam.photo_choice import Shot
 from appliance.records.reviews import add_review
 from appliance.records.writer import RecordWriter
 from tests.archives import DAY

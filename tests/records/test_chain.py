@@ -11,11 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from appliance.errors import UserError
 from appliance.export.backup import back_up
 from appliance.export.restore import restore
 from appliance.records import chain
+from appliance.records.case_list import replace_list
 from appliance.records.keys import DEVICE_KEY
-from appliance.records.listing import replace_list
 from appliance.records.reviews import add_review
 from appliance.records.verify import verify_record
 from tests.archives import CASE, PLANTED, add_exam, erase, exam_in, files_holding, ids_in
@@ -155,15 +156,21 @@ def test_erasing_leaves_no_byte_of_identity_and_a_record_that_verifies(folder):
     assert problems(folder) == ""
 
 
-def test_a_record_from_the_first_schema_is_sealed_as_it_stands(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "records.db")) as connection:
-        connection.executescript(Path(__file__).with_name("first-schema.sql").read_text())
-    assert "no chain" in gastrowatch("verify", "--data-dir", tmp_path).stderr
+def test_exams_with_no_chain_are_refused_and_left_as_they_are(tmp_path):
     add_exam(tmp_path)
-    # The dump comes without its photos.
-    assert [p for p in verify_record(tmp_path).problems if ".jpg" not in p] == []
-    tamper(tmp_path, "update findings set label = 'none' where id = 1")
-    assert "row 1 of findings was edited" in problems(tmp_path)
+    tamper(tmp_path, "drop table links")
+    before = (tmp_path / "records.db").read_bytes()
+    assert "no chain" in gastrowatch("verify", "--data-dir", tmp_path).stderr
+    with pytest.raises(UserError, match="no chain"):
+        add_exam(tmp_path)
+    assert (tmp_path / "records.db").read_bytes() == before
+
+
+def test_rows_that_make_no_sense_are_an_error_that_names_their_exam(tmp_path):
+    exam_id = add_exam(tmp_path)
+    tamper(tmp_path, "update endings set status = 'fine'")
+    with pytest.raises(UserError, match=f"rows of exam {exam_id} cannot be read"):
+        exam_in(tmp_path, exam_id)
 
 
 def test_200_kills_lose_nothing_that_was_acknowledged(tmp_path):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from appliance.errors import UserError
-from appliance.exam.photos import Shot
+from appliance.exam.photo_choice import Shot
 from appliance.export.backup import back_up
 from appliance.export.restore import restore
 from appliance.records.damage import look_for_damage

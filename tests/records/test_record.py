@@ -2,8 +2,8 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import fields
 from datetime import datetime, timedelta, timezone
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +14,7 @@ from appliance.exam.events import (
     AnalysisMissed,
     Attachment,
     BoundaryDoubted,
+    Event,
     ExamEnded,
     ExamStarted,
     FindingConfirmed,
@@ -21,12 +22,12 @@ from appliance.exam.events import (
     SiteChanged,
     StillRunning,
 )
-from appliance.exam.photos import Shot
+from appliance.exam.photo_choice import Shot
 from appliance.export.exporter import Exporter
 from appliance.records.reader import read_record
 from appliance.records.recorder import Recorder
 from appliance.records.writer import RecordWriter
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 from tests.fakes import PROTOCOL, PROVENANCE, until
 
 PICTURE = SimpleNamespace(jpeg=lambda: b"jpeg")
@@ -56,7 +57,7 @@ def writer(folder):
 
 def exams(folder):
     with read_record(folder) as record:
-        return [record.exam(exam_id) for exam_id in record.ids()]
+        return [record.exam(exam_id).as_json() for exam_id in record.ids()]
 
 
 def test_an_exam_reads_back_with_its_latest_photos(writer, folder):
@@ -108,7 +109,7 @@ def test_a_second_writer_and_a_newer_record_are_refused(writer, folder):
     writer.db.table("_sqlite_migrations").insert({"migration_set": "records", "name": "m999"})
     writer.close()
     with pytest.raises(UserError, match="newer"):
-        RecordWriter(folder, PROVENANCE, patient=True)
+        RecordWriter(folder, PROVENANCE, may_wait=True)
     with pytest.raises(UserError, match="newer"):
         exams(folder)
 
@@ -169,24 +170,14 @@ def test_a_clock_that_jumps_flags_the_date_and_changes_no_duration(writer, folde
     assert [json.loads(path.read_text())["date_reliable"] for path in written] == [1, 0, 0]
 
 
-def test_a_record_from_the_first_schema_reads_the_same_before_and_after_migrating(folder):
-    folder.mkdir()
-    with closing(sqlite3.connect(folder / "records.db")) as connection:
-        connection.executescript(Path(__file__).with_name("first-schema.sql").read_text())
-    (before,) = exams(folder)
-    assert (before["regions"]["antrum"], len(before["photos"])) == ("seen", 6)
-    assert [(f["label"], f["region"], f["clip"]) for f in before["findings"]] == [
-        ("polyp", "antrum", None)
-    ]
-    assert before["protocol"]["summary"] == "5 of 6 assessable; duodenum not assessed"
-    assert (before["times"], before["type"]) == (None, "diagnostic")
-    with read_record(folder) as record:
-        assert record.traces(before["id"]) == list(record.appearances_up_to(before["id"])) == []
-    with closing(RecordWriter(folder, PROVENANCE)) as writer:
-        writer.add([*BEGUN, FindingSighted(4, 1, 2, 0.9, "body", [1.0]), *END], NOW)
-        with pytest.raises(sqlite3.IntegrityError, match="append-only"):
-            writer.db.execute("delete from sightings")
-    assert exams(folder)[0] == before
+def test_each_event_has_a_table_with_its_fields_as_columns(writer):
+    for kind in Event.__subclasses__():
+        columns = set(writer.db.table(kind.table).columns_dict)
+        own = {field.name for field in fields(kind)}
+        assert kind.table in ("exams", "reviews") or own <= columns, kind
+    writer.add([*BEGUN, FindingSighted(4, 1, 2, 0.9, "body", [1.0]), *END], NOW)
+    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+        writer.db.execute("delete from sightings")
 
 
 def test_a_finding_lies_where_it_was_longest_seen(writer, folder):

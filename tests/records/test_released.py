@@ -7,15 +7,18 @@ one has a gap.
 import shutil
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from appliance.audit.figures import audit_of
 from appliance.audit.tallies import tallies_of_bundles, tallies_of_record
+from appliance.bundled import EXAM_SCHEMA
 from appliance.export.backup import back_up
 from appliance.export.bundle import bundles_in, verify_bundle
+from appliance.export.exported_exam import ExportedExam, exam_schema
 from appliance.export.exporter import Exporter
 from appliance.export.restore import restore
-from appliance.records.listing import listed_cases
+from appliance.records.case_list import listed_cases
 from appliance.records.verify import verify_record
 from tests.archives import exam_in, files_holding, ids_in, read_json
 from tests.fakes import gastrowatch
@@ -84,3 +87,18 @@ def test_its_gap_flatters_no_audit(old):
     ):
         audit = audit_of(tallies, None, None)
         assert (audit["counted"], audit["excluded"]) == (1, {"with a gap in the analysis": 1})
+
+
+def test_its_exams_read_as_it_exported_them_and_fit_the_schema(old):
+    assert EXAM_SCHEMA.read_bytes() == exam_schema()
+    outcome = Exporter(old / "box").export(ids_in(old / "box"), old / "now")
+    for path in outcome.written:
+        released, now = read_json(old / "bundle" / path.parent.name / path.name), read_json(path)
+        for exam in released, now:
+            jsonschema.validate(exam, read_json(EXAM_SCHEMA))
+            ExportedExam.model_validate(exam)
+        changed = {key for key in released if released[key] != now[key]}
+        assert changed <= {"protocol", "review", "photos"}  # which have gained keys
+        assert now["protocol"]["sites"] == released["protocol"]["sites"]
+        for photo, earlier in zip(now["photos"], released["photos"], strict=True):
+            assert photo == earlier | {"withheld": None}

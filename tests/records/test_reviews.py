@@ -5,16 +5,16 @@ from hypothesis import strategies as st
 from appliance.errors import UserError
 from appliance.exam import events as e
 from appliance.records import narrative
+from appliance.records.exam_model import RecordedExam
 from appliance.records.reader import Selection, read_record
-from appliance.records.recut import merge, split
-from appliance.records.review_state import final_sites
 from appliance.records.reviews import add_review
+from appliance.records.split_merge import merge, split
 from appliance.records.verify import verify_record
 from tests.archives import CASE, PLANTED, add_exam, erase, exam_in, files_holding, patient
 
 
 def states(exam):
-    return {site["name"]: site["state"] for site in final_sites(exam)}
+    return {site.name: site.state for site in RecordedExam(**exam).reviewed_sites}
 
 
 def test_a_correction_is_a_new_row_and_leaves_the_packs_word(tmp_path):

@@ -16,8 +16,8 @@ from appliance.exam.observation import Lesion
 from appliance.exam.prompts import PROMPTS, Prompt
 from appliance.exam.view import Phase, View
 from appliance.signals.alerts import lamps_for
-from appliance.signals.beacon import Beacon
 from appliance.signals.boards import EVERYTHING, PARTS, Board, Lamp
+from appliance.signals.lamp_driver import LampDriver
 from tests.fakes import ABILITIES, PtyLight, completeness, gastrowatch, lamp_on, until
 
 BEEP = PROMPTS["lesion"].sound
@@ -34,7 +34,7 @@ def shows(light, port, lamps):
 
 def test_the_bytes_are_adafruits_and_closing_clears_the_light(link):
     port = PtyLight(link)
-    with closing(Beacon(lamp_on(link))) as light:
+    with closing(LampDriver(lamp_on(link))) as light:
         shows(light, port, Lamp.GREEN)
         shows(light, port, Lamp.RED)
     until(lambda: port.states()[-1] == 0)
@@ -44,7 +44,7 @@ def test_the_bytes_are_adafruits_and_closing_clears_the_light(link):
 
 def test_a_beep_is_two_pulses(link):
     port = PtyLight(link)
-    with closing(Beacon(lamp_on(link))) as light:
+    with closing(LampDriver(lamp_on(link))) as light:
         shows(light, port, Lamp.GREEN)
         light.play(BEEP)
         time.sleep(0.6)
@@ -54,14 +54,14 @@ def test_a_beep_is_two_pulses(link):
 
 def test_green_does_not_outlive_the_loop_that_asked_for_it(link):
     port = PtyLight(link)
-    with closing(Beacon(lamp_on(link))) as light:
+    with closing(LampDriver(lamp_on(link))) as light:
         shows(light, port, Lamp.GREEN)
         assert until(lambda: port.states()[-1] == Lamp.RED)
 
 
 def test_after_replugging_the_state_is_sent_again_but_no_old_beep(link):
     port = PtyLight(link)
-    with closing(Beacon(lamp_on(link))) as light:
+    with closing(LampDriver(lamp_on(link))) as light:
         shows(light, port, Lamp.GREEN)
         port.unplug()
         assert "offline" in until(lambda: light.device.fault)
@@ -75,16 +75,17 @@ def test_after_replugging_the_state_is_sent_again_but_no_old_beep(link):
 
 def test_a_second_program_cannot_share_the_port(link):
     port = PtyLight(link)
-    with closing(Beacon(lamp_on(link))) as first:
+    with closing(LampDriver(lamp_on(link))) as first:
         shows(first, port, Lamp.GREEN)
-        with closing(Beacon(lamp_on(link))) as second:
+        with closing(LampDriver(lamp_on(link))) as second:
             assert until(lambda: second.device.fault)
 
 
 def test_a_killed_process_leaves_no_lamp_on(link):
     port = PtyLight(link)
     code = (
-        "import sys; from appliance.signals.beacon import *; from appliance.settings import *\n"
+        "import sys; from appliance.signals.lamp_driver import *\n"
+        "from appliance.settings.model import *\n"
         "beacon = Beacon(LampSettings.model_validate_json(sys.argv[1]))\n"
         "while True: beacon.show(Lamp.GREEN | Lamp.BUZZER); time.sleep(0.05)"
     )
@@ -146,7 +147,7 @@ def test_a_modbus_board_that_stops_answering_is_offline_until_it_answers(link):
     length = [8]
     with (
         modbus_board(link, lambda request: request[: length[0]]) as port,
-        closing(Beacon(lamp_on(link, kind="modbus"))) as light,
+        closing(LampDriver(lamp_on(link, kind="modbus"))) as light,
     ):
         until(lambda: light.show(Lamp.RED) or bytes.fromhex("01050000ff008c3a") in port.received)
         length[0] = 5

@@ -9,7 +9,7 @@ import serial
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appliance.settings import load_settings
+from appliance.settings.reading import load_settings
 from appliance.signals.gestures import HOLD_S, Gestures
 from appliance.signals.pedal import start_pedal
 from tests.fakes import PtyLight, until

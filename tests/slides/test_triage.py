@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from appliance.bundled import SLIDE_PACK, STARTER_PACK
+from appliance.clinical.histology import TIERS
+from appliance.control.messages import Status
 from appliance.errors import UserError
 from appliance.exam.view import Phase
-from appliance.histology import TIERS
 from appliance.records.writer import RecordWriter
-from appliance.slides import courtesy
+from appliance.slides import wait_for_idle
 from appliance.slides.model import FEATURES, load_slide_pack, read_tile, region_scores, start_model
 from appliance.slides.sections import open_section
 from appliance.slides.tiling import Grid
@@ -174,7 +175,7 @@ def test_it_does_not_start_during_an_exam_and_stops_for_one(tmp_path, settings, 
 
     def answer(_):
         live.asked += 1
-        return {"phase": live.phase.value}
+        return Status(phase=live.phase.value)
 
     def read(grid, cell, real=Grid.tile):
         live.tiles += 1
@@ -186,9 +187,11 @@ def test_it_does_not_start_during_an_exam_and_stops_for_one(tmp_path, settings, 
         pytest.raises(UserError, match="wait"),
     ):
         invoke("slide", slide, "--data-dir", settings.data_dir)  # it records, and does not answer
-    monkeypatch.setattr(courtesy.hotline, "ask", answer)
-    monkeypatch.setattr("appliance.priority.lower_process", lambda: None)  # it would outlast us
-    monkeypatch.setattr(courtesy, "_EVERY_S", 0)
+    monkeypatch.setattr(wait_for_idle.client, "ask", answer)
+    monkeypatch.setattr(
+        "appliance.system.priority.lower_process", lambda: None
+    )  # it would outlast us
+    monkeypatch.setattr(wait_for_idle, "_EVERY_S", 0)
     monkeypatch.setattr(Grid, "tile", read)
     for live.phase in set(Phase) - {Phase.READY, Phase.ENDED}:
         with pytest.raises(UserError, match="an exam is running"):

@@ -1,0 +1,1 @@
+"""Anatomy, lesion labels, protocols, histology and case identity, and the words for them."""

@@ -1,0 +1,42 @@
+"""What a biopsy can turn out to be, in the words that triage, the record and the audit share."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
+
+from appliance.clinical.anatomy import ORGANS
+from appliance.clinical.wording import percent
+
+Tier = Literal["negative", "adenoma", "carcinoma"]
+"""From the mildest. Negative is negative for dysplasia, which need not be normal."""
+TIERS: tuple[Tier, ...] = get_args(Tier)
+Diagnosis = Literal[Tier, "other_neoplasm", "inadequate"]
+DIAGNOSES = get_args(Diagnosis)
+SUBMUCOSAL = "marked submucosal, so the model was bypassed"
+
+
+def unanswerable(pack_organ: str, region: str | None, submucosal: bool) -> str | None:
+    """Why no slide from this jar may get an answer from such a pack.
+
+    The mucosa over a submucosal tumour looks normal.
+    """
+    if submucosal:
+        return SUBMUCOSAL
+    if region and ORGANS[region] != pack_organ:
+        return f"the pack knows the {pack_organ}, and this jar is from the {ORGANS[region]}"
+    return None
+
+
+def diagnosis_title(name: str) -> str:
+    return "negative for dysplasia" if name == "negative" else name.replace("_", " ")
+
+
+def chance(probability: float) -> str:
+    """Never 0%, which would rule a cancer out."""
+    return percent(max(probability, 0.01))
+
+
+def triage_words(result: Mapping[str, Any]) -> str:
+    chances = result["probabilities"] or {}
+    scores = ", ".join(f"{tier} {chance(chances[tier])}" for tier in TIERS[::-1] if chances)
+    status = result["status"].replace("_", " ")
+    return "; ".join(filter(None, [status, scores or "no answer", result["reason"]]))

@@ -1,0 +1,1 @@
+"""Messages between the live process and the others, and what a person tells the box."""

@@ -1,0 +1,1 @@
+"""Background work: the backup, the PACS outbox, the worklist and USB export."""

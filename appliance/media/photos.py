@@ -1,0 +1,148 @@
+"""Takes an exam's photos, heat maps and clips to the record, by way of the privacy gate."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import cv2
+import numpy as np
+
+from appliance.exam.coverage import DWELL_WINDOW_S
+from appliance.exam.events import Acted, Attachment, Event
+from appliance.exam.observation import Abilities, Observation
+from appliance.exam.photo_choice import BETTER_BY, PhotoChoice, Shot
+from appliance.exam.view import Phase, View
+from appliance.geometry import Image
+from appliance.inference.characterisation import Answer
+from appliance.inference.heat_maps import with_heat
+from appliance.inference.task_network import crop
+from appliance.media.clips import Clips
+from appliance.privacy.clean import CleanPicture
+from appliance.privacy.gate import Candidate, decided
+from appliance.privacy.withheld import Withheld
+from appliance.records.recorder import Recorder
+
+_HEAT_MAP_HEIGHT = 512
+_EARLIER_S = 0.15
+
+
+class ExamPhotos:
+    """One exam's pictures. Those still waiting when it ends are never stored."""
+
+    def __init__(self, recorder: Recorder, abilities: Abilities) -> None:
+        self._recorder, self._abilities = recorder, abilities
+        self._choice, self._clips = PhotoChoice(), Clips(recorder)
+        self._automatic: list[tuple[Shot, Candidate]] = []
+        self._uncredited: dict[str, tuple[Shot, CleanPicture]] = {}
+        self._own: list[tuple[Shot, list[Candidate]]] = []
+        """Those that a person took, each with its pictures in order of preference."""
+        self._earlier: list[tuple[float, Candidate]] = []
+        self._heat_maps: list[tuple[Answer, Candidate]] = []
+        self._explained: dict[tuple[str, str], tuple[str, float]] = {}
+
+    def step(
+        self, view: View, seen: Observation, candidate: Candidate | None, events: Sequence[Event]
+    ) -> None:
+        self._store_automatic(view)
+        self._store_heat_maps()
+        if candidate and self._recorder.has_room:
+            self._automatic += [(shot, candidate) for shot in self._choice.propose(view, seen)]
+        for event in events:
+            if isinstance(event, Acted):
+                self._take_photo_for(event, seen, candidate, view.phase is Phase.RUNNING)
+        self._store_own(final=False)
+        if not candidate or view.phase is not Phase.RUNNING:
+            candidate, self._earlier = None, []
+        elif not self._earlier or seen.time_s - self._earlier[0][0] >= _EARLIER_S:
+            self._earlier = [(seen.time_s, candidate), *self._earlier[:2]]
+        self._clips.step(view, seen, candidate)
+
+    def offer(self, answer: Answer) -> None:
+        """Keep its heat map if it explains another class than the last, or is clearly sharper."""
+        said, sample = answer.event, answer.sample
+        explained, best = self._explained.get((said.task, said.subject), (None, 0.0))
+        better = explained != said.likeliest or sample.sharpness > BETTER_BY * best
+        if better and self._recorder.has_room:
+            self._explained[said.task, said.subject] = said.likeliest, sample.sharpness
+            self._heat_maps.append((answer, sample.candidate))
+
+    def close(self, last_events: Sequence[Event] = ()) -> None:
+        for event in last_events:  # pressed as the exam ended
+            if isinstance(event, Acted):
+                self._take_photo_for(event, None, None, running=False)
+        self._clips.close()
+        self._store_own(final=True)
+        self._automatic, self._uncredited, self._earlier, self._heat_maps = [], {}, [], []
+
+    def _store_automatic(self, view: View) -> None:
+        for shot, picture in decided(self._automatic):
+            self._choice.settle(shot, kept=picture is not None)
+            if picture and (site := shot.station or shot.region):
+                self._uncredited[site] = shot, picture
+            elif picture:
+                self._recorder.add_photo(shot, picture)
+        # A site's best frame may come before its credit, so it waits while dwell counts.
+        for site, (shot, passed) in list(self._uncredited.items()):
+            if view.completeness.outputs[site] == "seen":
+                self._recorder.add_photo(shot, passed)
+            elif view.elapsed_s - shot.time_s > DWELL_WINDOW_S:
+                self._choice.forget(shot)
+            else:
+                continue
+            del self._uncredited[site]
+
+    def _store_heat_maps(self) -> None:
+        for answer, picture in decided(self._heat_maps):
+            said = answer.event
+            if picture:
+                about = Attachment(said.time_s, "heat_map", said.subject, said.task, said.likeliest)
+                encode = partial(picture.jpeg, partial(_beside_heat_map, answer))
+                self._recorder.add_attachment(about, encode)
+            else:
+                self._explained.pop((said.task, said.subject), None)
+
+    def _take_photo_for(
+        self, acted: Acted, seen: Observation | None, candidate: Candidate | None, running: bool
+    ) -> None:
+        """The endoscopist's own pictures are kept however poor, and however busy the disk."""
+        occasion, abilities = acted.action, self._abilities
+        if occasion not in ("freeze", "bookmark", "confirm"):
+            return
+        shot = Shot(
+            acted.time_s,
+            0.0,
+            abilities.region_of(seen) if seen and running else None,
+            station=abilities.station_of(seen) if seen and running else None,
+            occasion=occasion,
+            site=acted.value,
+        )
+        if not candidate:
+            self._recorder.add_withheld(shot, Withheld.NO_PICTURE if seen else Withheld.UNCHECKED)
+        elif not running:  # what is in view now may be another patient
+            self._recorder.add_withheld(shot, Withheld.OUTSIDE)
+        else:
+            # A foot comes late, so the moment before will do for a press. A freeze is one picture.
+            earlier = [picture for _, picture in self._earlier if occasion != "freeze"]
+            self._own.append((shot, [candidate, *earlier]))
+
+    def _store_own(self, final: bool) -> None:
+        waiting, self._own = self._own, []
+        for shot, candidates in waiting:
+            verdicts = [candidate.verdict() for candidate in candidates]
+            verdicts = (
+                [verdict or Withheld.UNCHECKED for verdict in verdicts] if final else verdicts
+            )
+            best = next((v for v in verdicts if not isinstance(v, Withheld)), verdicts[0])
+            if best is None:
+                self._own.append((shot, candidates))
+            elif isinstance(best, Withheld):
+                self._recorder.add_withheld(shot, best)
+            else:
+                self._recorder.add_photo(shot, best)
+
+
+def _beside_heat_map(answer: Answer, pixels: Image) -> Image:
+    """What the network saw, and beside it the same under its heat map."""
+    part = crop(pixels, answer.box)
+    scale = _HEAT_MAP_HEIGHT / len(part)
+    part = cv2.resize(part, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return np.hstack([part, with_heat(part, answer.heat)])

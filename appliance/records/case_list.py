@@ -1,0 +1,58 @@
+"""The cases that are expected, from a list or a worklist. Only an accession number matches one."""
+
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from appliance.clinical.identity import Identity
+from appliance.records.operations_db import open_operations_db
+from appliance.records.review_model import Case
+
+_KEPT_S = 7 * 24 * 3600
+
+
+def replace_list(folder: Path, source: str, cases: Sequence[Identity]) -> None:
+    with open_operations_db(folder) as operations, operations.atomic():
+        operations.execute("delete from listed where source = ?", [source])
+        for case in cases:
+            operations.execute(
+                "replace into listed values (?, ?, ?, ?)",
+                [case.accession, source, time.time(), case.model_dump_json()],
+            )
+
+
+def listed_cases(
+    folder: Path, accession: str | None = None, before: float = math.inf
+) -> list[Identity]:
+    with open_operations_db(folder) as operations:
+        operations.execute(
+            "delete from listed where abs(listed_at - ?) > ?", [time.time(), _KEPT_S]
+        )
+        rows = operations.query(
+            "select identity from listed where accession = coalesce(?, accession)"
+            " and listed_at < ? order by rowid",
+            [accession, before],
+        )
+        return [Identity.model_validate_json(row["identity"]) for row in rows]
+
+
+def filled_in(folder: Path, given: Identity, attached: Case | None = None) -> Identity:
+    """What was given, with gaps filled from the exam's case and then from the list.
+
+    Neither counts if it has another accession number or another patient.
+    """
+    earlier = [attached.identity] if attached else []
+    for known in (*earlier, *listed_cases(folder, given.accession)):
+        same_patient = (
+            "" in (given.patient_id, known.patient_id) or given.patient_id == known.patient_id
+        )
+        if known.accession == given.accession and same_patient:
+            given = known.model_copy(update=given.model_dump(exclude_defaults=True))
+    return given
+
+
+def unlist(folder: Path, accessions: Sequence[str]) -> None:
+    with open_operations_db(folder) as operations:
+        for accession in accessions:
+            operations.execute("delete from listed where accession = ?", [accession])

@@ -1,0 +1,209 @@
+"""The one configuration file. Defaults and their meanings stand in config/defaults.toml."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BeforeValidator, Field, IPvAnyAddress, StrictBool, StrictInt, model_validator
+
+from appliance.settings.documents import Document, names_a_file
+
+FASTEST_RATE_HZ = 120
+
+
+def parse_rate(value: object) -> float:
+    try:
+        rate_hz = float(Fraction(str(value)))
+    except (ValueError, ZeroDivisionError):
+        raise ValueError("give a number, or a fraction such as 60000/1001") from None
+    if isinstance(value, bool) or not 1 <= rate_hz <= FASTEST_RATE_HZ:
+        raise ValueError(f"give a rate from 1 to {FASTEST_RATE_HZ} Hz")
+    return rate_hz
+
+
+Seconds = Annotated[float, Field(gt=0, strict=True)]
+Method = Literal["single", "smoothing", "attention", "attention+smoothing"]
+METHODS: tuple[Method, ...] = get_args(Method)
+ExamType = Literal["diagnostic", "altered-anatomy", "therapeutic", "aborted"]
+EXAM_TYPES: tuple[ExamType, ...] = get_args(ExamType)
+Action = Literal["bookmark", "mute", "suspend", "confirm", "type", "exam", "magnify"]
+ACTIONS: tuple[Action, ...] = get_args(Action)
+BackendName = Literal["tensorrt", "cuda", "cpu"]
+Port = Annotated[StrictInt, Field(ge=1, le=65535)]
+AeTitle = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,16}$")]
+Channel = Annotated[StrictInt, Field(ge=0, le=32)]
+
+
+class Peer(Document):
+    host: str = ""
+    port: Port = 104
+    title: AeTitle = "ANY-SCP"
+
+
+class CaptureSettings(Document):
+    device: str
+    width: StrictInt = Field(ge=160, le=4096)
+    height: StrictInt = Field(ge=120, le=2160)
+    rate: Annotated[float, BeforeValidator(parse_rate)]
+    pixel_format: Literal["YUYV", "UYVY", "NV12", "MJPG"]
+    colour_matrix: Literal["auto", "bt601", "bt709"]
+    colour_range: Literal["auto", "limited", "full"]
+    fields: Literal["auto", "progressive", "woven", "stacked"]
+
+
+class ScreenSettings(Document):
+    profile: str
+
+
+class InferenceSettings(Document):
+    backend: BackendName
+    precision: Literal["int8", "fp16"]
+    fallback: tuple[BackendName, ...]
+    threads: StrictInt = Field(ge=1, le=64)
+    over_time: Literal["pack", Method]
+
+
+class ExamSettings(Document):
+    protocol: str
+    type: ExamType
+    record_only: StrictBool
+    start_after_s: Seconds = Field(le=4)
+    end_after_s: Seconds
+    end_without_picture_s: Seconds
+    end_frozen_s: Seconds
+    dwell_s: Seconds = Field(le=4)
+    station_dwell_s: Seconds = Field(le=4)
+    mark_after_s: Seconds = Field(le=0.45)
+    lesion_confirm_s: Seconds = Field(le=0.45)
+    longest_suspension_s: Seconds
+    case_held_s: Seconds
+
+
+class MonitorSettings(Document):
+    enabled: StrictBool
+    fullscreen: StrictBool
+
+
+class LampSettings(Document):
+    port: str
+    kind: Literal["adafruit", "lcus", "modbus"]
+    sound: StrictBool
+    red: Channel
+    yellow: Channel
+    green: Channel
+    buzzer: Channel
+    modbus_unit: StrictInt = Field(ge=1, le=255)
+    modbus_on: Literal[0xFF00, 0x0100]
+
+    @model_validator(mode="after")
+    def _relays_differ(self) -> "LampSettings":
+        wired = [relay for relay in (self.red, self.yellow, self.green, self.buzzer) if relay]
+        if len(set(wired)) < len(wired):
+            raise ValueError("red, yellow, green and buzzer each need a relay of their own, or 0")
+        return self
+
+
+class Switch(Document):
+    line: Literal["cts", "dsr", "cd", "ri"] | None = None
+    key: StrictInt | None = Field(default=None, ge=1, le=767)
+    tap: Action | None = None
+    hold: Action | None = None
+
+
+class PedalSettings(Document):
+    device: str
+    kind: Literal["serial", "evdev"]
+    switches: tuple[Switch, ...] = Field(min_length=1)
+
+    @property
+    def inputs(self) -> list[str | int | None]:
+        """What each switch is known by."""
+        return [switch.line if self.kind == "serial" else switch.key for switch in self.switches]
+
+    @model_validator(mode="after")
+    def _switches_differ(self) -> "PedalSettings":
+        if None in self.inputs or len(set(self.inputs)) < len(self.inputs):
+            needed = "line" if self.kind == "serial" else "key"
+            raise ValueError(f"each switch of a {self.kind} pedal needs a {needed} of its own")
+        return self
+
+
+class BarcodeSettings(Document):
+    device: str
+    kind: Literal["serial", "evdev"]
+    endoscopist_prefix: str
+
+
+class StorageSettings(Document):
+    warn_gb: float = Field(ge=0, strict=True)
+    clips_gb: float = Field(ge=0, strict=True)
+    photos_gb: float = Field(ge=0, strict=True)
+    backup_dir: str
+    keep_days: StrictInt = Field(ge=0, le=36500)
+    usb_mounts: tuple[str, ...]
+
+    @property
+    def backup_places(self) -> list[Path]:
+        return [Path(self.backup_dir)] if self.backup_dir else []
+
+    @model_validator(mode="after")
+    def _are_in_order(self) -> "StorageSettings":
+        if not self.warn_gb >= self.clips_gb >= self.photos_gb:
+            raise ValueError("warn_gb, clips_gb and photos_gb must each be no more than the last")
+        return self
+
+
+class ConsoleSettings(Document):
+    enabled: StrictBool
+    address: IPvAnyAddress
+    port: Port
+    certificate: str
+    key: str
+
+
+class DicomSettings(Document):
+    title: AeTitle
+    pacs: Peer
+    worklist: Peer
+
+
+class Settings(Document):
+    data_dir: Path
+    pack: Path
+    room: str = Field(max_length=60, pattern=r"^\P{Cc}*$")
+    capture: CaptureSettings
+    screen: ScreenSettings
+    inference: InferenceSettings
+    exam: ExamSettings
+    monitor: MonitorSettings
+    lamp: LampSettings
+    pedal: PedalSettings
+    barcode: BarcodeSettings
+    storage: StorageSettings
+    console: ConsoleSettings
+    dicom: DicomSettings
+
+    @property
+    def for_the_record(self) -> dict[str, Any]:
+        """What bears on an exam's result. Paths are left out, since they may hold names."""
+        kept = self.model_dump(
+            mode="json",
+            include={
+                "room": True,
+                "capture": True,
+                "inference": True,
+                "exam": True,
+                "lamp": {"kind", "sound"},
+            },
+            exclude={"capture": {"device"}, "exam": {"protocol"}},
+        )
+        profile = self.screen.profile
+        return kept | {"screen": {"profile": "file" if names_a_file(profile) else profile}}
+
+    @property
+    def plan_dir(self) -> Path:
+        return self.data_dir / "plans"
+
+    @property
+    def active_pack_link(self) -> Path:
+        return self.data_dir / "packs" / "active"

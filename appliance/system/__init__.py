@@ -1,0 +1,1 @@
+"""Threads, their priorities and hand-overs, and ONNX Runtime sessions."""
