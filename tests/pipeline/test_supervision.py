@@ -7,8 +7,7 @@ from itertools import cycle
 
 import pytest
 
-from appliance.control import client
-from appliance.control.live_status import LiveStatus
+from appliance.control import client, server
 from appliance.control.messages import Request
 from appliance.errors import UserError
 from appliance.exam.exam import Exam
@@ -29,7 +28,7 @@ from tests.fakes import ListSource, PtyLight, exams, lamp_on, pack_with_task, ph
         (RecordWriter, "check", True, "record"),
         (Characterisation, "_answer", False, "analysis"),
         (Characterisation, "_answer", True, "analysis"),
-        (LiveStatus, "_serve", False, "service"),
+        (server, "address_in", False, "service"),
     ],
 )
 def test_each_threads_fault_reaches_the_screen(

@@ -54,13 +54,17 @@ def test_a_released_pack_loads_and_gives_no_answer(tmp_path):
     assert line["reason"] == CANNOT_ABSTAIN
 
 
-def test_what_the_forest_reads_does_not_grow_with_the_slide():
-    random = np.random.default_rng(0)
-    small, large = (
-        summed(random.dirichlet([6, 1, 1], (side, side)), np.ones((side, side)))
-        for side in (30, 200)
-    )
-    np.testing.assert_allclose(small, large, atol=0.04)
+def test_stray_tiles_do_not_add_up_over_a_large_slide_but_two_together_count():
+    def read(side, *ill):
+        regions = np.tile([0.9, 0.05, 0.05], (side, side, 1))
+        for cell in ill:
+            regions[cell] = 0, 0, 1
+        return summed(regions, np.ones((side, side)))
+
+    strays = [(row, row) for row in range(100)]
+    np.testing.assert_allclose(read(100, *strays), read(3), atol=0.011)
+    assert read(100, (5, 5), (5, 6))[-1] == read(100, (5, 5), (6, 5))[-1] == 1
+    assert read(9, (5, 5))[-1] == 1
 
 
 @pytest.mark.parametrize("side", [3, 14])
