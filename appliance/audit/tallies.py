@@ -1,4 +1,4 @@
-"""The little that an audit needs of each exam, from a box's record or from bundles."""
+"""Each exam's summary for the audit, from a box's record or from bundles."""
 
 import json
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from appliance.records.folding import fold_exam
 from appliance.records.keys import Pseudonyms
 from appliance.records.operations_db import open_operations_db
 from appliance.records.reader import RecordReader, read_record
-from appliance.records.review_state import opened
+from appliance.records.review_state import with_private_parts
 from appliance.records.tables import WHOLE_RECORD, Row
 from appliance.terminal import track
 
@@ -80,7 +80,7 @@ def tallies_of_record(data_dir: Path, identified: bool) -> list[Row]:
         # Restored exams may be under another key, and one doctor must stay one row.
         first = {names[tally["id"]]: tally["id"] for tally in tallies[::-1] if tally["id"] in names}
         for name, exam_id in () if identified else first.items():
-            reviews = opened(record.table("reviews", exam_id), [])
+            reviews = with_private_parts(record.table("reviews", exam_id), [])
             shown[name] = pseudonyms.for_exam(reviews).of("endoscopist", name)
     for tally in tallies:
         tally["endoscopist"] = shown.get(names.get(tally["id"], ""), "")

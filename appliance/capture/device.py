@@ -133,12 +133,12 @@ class CaptureDevice:
             for packet in container.demux(container.streams.video[0]):
                 if packet.size:
                     newest, count = packet, count + 1
-                if time.monotonic() > ends_s:  # a driver that waits for frames never runs dry
+                if time.monotonic() > ends_s:  # a blocking driver's queue is never empty
                     break
         return newest, count
 
     def _granted(self, stream: av.VideoStream) -> Mode:
-        """Drivers change what they cannot do without a word, so the mode is read back."""
+        """Drivers silently change a mode that they lack, so the mode is read back."""
         codec = stream.codec_context
         layout = str(codec.name if codec.name == "mjpeg" else codec.pix_fmt)
         name = {ffmpeg: ours for ours, ffmpeg in FFMPEG_FORMATS.items()}.get(layout, layout)

@@ -160,5 +160,7 @@ def _is_crisp(survey: Image, hull: Array) -> bool:
     rim = np.zeros(survey.shape[:2], np.uint8)
     cv2.polylines(rim, [hull], True, (255,))
     steps = cv2.morphologyEx(survey, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
-    inner = steps[2:-2, 2:-2][rim[2:-2, 2:-2] > 0]  # the screen's own border says nothing
+    inner = steps[2:-2, 2:-2][
+        rim[2:-2, 2:-2] > 0
+    ]  # the screen's own border is no evidence of an edge
     return not len(inner) or float(np.mean(inner.max(axis=1) > _CRISP_STEP)) > 0.7

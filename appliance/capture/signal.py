@@ -95,7 +95,7 @@ class LoopWatch:
             self._changed_s = time_s
         self._pictures[self._next], self._times_s[self._next] = small.ravel(), time_s
         self._next = (self._next + 1) % len(self._times_s)
-        # One echo is no loop: a processor may freeze the sharpest of its last few pictures.
+        # One repeat is no loop: a processor may freeze the sharpest of its last few pictures.
         run_s = self._echoed_s - self._since_s
         return run_s >= _SHORTEST_ECHO_S, run_s >= max(1.5 * self._period_s, _SHORTEST_FAULT_S)
 

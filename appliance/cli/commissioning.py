@@ -150,7 +150,7 @@ def _replace_card(
     settings: Settings, config: Path, device: Path | None, seconds: float, as_json: bool
 ) -> None:
     from appliance.commissioning.checks import listed, verdict
-    from appliance.commissioning.new_card import check_new_card, choose_card, obstacles
+    from appliance.commissioning.new_card import blocking_checks, check_new_card, choose_card
     from appliance.settings.editing import amend_config
     from appliance.terminal import console
 
@@ -158,7 +158,7 @@ def _replace_card(
     console.print(f"Looking at {link} for {seconds:g} s. {_ADVICE}")
     with console.status("Looking"):
         checks = check_new_card(settings, link, seconds)
-    if not (blocked := obstacles(checks, settings.screen.profile != "auto")):
+    if not (blocked := blocking_checks(checks, settings.screen.profile != "auto")):
         amend_config(config, {"capture.device": str(link)})
     if as_json:
         outcome = {"device": str(link), "amended": not blocked, "verdict": verdict(checks)}

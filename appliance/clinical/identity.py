@@ -1,4 +1,4 @@
-"""Who an exam was of, and who did it."""
+"""The identity of an exam's patient and endoscopist."""
 
 import unicodedata
 from datetime import date

@@ -148,7 +148,7 @@ def check_pack(settings: Settings) -> Result:
     pack = load_pack(settings.pack)
     grades = pack.manifest.grades
     on = ", ".join(f"{name} {grade}" for name, grade in grades.items() if grade != "off")
-    if pack.manifest.abilities.are_none:
+    if pack.manifest.abilities.all_off:
         return failed(
             f"every output of {pack.title} is off", "run `gastrowatch engines install starter`"
         )

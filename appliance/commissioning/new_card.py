@@ -41,7 +41,7 @@ def check_new_card(settings: Settings, link: Path, seconds: float) -> Checks:
         return checks | {"crop": failed_by(error)}
 
 
-def obstacles(checks: Checks, has_profile: bool) -> list[str]:
+def blocking_checks(checks: Checks, has_profile: bool) -> list[str]:
     """What keeps a card out of use. Many screens have no colour to check by, but a profile's text
     masks guard names, so with a profile they must be seen to hold."""
     unproved = has_profile and "text masks" in having(checks, "not_checked")

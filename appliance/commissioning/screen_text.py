@@ -49,7 +49,7 @@ def find_lettering(screens: Sequence[Image], layout: Layout) -> Lettering:
     read = cv2.resize(cells.astype(np.uint8), layout.size, interpolation=cv2.INTER_NEAREST)
     ink[top:bottom, left:right] |= read > 0
     if moved := _has_moved(greys, layout):
-        ink |= (strokes | _standing(screens)) & within
+        ink |= (strokes | _steady_detail(screens)) & within
     return Lettering(ink, level, moved)
 
 
@@ -74,7 +74,7 @@ def _strokes(grey: Image) -> Array:
     return np.asarray(cv2.absdiff(grey, cv2.medianBlur(grey, len(kernel))) > _STROKE_CONTRAST)
 
 
-def _standing(screens: Sequence[Image]) -> Array:
+def _steady_detail(screens: Sequence[Image]) -> Array:
     """Fine detail that has the same sign on nearly every screen."""
     side = len(_square(size_of(screens[0]), 0.008))
     lighter, darker = np.zeros((2, *screens[0].shape[:2]), np.uint8)

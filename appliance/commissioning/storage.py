@@ -75,7 +75,7 @@ def check_backup(settings: Settings, now: datetime, root: Path) -> Result:
     ours, theirs = volume_of(folder, root), volume_of(Path(place), root) if place else None
     if ours and theirs and ours.disks & theirs.disks:
         return failed(f"{place} is on the record's own disk", "mount another disk there")
-    # The trouble's own words are left out, since they may name an exam.
+    # The error's own words are left out, since they may name an exam.
     if (folder / OPERATIONS_DB).is_file() and standing_faults(folder):
         return failed("a backup is not whole", "run `gastrowatch backup` to see why")
     if marks.get("trouble with Backup"):

@@ -94,7 +94,7 @@ def sign_in(folder: Path, name: str, password: str) -> str | None:
             [now_s, name, _FREE_TRIES, now_s, _LOCKED_S],
         ).rowcount
         found = operations.execute("select password from users where name = ?", [name]).fetchone()
-        if not (check_password_hash(found[0] if found else _decoy(), password) and may_try):
+        if not (check_password_hash(found[0] if found else _dummy_hash(), password) and may_try):
             return None
         token = secrets.token_urlsafe(32)
         with operations.atomic():
@@ -130,6 +130,6 @@ def _key(token: str) -> str:
 
 
 @cache
-def _decoy() -> str:
+def _dummy_hash() -> str:
     """So that an unknown name takes as long to refuse as a known one."""
     return generate_password_hash(secrets.token_hex())

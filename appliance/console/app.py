@@ -1,4 +1,4 @@
-"""The console's frame: who may ask for what, the access log, and what every answer carries."""
+"""The web application: access rights, the access log, and the headers of every response."""
 
 from flask import (
     Flask,

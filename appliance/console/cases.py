@@ -10,7 +10,7 @@ from appliance.cases.worklist import refresh_worklist
 from appliance.clinical.identity import Identity, identity_of
 from appliance.clinical.wording import counted
 from appliance.console.context import folder, needs, settings, user
-from appliance.console.exams import back_to, shown
+from appliance.console.exams import back_to, exam_for_user
 from appliance.control import client
 from appliance.control.messages import HeldCase, Request
 from appliance.errors import UserError
@@ -62,7 +62,7 @@ def attach(exam_id: str) -> ResponseReturnValue:
         attach_case(folder(), exam_id, _typed(), user().name)
         return back_to(exam_id, "The case is confirmed.")
     with read_record(folder()) as record:
-        exam = shown(record, exam_id)
+        exam = exam_for_user(record, exam_id)
         case = filled_in(folder(), _typed(), exam.case)
         others = record.ids(Selection(accession=case.accession)) if case.accession else []
     others = [name for name in others if name != exam_id]

@@ -24,7 +24,9 @@ pages = Blueprint("exams", __name__, url_prefix="/exams")
 _A_PAGE = 20
 
 
-def shown(record: RecordReader, exam_id: str, identified: bool | None = None) -> ExportedExam:
+def exam_for_user(
+    record: RecordReader, exam_id: str, identified: bool | None = None
+) -> ExportedExam:
     """As this user may see it."""
     if not record.table("exams", exam_id):
         abort(404, "There is no such exam. Retention may have removed it.")
@@ -45,7 +47,9 @@ def listing() -> str:
     number = max(1, request.args.get("page", 1, int))
     with read_record(folder()) as record:
         exam_ids = record.ids(chosen)[::-1]
-        found = [shown(record, name) for name in exam_ids[(number - 1) * _A_PAGE :][:_A_PAGE]]
+        found = [
+            exam_for_user(record, name) for name in exam_ids[(number - 1) * _A_PAGE :][:_A_PAGE]
+        ]
     filters = {
         key: request.args[key]
         for key in ("from", "to", "unassigned", "accession")
@@ -61,7 +65,7 @@ def listing() -> str:
 @needs("exams")
 def page(exam_id: str) -> str:
     with read_record(folder()) as record:
-        exam, neighbours = shown(record, exam_id), record.neighbours(exam_id)
+        exam, neighbours = exam_for_user(record, exam_id), record.neighbours(exam_id)
     open_to_review = exam.status != "in_progress" and not exam.review.replaced_by
     return render_template(
         "exam.html",
@@ -124,7 +128,7 @@ def merge(exam_id: str) -> ResponseReturnValue:
 @needs("review")
 def send(exam_id: str) -> ResponseReturnValue:
     with read_record(folder()) as record:
-        pacs_outbox.enqueue(folder(), shown(record, exam_id))
+        pacs_outbox.enqueue(folder(), exam_for_user(record, exam_id))
     return back_to(exam_id, "Queued for the PACS.")
 
 

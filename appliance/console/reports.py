@@ -1,4 +1,4 @@
-"""What leaves by the browser: a report, an export, reviewed photos and the audit."""
+"""Downloads: a report, an export, reviewed photos and the audit."""
 
 import tempfile
 import zipfile
@@ -12,7 +12,7 @@ from appliance.audit.figures import audit_of
 from appliance.audit.presenting import audit_csv, audit_html
 from appliance.audit.tallies import tallies_of_record
 from appliance.console.context import days, folder, needs, user
-from appliance.console.exams import shown
+from appliance.console.exams import exam_for_user
 from appliance.errors import UserError
 from appliance.export.data_set import export_data_set
 from appliance.export.exporter import Exporter
@@ -29,7 +29,7 @@ SCRATCH = "download-"
 @needs("exams")
 def report(exam_id: str) -> Response:
     with read_record(folder()) as record:
-        exam = shown(record, exam_id, _identified())
+        exam = exam_for_user(record, exam_id, _identified())
     media = read_media(exam.photos, folder())
     return _download(report_pdf(exam, media), f"report-{exam_id[:8]}.pdf", "application/pdf")
 
@@ -45,7 +45,7 @@ def export_form() -> str:
 def export() -> Response:
     with read_record(folder()) as record:
         one = request.form.get("exam")
-        exam_ids = [shown(record, one).id] if one else record.ids(Selection(*days()))
+        exam_ids = [exam_for_user(record, one).id] if one else record.ids(Selection(*days()))
     if not 0 < len(exam_ids) <= MOST_EXAMS:
         raise UserError(
             f"those days hold {len(exam_ids)} exams; choose days with 1 to {MOST_EXAMS}"

@@ -53,7 +53,7 @@ class Controls:
             self.press(Press("case", code))
 
     def tell(self, notice: str, seconds: float) -> None:
-        """A word for the monitor between exams."""
+        """Show a notice on the monitor between exams."""
         self._notice = notice, time.monotonic() + seconds
 
     @property

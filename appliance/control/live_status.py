@@ -46,7 +46,7 @@ class LiveStatus:
         if not (candidate and showing) or now_s - self._asked_s > _WATCHED_FOR_S:
             self._waiting, self._passed = deque(), None
             return
-        while self._waiting and (verdict := self._waiting[0].prompt_verdict()):
+        while self._waiting and (verdict := self._waiting[0].verdict_without_waiting()):
             self._waiting.popleft()
             self._passed = verdict if isinstance(verdict, CleanPicture) else None
         if now_s - self._held_s >= _EVERY_S:

@@ -30,7 +30,7 @@ def start_server(
             server.listen()
             server.settimeout(0.1)
             while not device.stopping.is_set():
-                device.works()
+                device.note_working()
                 with suppress(OSError, ValueError), server.accept()[0] as connection:
                     connection.settimeout(_CALLER_S)
                     with connection.makefile("rb") as file:

@@ -22,7 +22,7 @@ def keep_background_running(settings: Settings, controls: Controls) -> DeviceThr
         with subprocess.Popen(at_lowest(*module), stdin=subprocess.PIPE) as child:
             while child.poll() is None:
                 controls.console = "  or  ".join(console_urls(settings.console)[:_MOST_ADDRESSES])
-                device.works()
+                device.note_working()
                 if not device.rest(_LOOK_EVERY_S):
                     return
         controls.console = ""

@@ -26,7 +26,7 @@ class Exam:
         self._longest_span_s = max(_LONGEST_SPAN_S, 1 / rate_hz)
         self._lifecycle, self._totals = Lifecycle(settings), TimeTotals()
         # These run before an exam too, so that the views which start it are not lost.
-        self._earned = PendingCredits()
+        self._pending_credits = PendingCredits()
         self._regions = Coverage("region", abilities.regions, settings.dwell_s)
         self._stations = Coverage("station", abilities.stations, settings.station_dwell_s)
         self._current: RunningExam | None = None
@@ -34,7 +34,7 @@ class Exam:
         self._evidence_s: float | None = None
         self.on_route = Observation(0.0, Signal.NONE)
         """The latest frame, with its chances given the route so far."""
-        self._prepare_next()
+        self._reset_for_next_exam()
 
     @property
     def running(self) -> bool:
@@ -48,7 +48,7 @@ class Exam:
     @property
     def awaiting_credit(self) -> Collection[str]:
         """Sites that will be credited if this turns out to be the upper GI tract."""
-        return self._earned.waiting
+        return self._pending_credits.waiting
 
     @property
     def view(self) -> View:
@@ -81,7 +81,7 @@ class Exam:
             last_region=current.route.last_region,
             past_pylorus=life.past_pylorus,
             prompt=current.prompter.current,
-            offer=current.offer.site,
+            site_to_confirm=current.site_to_confirm.site,
         )
 
     def step(
@@ -118,7 +118,9 @@ class Exam:
         current, self._current = self._current, None
         assert current
         events = current.close(interrupted=end.status == "interrupted")
-        events.append(self._totals.close(end.duration_s, end.inside_s, current.route.timed_as))
+        events.append(
+            self._totals.close(end.duration_s, end.inside_s, current.route.organ_for_times)
+        )
         self._last_view = View(
             Phase.ENDED,
             end.duration_s,
@@ -126,10 +128,10 @@ class Exam:
             finding_count=current.findings.count,
             inside_s=end.inside_s,
         )
-        self._prepare_next()
+        self._reset_for_next_exam()
         return [*events, ExamEnded(end.duration_s, end.status, end.reason)]
 
-    def _prepare_next(self) -> None:
+    def _reset_for_next_exam(self) -> None:
         self._site_states = SiteStates(self._protocol, self._abilities, self._settings.type)
         self._muted = False
         self._forget_views()
@@ -137,13 +139,19 @@ class Exam:
     def _forget_views(self) -> None:
         self._regions.reset()
         self._stations.reset()
-        self._earned.forget()
+        self._pending_credits.forget()
 
     def _begin(self) -> list[Event]:
         life, site_states = self._lifecycle, self._site_states
         levels = self._regions, self._stations
         self._current = RunningExam(
-            self._settings, self._abilities, life, site_states, levels, self._totals, self._earned
+            self._settings,
+            self._abilities,
+            life,
+            site_states,
+            levels,
+            self._totals,
+            self._pending_credits,
         )
         record_only = self._settings.record_only
         started = ExamStarted(life.elapsed_s, self._protocol, site_states.exam_type, record_only)
@@ -151,15 +159,15 @@ class Exam:
 
     def _track(self, seen: Observation, span_s: float) -> None:
         life = self._lifecycle
-        if life.elsewhere or life.breaking:
+        if life.in_other_organ or life.breaking:
             self._forget_views()
-        if (life.inserting or life.elsewhere) and life.phase is not Phase.RUNNING:
+        if (life.inserting or life.in_other_organ) and life.phase is not Phase.RUNNING:
             self._totals.clear()
-        if seen.repeat or life.elsewhere:
+        if seen.repeat or life.in_other_organ:
             return
         for coverage, chances in ((self._regions, seen.regions), (self._stations, seen.stations)):
             coverage.step(seen.time_s, span_s, chances if seen.inspectable else {})
-            self._earned.note(coverage, self._site_states, seen.time_s)
+            self._pending_credits.note(coverage, self._site_states, seen.time_s)
         if seen.inspectable:
             in_view = filter(None, (self._regions.current, self._stations.current))
             self._totals.add_view(span_s, in_view)

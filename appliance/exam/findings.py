@@ -96,7 +96,7 @@ class Findings:
             ]
         return events
 
-    def lose_sight(self) -> list[Event]:
+    def end_sightings(self) -> list[Event]:
         """After a cut, a lesion in the same place need not be the same lesion."""
         self._tracker.lose_all()
         return self._close_lost()

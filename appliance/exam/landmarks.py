@@ -14,7 +14,7 @@ _PLACES = {**LANDMARKS, "body": {"body"}}
 _SURE = 0.7
 
 
-def sure_place(seen: Observation) -> str | None:
+def confident_place(seen: Observation) -> str | None:
     """The landmark, or the body, that this one picture surely shows."""
     for place, regions in _PLACES.items():
         if seen.clear and sum(seen.regions.get(region, 0.0) for region in regions) >= _SURE:
@@ -40,7 +40,7 @@ class Landmarks:
         return self.established if self.established in LANDMARKS else None
 
     def step(self, seen: Observation, span_s: float) -> None:
-        self.glimpsed, self.established = sure_place(seen), None
+        self.glimpsed, self.established = confident_place(seen), None
         self._recent.push(seen.time_s, span_s, [place == self.glimpsed for place in _PLACES])
         held_s = dict(zip(_PLACES, self._recent.seconds(seen.time_s), strict=True))
         if self.glimpsed and held_s[self.glimpsed] >= self._needed_s:

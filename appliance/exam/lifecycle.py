@@ -78,7 +78,7 @@ class Lifecycle:
 
     @property
     def phase(self) -> Phase:
-        return Phase.STANDING_BY if self._recognition.foreign else _PHASES[self.state]
+        return Phase.STANDING_BY if self._recognition.unknown_anatomy else _PHASES[self.state]
 
     @property
     def withdrawn(self) -> bool:
@@ -106,9 +106,9 @@ class Lifecycle:
         return self._recognition.pylorus.passed
 
     @property
-    def elsewhere(self) -> bool:
+    def in_other_organ(self) -> bool:
         """The views so far are too foreign to belong to a gastroscopy that may follow."""
-        return self._recognition.mostly_foreign and not self._recognition.upper_gi
+        return self._recognition.mostly_unknown_anatomy and not self._recognition.upper_gi
 
     @property
     def breaking(self) -> bool:
@@ -173,7 +173,7 @@ class Lifecycle:
     def _reason_of_time_out(self) -> str:
         reasons = {
             "withdrawn": self.withdrawn,
-            "other_anatomy": self._recognition.foreign,
+            "other_anatomy": self._recognition.unknown_anatomy,
             "presence_in_doubt": self.state is State.IN_DOUBT,
             "frozen": self._presence.left_frozen and not self._unplugged,
         }
@@ -196,7 +196,7 @@ class Lifecycle:
         if effect in (Effect.BEGIN, Effect.BEGIN_BY_PEDAL):
             yield from self._begin()
         elif effect in (Effect.CARRY_ON, Effect.CARRY_ON_AFTER_BREAK):
-            yield from self._carry_on(effect is Effect.CARRY_ON_AFTER_BREAK)
+            yield from self._resume(effect is Effect.CARRY_ON_AFTER_BREAK)
         if by_pedal:
             yield Acted(self.elapsed_s, "start")
         if press and effect in (Effect.CASE_FOR_THIS, Effect.CASE_REPLACED):
@@ -224,7 +224,7 @@ class Lifecycle:
         yield from (BoundaryDoubted(0.0, doubt) for doubt, holds in doubts.items() if holds)
         yield from given
 
-    def _carry_on(self, after_break: bool) -> Iterator[Change]:
+    def _resume(self, after_break: bool) -> Iterator[Change]:
         inserted_s, break_s = self._presence.inserted_s, 0.0
         if after_break and inserted_s is not None:
             break_s = max(0.0, inserted_s - self._shown_s)
@@ -242,7 +242,7 @@ class Lifecycle:
         if self._end_unseen:
             yield BoundaryDoubted(self.elapsed_s, "withdrawal_not_seen")
         yield Ended(status, reason, self.elapsed_s, self.inside_s)
-        if not self._changed and not self._recognition.foreign:
+        if not self._changed and not self._recognition.unknown_anatomy:
             self._presence.restart()
             self._recognition.reset()
         self.started_s = None

@@ -71,7 +71,7 @@ class Observation:
         return self.clear and not self.obscured
 
     @property
-    def is_foreign(self) -> bool:
+    def is_unknown_anatomy(self) -> bool:
         return self.foreign > 0.5
 
     def in_upper_gi(self) -> "Observation":
@@ -104,7 +104,7 @@ class Abilities:
     """How sure a view must be of the body, if the pack was measured on views outside it."""
 
     @property
-    def are_none(self) -> bool:
+    def all_off(self) -> bool:
         """Presence alone gives nothing to show."""
         return not (self.regions or self.stations or self.lesions)
 
@@ -133,6 +133,6 @@ class Abilities:
 
 
 def surest(chances: Mapping[str, float], thresholds: Mapping[str, float]) -> str | None:
-    """The likeliest of all, if it is on and passes. A runner-up never stands in for it."""
+    """The likeliest of all, if it is on and passes. If it does not, the second is not used."""
     best = max(chances, key=chances.__getitem__, default=None)
     return best if best and best in thresholds and chances[best] >= thresholds[best] else None

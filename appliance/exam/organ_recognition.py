@@ -34,12 +34,12 @@ class OrganRecognition:
         self._clear_s = self._unplaced_s = self._lately_s = self._foreign_s = self._known_s = 0.0
 
     @property
-    def foreign(self) -> bool:
+    def unknown_anatomy(self) -> bool:
         """Inside a body, and mostly showing nothing of its upper GI tract."""
         return not self.upper_gi and self._lately_s - 2 * self._known_s >= _FOREIGN_S
 
     @property
-    def mostly_foreign(self) -> bool:
+    def mostly_unknown_anatomy(self) -> bool:
         return self._foreign_s >= max(_MOSTLY * self._lately_s, _FOREIGN_S)
 
     @property
@@ -53,7 +53,7 @@ class OrganRecognition:
         return self.upper_gi and self._unplaced_s >= _LOST_S
 
     def accept_as_upper_gi(self) -> None:
-        """A person's word holds until the next reset."""
+        """The pedal says that this is a gastroscopy. That holds until the next reset."""
         self._insisted = self.upper_gi = True
 
     def on_route(self, seen: Observation) -> Observation:
@@ -61,7 +61,7 @@ class OrganRecognition:
         if self.pylorus.passed:
             regions = {n: chance * (n == "duodenum") for n, chance in seen.regions.items()}
             return replace(seen, regions=regions, stations=dict.fromkeys(seen.stations, 0.0))
-        competes = not self._proven or self.pylorus.near or self.mostly_foreign
+        competes = not self._proven or self.pylorus.near or self.mostly_unknown_anatomy
         return seen if competes or seen.presence is Presence.OUTSIDE else seen.in_upper_gi()
 
     def step(self, seen: Observation, span_s: float, insertion_seen: bool) -> None:
@@ -80,11 +80,11 @@ class OrganRecognition:
         if not (self._proven and self.pylorus.passed):
             kept = math.exp(-span_s / _LATELY_S)
             self._lately_s = kept * self._lately_s + span_s
-            self._foreign_s = kept * self._foreign_s + span_s * seen.is_foreign
+            self._foreign_s = kept * self._foreign_s + span_s * seen.is_unknown_anatomy
             self._known_s = kept * self._known_s + span_s * bool(landmarks.glimpsed)
         if self._proven:
             self._foreign_s *= not landmarks.established
-        elif self.mostly_foreign:
+        elif self.mostly_unknown_anatomy:
             self.upper_gi = self._insisted
         elif landmarks.established:
             self._decide(seen.time_s, landmarks.established, insertion_seen)

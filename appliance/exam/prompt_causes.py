@@ -1,4 +1,4 @@
-"""What there is to prompt about."""
+"""Works out which prompts are due."""
 
 from collections.abc import Sequence
 

@@ -33,7 +33,7 @@ class Pylorus:
         self._clear_s += span_s
         duodenum = seen.regions.get("duodenum", 0.0)
         # The antrum counts even where it is only the likeliest part of a stomach.
-        antrum = seen.in_upper_gi().regions.get("antrum", 0.0) > 0.5 and not seen.is_foreign
+        antrum = seen.in_upper_gi().regions.get("antrum", 0.0) > 0.5 and not seen.is_unknown_anatomy
         unknown = seen.foreign + duodenum > 0.5
         self._recent.push(self._clear_s, span_s, (antrum, unknown, duodenum > 0.5))
         antrum_s, unknown_s, duodenum_s = self._recent.seconds(self._clear_s)

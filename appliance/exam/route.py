@@ -31,8 +31,8 @@ class Route:
         return ORGANS.get(self.last_region or "", "unknown")
 
     @property
-    def timed_as(self) -> str:
-        """What this moment is put down to in the exam's times."""
+    def organ_for_times(self) -> str:
+        """The organ that this moment counts for in the exam's times."""
         if self.beyond_pylorus:
             return "past_pylorus"
         return self.organ if self.organ in ("oesophagus", "stomach") else "unknown"

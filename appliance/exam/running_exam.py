@@ -41,14 +41,14 @@ class RunningExam:
         assert lifecycle.started_s is not None
         self._abilities, self._record_only = abilities, settings.record_only
         self._life, self._started_s = lifecycle, lifecycle.started_s
-        self._levels, self._totals, self._earned = levels, totals, earned
-        self.site_states, self.route, self.offer = site_states, Route(), SiteToConfirm()
+        self._levels, self._totals, self._pending_credits = levels, totals, earned
+        self.site_states, self.route, self.site_to_confirm = site_states, Route(), SiteToConfirm()
         self.findings = Findings(abilities.lesions, settings)
         self.pauses = MarkPauses(abilities, settings.longest_suspension_s)
         self.prompter, self._causes = Prompter(), PromptCauses(abilities, lifecycle.insertion_seen)
         self._gaps = Gaps(self._started_s, self._started_s + lifecycle.elapsed_s)
         self._live_s, self._reported_s = _LIVE_BEFORE_A_FREEZE_S, 0.0
-        self._attending = True
+        self._is_running = True
 
     def press(self, press: Press, now_s: float) -> list[Event]:
         if press.action == "suspend":
@@ -56,46 +56,46 @@ class RunningExam:
             self.pauses.suspend(now_s, toggled or press.value == "on")
         elif press.action == "bookmark":
             return [Acted(self._life.elapsed_s, "bookmark")]
-        elif press.action == "confirm" and self._attending and (site := self.offer.site):
-            self.offer.withdraw(now_s)
+        elif press.action == "confirm" and self._is_running and (site := self.site_to_confirm.site):
+            self.site_to_confirm.withdraw(now_s)
             return [self.site_states.confirm(self._life.elapsed_s, site.name)]
         return []
 
     def step(self, seen: Observation, span_s: float, fault: str | None, muted: bool) -> list[Event]:
-        life, attended = self._life, self._attending
-        self._attending = life.phase is Phase.RUNNING
+        life, was_running = self._life, self._is_running
+        self._is_running = life.phase is Phase.RUNNING
         events: list[Event] = [*self._gaps.step(seen, life.withdrawn, life.elapsed_s)]
         events += self._notice_freeze(seen, span_s)
-        if self._attending and life.state is State.INSIDE:
-            events += self._earned.grant(self.site_states, self._started_s)
-            self._totals.place(life.inside_s, self.route.timed_as)
-        elif not self._attending or seen.signal is Signal.LIVE:
+        if self._is_running and life.state is State.INSIDE:
+            events += self._pending_credits.grant(self.site_states, self._started_s)
+            self._totals.place(life.inside_s, self.route.organ_for_times)
+        elif not self._is_running or seen.signal is Signal.LIVE:
             seen = replace(seen, clear=False)
-        region = self._levels[0].current if self._attending else None
+        region = self._levels[0].current if self._is_running else None
         self.route.step(seen.time_s, span_s, region, life.past_pylorus)
-        self.offer.step(seen, span_s, self.route, self.site_states.completeness)
+        self.site_to_confirm.step(seen, span_s, self.route, self.site_states.completeness)
         events += self.pauses.step(seen, life.elapsed_s)
         events += self._follow_lesions(seen, span_s, region)
-        if self._attending and not self._record_only:
+        if self._is_running and not self._record_only:
             causes = self._causes.of_fault(seen.time_s, fault)
             causes |= self._causes.of_route(self.route, self.site_states, life.inside_s)
             causes |= self._causes.of_view(seen, span_s, self.pauses.cause == "suspended")
             causes |= self._causes.of_lesions(seen.time_s, events)
             events += self.prompter.step(seen.time_s, life.elapsed_s, causes, muted)
         due = life.elapsed_s - self._reported_s >= _REPORT_EVERY_S
-        if attended and (due or not self._attending):
+        if was_running and (due or not self._is_running):
             self._reported_s = life.elapsed_s
             events.append(self._totals.take_totals(life.elapsed_s, life.inside_s))
         return events
 
     def close(self, interrupted: bool) -> list[Event]:
-        if not self._attending:
+        if not self._is_running:
             self._totals.clear()  # what came after may be another patient's
         gaps = self._gaps.close()
         self.site_states.close(
             blind=interrupted or self._gaps.longest_s >= LONG_ENOUGH_TO_SEE_A_SITE_S
         )
-        return [*self.findings.lose_sight(), *self.pauses.end(self._life.elapsed_s), *gaps]
+        return [*self.findings.end_sightings(), *self.pauses.end(self._life.elapsed_s), *gaps]
 
     def _notice_freeze(self, seen: Observation, span_s: float) -> list[Event]:
         if seen.signal is not Signal.FROZEN:
@@ -115,5 +115,5 @@ class RunningExam:
             if self._abilities.looks_for(lesion.label, light, place)
         ]
         now_s, suspended = seen.time_s - self._started_s, self.pauses.cause == "suspended"
-        events = self.findings.lose_sight() if seen.cut else []
+        events = self.findings.end_sightings() if seen.cut else []
         return events + self.findings.step(now_s, span_s, lesions, region, suspended)

@@ -1,4 +1,4 @@
-"""Which site the pedal confirms. It is named on screen beforehand, so that a press is informed."""
+"""Which site the pedal would confirm. The screen names it before the press."""
 
 from appliance.clinical.anatomy import ORGANS, REGIONS, STATIONS
 from appliance.clinical.protocol import Site

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from appliance.clinical.protocol import Protocol
 from appliance.exam.events import Event, ExamEnded, ExamStarted, Press, Status
 from appliance.exam.findings import Findings
-from appliance.exam.landmarks import LANDMARKS, sure_place
+from appliance.exam.landmarks import LANDMARKS, confident_place
 from appliance.exam.observation import Abilities, Observation
 from appliance.exam.site_states import SiteStates
 from appliance.exam.view import Phase, View
@@ -41,7 +41,7 @@ class StillsExam:
         self.on_route = seen  # stills have no route
         self._count += 1
         self._clear += seen.clear
-        self._places.update(filter(None, [sure_place(seen)]))
+        self._places.update(filter(None, [confident_place(seen)]))
         region, station = abilities.region_of(seen), abilities.station_of(seen)
         for output in filter(site_states.lacks, filter(None, (region, station))):
             self._events.append(site_states.credit(0.0, output, 0.0, still=self._count))

@@ -1,4 +1,4 @@
-"""Where an exam's time goes. It is handed over often, so a crash loses little."""
+"""Sums an exam's time by site and organ. It is recorded often, so a crash loses little."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ class TimeTotals:
             self._dwell_s[site] += span_s
 
     def place(self, inside_s: float, organ: str) -> None:
-        """Put down to this organ all the time inside that has not been put down yet."""
+        """Count for this organ all the time inside that is not yet counted."""
         self._organ_s[organ] += inside_s - self._placed_s
         self._placed_s = inside_s
 

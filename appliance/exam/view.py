@@ -1,4 +1,4 @@
-"""What there is to show of an exam at one moment."""
+"""An exam's state at one moment, as the monitor shows it."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -42,7 +42,7 @@ class View:
     inside_s: float = 0.0
     ends_in_s: float = 0.0
     prompt: Prompt | None = None
-    offer: Site | None = None
+    site_to_confirm: Site | None = None
     """The site that the pedal would confirm."""
     muted: bool = False
     exam_type: ExamType = "diagnostic"

@@ -158,6 +158,6 @@ def _finish_on_the_box(data_dir: Path, erasures: Sequence[Erasure]) -> Iterator[
             db.execute("pragma wal_checkpoint(truncate)")
     try:
         with open_journal(data_dir) as journal:
-            journal.scrub()
+            journal.empty_wal()
     except UserError as error:
         yield str(error)

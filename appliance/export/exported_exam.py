@@ -14,7 +14,7 @@ from appliance.records.folding import fold_exam
 from appliance.records.keys import Pseudonyms
 from appliance.records.reader import RecordReader
 from appliance.records.review_model import Case, Model
-from appliance.records.review_state import case_of, opened
+from appliance.records.review_state import case_of, with_private_parts
 from appliance.records.tables import Row
 
 
@@ -62,7 +62,7 @@ def exported_exam(
     record: RecordReader, exam_id: str, pseudonyms: Pseudonyms, identified: bool
 ) -> ExportedExam:
     """A pseudonymous exam is built without its private rows, so nothing of them can slip out."""
-    reviews = opened(record.table("reviews", exam_id), record.private(exam_id))
+    reviews = with_private_parts(record.table("reviews", exam_id), record.private(exam_id))
     case, key = case_of(reviews) or {}, pseudonyms.for_exam(reviews)
     names = {kind: key.of(kind, case.get(kind, "")) for kind in PseudonymousCase.model_fields}
     return _exported(record.exam(exam_id, identified), PseudonymousCase(**names))

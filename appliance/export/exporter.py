@@ -131,7 +131,11 @@ class Exporter:
                 return []
             media: dict[str, CleanFile] = {}
             problems = exam_problems(record, exam_id, self.key.public, self._data_dir, media)
-            if good and there["head"] not in hashes and _has_more(folder, record, exam_id):
+            if (
+                good
+                and there["head"] not in hashes
+                and _copy_has_more_rows(folder, record, exam_id)
+            ):
                 problems.append(
                     f"exam {exam_id}: the copy in {folder} has rows that the record lacks"
                 )
@@ -216,7 +220,7 @@ class Exporter:
             bundle.write_read_back(out / name, content, out / name)
 
 
-def _has_more(copy: Path, record: RecordReader, exam_id: str) -> bool:
+def _copy_has_more_rows(copy: Path, record: RecordReader, exam_id: str) -> bool:
     """A restore seals an exam's rows anew, so it is the rows that are compared."""
     try:
         theirs = chain.sealed_digests(json.loads((copy / bundle.RECORD).read_bytes())["links"])

@@ -63,7 +63,7 @@ class PdfDocument(FPDF):
         self.set_font("ours", style, size)
         self.set_text_color(colour)
         self.set_x(self.x + indent_mm)
-        text, height = self.spelt(words), size * 0.49
+        text, height = self.printable(words), size * 0.49
         # Breaking text into lines is slow, and most of it is short.
         fits = "\n" not in text and self.get_string_width(text) < (width or self.epw - self.x)
         if fits and text.isascii():
@@ -84,7 +84,7 @@ class PdfDocument(FPDF):
         self.words(words, size, style, colour, indent_mm=indent_mm)
         self.set_y(top)
 
-    def spelt(self, words: str) -> str:
+    def printable(self, words: str) -> str:
         return "".join(
             f"[U+{ord(c):04X}]" if c in self.lacking else c for c in words.replace("\r", "")
         )

@@ -188,4 +188,4 @@ class _Report(PdfDocument):
         self.set_font("ours", "", size)
         self.set_text_color(colour)
         self.set_xy(x - 15, y - 2)
-        self.cell(30, 4, self.spelt(words), align="C")
+        self.cell(30, 4, self.printable(words), align="C")

@@ -61,8 +61,8 @@ def prune(
             removed.append(exam_id)
             _remove_photos(data_dir, [exam_id])
             with suppress(UserError):  # a full disk has no room for the log to grow
-                journal.scrub()
-        journal.scrub()
+                journal.empty_wal()
+        journal.empty_wal()
     keep_reserve(data_dir)
     return removed, kept + finish_erasures(data_dir)
 

@@ -1,4 +1,4 @@
-"""What a backend must show before it is used."""
+"""The checks that a backend must pass before it is used."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from appliance.inference.backend import Backend, BackendError, CpuBackend, run_c
 from appliance.inference.class_agreement import changed_class, trial_pictures
 from appliance.inference.golden import TOLERANCE, Outputs, distance, read_golden
 from appliance.inference.heads import Reading, decode
-from appliance.inference.manifest import ATTENTION_GRAPH, GOLDEN, LIVE_GRAPH, twin
+from appliance.inference.manifest import ATTENTION_GRAPH, GOLDEN, LIVE_GRAPH, graph_name_at
 from appliance.inference.pack import Pack, damaged
 
 _WIDEST_TOLERANCE = 0.3
@@ -46,7 +46,7 @@ class BackendChecks:
     def classes(self, live: Backend) -> None:
         """Against the float graph, since a badly calibrated one matches its own golden outputs."""
         manifest, graphs = self._pack.manifest, self._pack.graphs
-        exact = CpuBackend(graphs.get(twin(LIVE_GRAPH, "fp16"), graphs[LIVE_GRAPH]))
+        exact = CpuBackend(graphs.get(graph_name_at(LIVE_GRAPH, "fp16"), graphs[LIVE_GRAPH]))
         pictures = trial_pictures(self._pictures, manifest.input_size)
         found, reference = (self._read(_outputs(backend, pictures)) for backend in (live, exact))
         if changed := changed_class(manifest, found, reference):

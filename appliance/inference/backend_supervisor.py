@@ -1,4 +1,4 @@
-"""Keeps the networks going: a backend that fails is shown, tried again, and then started anew."""
+"""Supervises the backend: a failure is shown as a fault, retried, and then restarted."""
 
 import math
 import time
@@ -17,7 +17,7 @@ _RESTART_EVERY_S = 3.0
 
 
 class BackendSupervisor:
-    """With no way to `start` again, as in a plain replay, a failure is an error."""
+    """Without `start`, as in a plain replay, a failure is an error."""
 
     def __init__(self, networks: Networks, start: Callable[[], Networks] | None) -> None:
         self.networks, self._start = networks, start

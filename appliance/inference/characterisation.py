@@ -143,7 +143,7 @@ class Characterisation:
         return questions
 
     def _ask(self, sample: Sample, asking: list[_Question], time_s: float) -> None:
-        # A mark that outlasts its lesion points at nothing.
+        # A mark stays briefly after its lesion has gone, and then there is nothing to judge.
         lost = {mark.number for mark in sample.view.marks if not mark.fresh}
         questions = [
             question

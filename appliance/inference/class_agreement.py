@@ -24,7 +24,7 @@ def changed_class(
 ) -> str | None:
     """Names the worst class, if one is decided otherwise in over a fifth of its pictures.
 
-    Pooled figures would hide the loss of a rare class. One picture alone condemns no class.
+    Pooled figures would hide the loss of a rare class. One picture alone fails no class.
     """
     present: Counter[str] = Counter()
     changed: Counter[str] = Counter()

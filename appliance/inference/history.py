@@ -16,7 +16,7 @@ from appliance.inference.smoothing import Smoothing
 from appliance.settings.model import InferenceSettings
 
 
-class Stage(Protocol):
+class TemporalMethod(Protocol):
     def step(
         self, time_s: float, lesions: Sequence[Lesion], features: Array
     ) -> tuple[Lesion, ...]: ...
@@ -27,7 +27,7 @@ class Stage(Protocol):
 class History:
     def __init__(self, plan: OverTime, attention: Backend | None) -> None:
         self.method, self._labels = plan.method, plan.lesions
-        self._stages: list[Stage] = []
+        self._stages: list[TemporalMethod] = []
         if "attention" in plan.method:
             assert attention
             self._stages.append(Attention(attention))
@@ -41,7 +41,7 @@ class History:
             return reading.lesions
         if picture.cut:
             self.forget()
-        if self._latest is None or not picture.repeat:  # a repeat is no second opinion
+        if self._latest is None or not picture.repeat:  # a repeated picture is no new evidence
             self._latest = tuple(x for x in reading.lesions if x.label in self._labels)
             for stage in self._stages:
                 self._latest = stage.step(time_s, self._latest, reading.maps["features"])

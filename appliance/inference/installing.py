@@ -20,7 +20,7 @@ def install_pack(folder: Path, settings: Settings, force: bool = False) -> Pack:
         raise UserError(
             f"the pack at {folder} has no evidence, so all is off; run `engines evaluate`"
         )
-    if pack.manifest.abilities.are_none and not force:
+    if pack.manifest.abilities.all_off and not force:
         raise UserError(
             f"every output of the pack at {folder} is off, so the box would show nothing; "
             "see its card, or add --force"

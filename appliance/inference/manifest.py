@@ -24,7 +24,7 @@ def task_graph(task: str) -> str:
     return f"task-{task}.int8.onnx"
 
 
-def twin(graph: str, precision: str) -> str:
+def graph_name_at(graph: str, precision: str) -> str:
     """The name of an INT8 graph's file at this precision."""
     return graph.replace(".int8.", f".{precision}.")
 

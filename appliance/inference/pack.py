@@ -13,16 +13,16 @@ from pydantic import ValidationError
 
 from appliance.errors import UserError, first_problem
 from appliance.files import sha256
-from appliance.inference.manifest import GOLDEN, Manifest, twin
+from appliance.inference.manifest import GOLDEN, Manifest, graph_name_at
 
 MANIFEST = "manifest.json"
 MOST_PACK_MB = 500
 _MOST_MANIFEST_MB = 1
 
-M = TypeVar("M", bound="Listing")
+M = TypeVar("M", bound="ManifestWithFiles")
 
 
-class Listing(Protocol):
+class ManifestWithFiles(Protocol):
     """What the manifest of any kind of pack has."""
 
     @property
@@ -58,7 +58,7 @@ class Pack:
 
     def graph(self, name: str, precision: str) -> bytes:
         """The INT8 graph of this name, or its twin at another precision."""
-        if (name := twin(name, precision)) not in self.graphs:
+        if (name := graph_name_at(name, precision)) not in self.graphs:
             raise UserError(
                 f'the pack at {self.folder} has no {name}; set inference.precision = "int8"'
             )

@@ -1,4 +1,4 @@
-"""What the box does by itself, and how often."""
+"""The background jobs, and how often each runs."""
 
 from datetime import date, datetime
 from functools import partial

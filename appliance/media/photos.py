@@ -1,4 +1,4 @@
-"""Takes an exam's photos, heat maps and clips to the record, by way of the privacy gate."""
+"""Stores an exam's photos, heat maps and clips, once the privacy gate has passed them."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -120,7 +120,7 @@ class ExamPhotos:
         elif not running:  # what is in view now may be another patient
             self._recorder.add_withheld(shot, Withheld.OUTSIDE)
         else:
-            # A foot comes late, so the moment before will do for a press. A freeze is one picture.
+            # A press comes late, so it may use an earlier picture. A freeze may not.
             earlier = [picture for _, picture in self._earlier if occasion != "freeze"]
             self._own.append((shot, [candidate, *earlier]))
 

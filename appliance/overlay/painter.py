@@ -84,10 +84,12 @@ class Painter:
                 self._refresh(area, None)
             return self.canvas
         sites, over = view.completeness, view.phase in (Phase.WITHDRAWN, Phase.ENDED)
-        offer = view.offer.title if view.offer and self._setup.has_pedal else None
+        site_to_confirm = (
+            view.site_to_confirm.title if view.site_to_confirm and self._setup.has_pedal else None
+        )
         in_view = view.region, view.station
         self._refresh(_TIMER, self._timer, int(view.inside_s), sites, view.finding_count)
-        self._refresh(_MAP, self._middle, sites, in_view, offer, scene.answers_shown)
+        self._refresh(_MAP, self._middle, sites, in_view, site_to_confirm, scene.answers_shown)
         self._refresh(_MISSING, draw_checklist, self.canvas, _MISSING, sites, over)
         return self.canvas
 
@@ -137,7 +139,7 @@ class Painter:
         self,
         sites: Completeness,
         in_view: tuple[str | None, str | None],
-        offer: str | None,
+        site_to_confirm: str | None,
         answers_shown: tuple[ShownAnswer, ...],
     ) -> None:
         """The map, which gives way while a lesion is being looked at."""
@@ -148,10 +150,10 @@ class Painter:
         else:
             corner = Rect((0, 0), stomach_drawing.SIZE).move_to(center=_MAP.center).topleft
             self._map.draw(canvas, corner, sites, in_view)
-        if offer:
+        if site_to_confirm:
             right, top = _MAP.right - 20, _MAP.top
             canvas.text("PEDAL CONFIRMS", 20, ink.MUTED, midright=(right, top + 22))
-            canvas.text(offer, 30, ink.TEXT, widest=280, midright=(right, top + 52))
+            canvas.text(site_to_confirm, 30, ink.TEXT, widest=280, midright=(right, top + 52))
 
     def _footer(self, health: Health) -> None:
         canvas, right = self.canvas, _FOOTER.right

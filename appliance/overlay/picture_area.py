@@ -1,4 +1,4 @@
-"""The overlay's left side: the picture, its marks, and a word on why there is none."""
+"""The overlay's left side: the picture and its marks, or why there is no picture."""
 
 import cv2
 import numpy as np

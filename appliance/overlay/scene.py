@@ -32,7 +32,9 @@ class Scene:
         """What is left to show when no newer scene comes."""
         return replace(
             self,
-            view=replace(self.view, marks=(), region=None, station=None, prompt=None, offer=None),
+            view=replace(
+                self.view, marks=(), region=None, station=None, prompt=None, site_to_confirm=None
+            ),
             seen=Observation(self.seen.time_s, Signal.UNREAD),
             health=replace(self.health, analysis=STALLED),
             received_s=None,

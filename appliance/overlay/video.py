@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from appliance.capture.encoder import Encoder
-from appliance.exam.landmarks import sure_place
+from appliance.exam.landmarks import confident_place
 from appliance.exam.view import Phase
 from appliance.geometry import Image
 from appliance.inference.characterisation import ShownAnswer
@@ -29,7 +29,9 @@ class AnnotatedVideo:
     def add(self, scene: Scene) -> None:
         self._waiting.append(scene)
         while self._waiting:
-            if (candidate := self._waiting[0].candidate) and not candidate.prompt_verdict():
+            if (
+                candidate := self._waiting[0].candidate
+            ) and not candidate.verdict_without_waiting():
                 return
             self._write(self._waiting.popleft())
 
@@ -41,10 +43,10 @@ class AnnotatedVideo:
             self._encoder.close()
 
     def _write(self, scene: Scene) -> None:
-        foreign = scene.view.phase is not Phase.RUNNING and not sure_place(scene.seen)
+        foreign = scene.view.phase is not Phase.RUNNING and not confident_place(scene.seen)
         candidate = None if foreign else scene.candidate
         if candidate is not self._shown[0]:
-            picture = candidate.prompt_verdict() if candidate else None
+            picture = candidate.verdict_without_waiting() if candidate else None
             passed = picture if isinstance(picture, CleanPicture) else None
             self._shown = candidate, passed.pixels(fitted(passed.size)) if passed else None
         # A heat map's picture has not been through the gate.

@@ -112,7 +112,7 @@ def assemble(
 
     def restart() -> Networks:
         networks = start_networks(pack, settings)
-        writer.provenance = provenance(networks)  # it may be a fallback
+        writer.provenance = provenance(networks)  # the backend may now be a fallback
         return networks
 
     with ExitStack() as stack:

@@ -46,10 +46,10 @@ class Loop:
     ) -> None:
         self._source, self._analysis, self._painter = source, analysis, painter
         self._realtime, self._monitor, self._video = realtime, monitor, video
-        line = 0 if realtime else _SLACK
-        self._frames: Slot[CapturedFrame] = Slot(line, CapturedFrame.in_place_of)
-        self._scenes: Slot[Scene | Picture] = Slot(line, _unless_a_scene_waits)
-        self._for_video: Slot[Scene] = Slot(line)
+        queue_size = 0 if realtime else _SLACK
+        self._frames: Slot[CapturedFrame] = Slot(queue_size, CapturedFrame.in_place_of)
+        self._scenes: Slot[Scene | Picture] = Slot(queue_size, _unless_a_scene_waits)
+        self._for_video: Slot[Scene] = Slot(queue_size)
         self._stopping = analysis.controls.stopping
         self._warm = threading.Event()
         self._errors: list[BaseException] = []

@@ -18,7 +18,7 @@ def paced(
     frames: Iterator[Frame | None], warm: threading.Event, stopping: threading.Event
 ) -> Iterator[Frame | None]:
     """The clock starts once the first frame has gone right through, and `warm` says so."""
-    ahead: Slot[Frame] = Slot(line=1)
+    ahead: Slot[Frame] = Slot(queue_size=1)
 
     def read(_: Worker) -> None:
         try:

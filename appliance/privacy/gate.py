@@ -67,7 +67,7 @@ class Candidate:
         """It waits until the scene has moved, however long that takes."""
         return self._cleaned(self._check.full)
 
-    def prompt_verdict(self) -> Verdict:
+    def verdict_without_waiting(self) -> Verdict:
         """It waits PROMPT_S at most, and then goes by the overlays that are already known."""
         return self._cleaned(self._check.prompt)
 
@@ -136,9 +136,9 @@ class Gate:
         while self._awaiting_prompt and now_s - self._awaiting_prompt[0].time_s >= PROMPT_S:
             check = self._awaiting_prompt.popleft()
             if check.prompt is None:
-                check.prompt = self._by_now(check, known)
+                check.prompt = self._verdict_so_far(check, known)
 
-    def _by_now(self, check: _Check, known: Overlays) -> Array | Withheld:
+    def _verdict_so_far(self, check: _Check, known: Overlays) -> Array | Withheld:
         undecided = check in self._awaiting_presence  # as when the picture has since been frozen
         if undecided and not (self._latest and self._log.is_surely_inside(check.moment)):
             return Withheld.UNSURE

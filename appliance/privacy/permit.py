@@ -1,11 +1,11 @@
-"""What it takes to call something clean. No module outside this package may import it."""
+"""The token that makes a clean picture. No module outside this package may import it."""
 
 from typing import final
 
 
 @final
 class Permit:
-    """It carries nothing. Its type is the point."""
+    """Only its type is checked."""
 
 
 PERMIT = Permit()

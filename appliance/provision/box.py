@@ -57,7 +57,7 @@ class Box:
             raise UserError(f"gastrowatch is not installed in {self.root}; see docs/install.md")
 
     @contextmanager
-    def being_changed(self) -> Iterator[None]:
+    def locked_for_change(self) -> Iterator[None]:
         """By one command at a time. A dropped SSH line unwinds it as Ctrl-C does."""
         self.require_root()
         with ExitStack() as stack:

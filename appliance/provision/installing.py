@@ -56,7 +56,7 @@ def install(box: Box, bundle: Path | None, wishes: InstallOptions) -> dict[str, 
     is_first = not any(path.exists() for path in (box.label, *network.files(box)))
     wanted = wishes.network or (Network("dhcp") if is_first else None)
     changes, files = _settings_for(box, wishes, wanted)
-    with box.being_changed():
+    with box.locked_for_change():
         _require_one_disk(box)
         service.end_abandoned_trial(box)
         service.require_idle(box.record)
@@ -108,7 +108,7 @@ def _time_zone(box: Box, name: str) -> str:
 def _settings_for(
     box: Box, wishes: InstallOptions, wanted: Network | None
 ) -> tuple[dict[str, Any], dict[str, Path]]:
-    """What to change in the file, and the files to put beside it. A slip shows before any work."""
+    """What to change in the file, and the files to put beside it. It fails before any work."""
     changes: dict[str, Any] = {}
     files: dict[str, Path] = {}
     if wishes.clone:

@@ -87,7 +87,7 @@ def configure(box: Box, slot: Slot, network: Network, device: str) -> None:
 
 
 def _ifupdown_has_a_port(box: Box) -> bool:
-    """Debian's installer leaves DHCP to ifupdown, and two clients on one port would quarrel."""
+    """Debian's installer leaves DHCP to ifupdown, and two clients on one port would conflict."""
     paths = box.root.glob("etc/network/interfaces"), box.root.glob("etc/network/interfaces.d/*")
     texts = (path.read_text(errors="replace") for found in paths for path in found)
     return any(re.search(r"^\s*iface\s+e", text, re.M) for text in texts)

@@ -91,9 +91,9 @@ def _copy_record(record: Path, copy: Path) -> None:
     with (
         read_record(record) as reader,
         explaining(copy),
-        closing(sqlite3.connect(copy / DATABASE)) as twin,
+        closing(sqlite3.connect(copy / DATABASE)) as duplicate,
     ):
-        reader.db.conn.backup(twin)
+        reader.db.conn.backup(duplicate)
         for exam_id in reader.ids()[-_LATEST_EXAMS:]:
             if (photos := record / "photos" / exam_id).is_dir():
                 shutil.copytree(photos, copy / "photos" / exam_id, copy_function=os.link)

@@ -102,10 +102,10 @@ def end_abandoned_trial(box: Box) -> None:
             box.note("abandoned trial", version=spare(box).version)
 
 
-def try_out(box: Box, slot: Slot) -> None:
+def run_on_trial(box: Box, slot: Slot) -> None:
     """Within `stopped`, runs the slot's own unit until it is steady. Under systemd it stays up."""
     if not has_systemd(box):
-        return _try_out_by_hand(box, slot)
+        return _run_on_trial_without_systemd(box, slot)
     unit = (slot.shipped / "systemd" / UNIT).read_text(encoding="utf-8")
     put(box.root / _TRIAL_UNIT, unit.replace("/current/", f"/slots/{slot.path.name}/"))
     systemctl(box, "daemon-reload")
@@ -115,7 +115,7 @@ def try_out(box: Box, slot: Slot) -> None:
     return _await_steady(box, slot, lambda: _main_process(box) == first != "0")
 
 
-def _try_out_by_hand(box: Box, slot: Slot) -> None:
+def _run_on_trial_without_systemd(box: Box, slot: Slot) -> None:
     """Outside systemd a missing capture card is an error, so a black screen stands in for it."""
     (black := box.home / "black.pgm").write_bytes(b"P5 640 480 255\n" + bytes(640 * 480))
     command: list[str | Path] = [slot.launcher, "run", "--replay", black]

@@ -42,7 +42,7 @@ class Slot:
         return self.release.version if self.release else "nothing"
 
     @property
-    def has_served(self) -> bool:
+    def has_been_current(self) -> bool:
         return (self.path / "served").exists()
 
     @property

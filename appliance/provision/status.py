@@ -41,7 +41,7 @@ def status_of(box: Box) -> dict[str, Any]:
         "room": settings.room,
         "time_zone": str(zone.readlink()).split("zoneinfo/")[-1] if zone.is_symlink() else None,
         "version": slots.running(box).version,
-        "other_version": spare.version if spare.has_served else None,
+        "other_version": spare.version if spare.has_been_current else None,
         "phase": live.phase if live else "stopped",
         "console": console_urls(settings.console),
         "direct_cable": f"https://{network.cable_address(label['device'])}:{port}"

@@ -16,7 +16,7 @@ REHEARSAL = "self-test"
 
 def update(box: Box, bundle: Path, allow_older: bool = False, one_way: bool = False) -> str:
     box.require_installed()
-    with box.being_changed():
+    with box.locked_for_change():
         box.settings()
         release, old = read_release(bundle, trusted_signers(box.signers)), slots.running(box)
         service.end_abandoned_trial(box)
@@ -35,11 +35,11 @@ def update(box: Box, bundle: Path, allow_older: bool = False, one_way: bool = Fa
 
 def roll_back(box: Box) -> str:
     box.require_installed()
-    with box.being_changed():
+    with box.locked_for_change():
         box.settings()
         service.end_abandoned_trial(box)
         old, new = slots.running(box), slots.spare(box)
-        if not new.has_served:
+        if not new.has_been_current:
             raise UserError(
                 "the other slot holds no release that has run here; "
                 "give an earlier bundle to `provision update --allow-older`"
@@ -57,7 +57,7 @@ def _switch_release(box: Box, old: Slot, new: Slot, event: str, one_way: bool) -
                     box, new
                 )  # before it migrates the record beyond the old one's reach
             console.print(f"Starting {new.version} on trial")
-            service.try_out(box, new)
+            service.run_on_trial(box, new)
         except UserError as error:
             # The cause is left out: the history goes into support bundles.
             box.note(f"failed {event}", **versions)

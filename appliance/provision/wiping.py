@@ -18,7 +18,7 @@ _ZEROS = bytes(2**20)
 def wipe(box: Box, device: str, backup: Path | None) -> int:
     """Returns how many files were overwritten. If it is cut short, it can be run again."""
     box.require_installed()
-    with box.being_changed():
+    with box.locked_for_change():
         if device.strip().lower() != label_of(box)["device"]:
             raise UserError(f"{device} is not this box's id; see `provision status`")
         if box.config.exists():

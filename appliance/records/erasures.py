@@ -11,9 +11,9 @@ from pydantic import BaseModel
 from appliance.files import sha256
 from appliance.records.journal import Journal
 from appliance.records.keys import canonical
-from appliance.records.private_rows import forget, unerased
+from appliance.records.private_rows import forget, not_erased
 from appliance.records.reader import RecordReader
-from appliance.records.review_state import latest, opened
+from appliance.records.review_state import latest, with_private_parts
 from appliance.records.tables import WHOLE_RECORD, Row
 
 _KIND = "erased"
@@ -30,7 +30,7 @@ class PrivateParts:
 
     @cached_property
     def reviews(self) -> list[Row]:
-        return opened(self.stored_reviews, self.private)
+        return with_private_parts(self.stored_reviews, self.private)
 
     @property
     def identity(self) -> Row | None:
@@ -66,7 +66,7 @@ class Erasure(BaseModel):
             return self._marks(identity["patient_id"]) <= self.patient_ids
         return bool(identity and self._other_marks_of(identity) & self.other_marks)
 
-    def rows_naming(self, reviews: Iterable[Row]) -> set[str]:
+    def rows_of_patient(self, reviews: Iterable[Row]) -> set[str]:
         """Cases and scanned codes that are this patient's."""
         return {
             review["commitment"]
@@ -86,7 +86,7 @@ class Erasure(BaseModel):
         )
         if not done and (copy.exam_id in self.exams or theirs):
             return copy.commitments
-        return copy.commitments & (self.commitments | self.rows_naming([] if done else before))
+        return copy.commitments & (self.commitments | self.rows_of_patient([] if done else before))
 
     def _other_marks_of(self, identity: Row) -> set[str]:
         name, born = identity["patient_name"], identity["birth_date"]
@@ -137,6 +137,6 @@ def erased_by_exam(record: RecordReader) -> dict[str, set[str]]:
     erased = {}
     for (exam_id,) in found.fetchall():
         reviews = record.table("reviews", exam_id)
-        gone = {r["commitment"] for r in reviews} - {r["commitment"] for r in unerased(reviews)}
+        gone = {r["commitment"] for r in reviews} - {r["commitment"] for r in not_erased(reviews)}
         erased[exam_id] = gone - {None}
     return erased

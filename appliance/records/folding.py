@@ -12,7 +12,7 @@ from appliance.exam.events import FindingConfirmed, finding_subject
 from appliance.records.biopsies import jars_of
 from appliance.records.exam_model import Finding, RecordedExam
 from appliance.records.review_model import FindingReview
-from appliance.records.review_state import case_of, latest, opened, review_of
+from appliance.records.review_state import case_of, latest, review_of, with_private_parts
 from appliance.records.summary import completeness_of, protocol_report, times_report
 from appliance.records.tables import TIMED_TABLES, Row, Rows
 
@@ -36,7 +36,7 @@ def fold_exam(stored: Rows, private: Sequence[Row] = (), recording: bool = False
 
 def _folded(stored: Rows, private: Sequence[Row], recording: bool) -> Row:
     rows = {table: list(map(_tidied, stored.get(table, ()))) for table in TIMED_TABLES}
-    (exam,), reviews = stored["exams"], opened(stored.get("reviews", ()), private)
+    (exam,), reviews = stored["exams"], with_private_parts(stored.get("reviews", ()), private)
     sites, gaps, actions = rows["sites"], rows["gaps"], rows["actions"]
     ending = _ending(rows, recording)
     blind = ending["status"] == "interrupted" or any(

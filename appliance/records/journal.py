@@ -110,7 +110,7 @@ class Journal:
             sync_folder(self.folder)
         write_synced(path, content)
 
-    def scrub(self) -> None:
+    def empty_wal(self) -> None:
         """Deleted text lingers in the write-ahead log until that is emptied."""
         with write_lock(self.folder):
             if self.db.execute("pragma wal_checkpoint(truncate)").fetchone()[0]:
@@ -123,7 +123,7 @@ class Journal:
             self.db.close()  # closing may checkpoint
 
     def _head(self) -> tuple[int, str]:
-        """Recording goes on after tampering, but must not cover its traces."""
+        """The link to build on. After tampering it is the seal's, so that the gap still shows."""
         head, seal = chain.last_link(self.db), chain.read_seal(self.folder)
         if seal is None or seal["signer"] != self.key.public:
             self.log("seal_lost")
@@ -133,7 +133,7 @@ class Journal:
 
 
 def _create(path: Path) -> None:
-    """Whole or not at all, so that a kill at the first start leaves nothing half made."""
+    """Atomically, so that a kill at the first start leaves nothing half made."""
     if not path.exists():
         draft = path.with_name(f".{path.name}.new")
         with closing(sqlite3.connect(draft)) as connection:

@@ -28,7 +28,7 @@ def when(exam: RecordedExam) -> str:
 
 
 def particulars(exam: RecordedExam) -> dict[str, str]:
-    """Who it was of, by name if the exam has its case and otherwise by pseudonym."""
+    """The patient and the case: by name if the exam has them, and otherwise by pseudonym."""
     return case_particulars(exam.case or getattr(exam, "pseudonyms", None))
 
 
@@ -138,7 +138,7 @@ def biopsies(exam: RecordedExam) -> Iterator[str]:
 
 
 def entered(exam: RecordedExam, with_jars: bool = True) -> Iterator[str]:
-    """What only a person can say."""
+    """What reviewers have entered."""
     grades, review = exam.review.grades, exam.review
     if grades.la:
         yield f"Los Angeles grade: {grades.la}."

@@ -1,4 +1,4 @@
-"""What is no part of the record: logins, the day's list, queues and the access log."""
+"""The database of what is not in the record: logins, case lists, queues and the access log."""
 
 import sqlite3
 from collections.abc import Iterator

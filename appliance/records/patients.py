@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from appliance.records.erasures import Erasure, PrivateParts
-from appliance.records.private_rows import naming
+from appliance.records.private_rows import name_pattern
 from appliance.records.review_state import latest
 from appliance.records.tables import Row
 
@@ -29,11 +29,11 @@ def find_patient(
     while more := {name for name in copies if _is_wholly_theirs(copies, name, erasure.exams)}:
         erasure.exams |= more
 
-    names, related = naming(identities), _relatives(copies, erasure.exams)
+    names, related = name_pattern(identities), _relatives(copies, erasure.exams)
     reached = {name: copies[name].commitments for name in erasure.exams}
     for name in copies.keys() - erasure.exams:
         reviews = copies[name].reviews
-        rows = erasure.rows_naming(reviews)
+        rows = erasure.rows_of_patient(reviews)
         if rows or name in related:  # elsewhere the same name is probably somebody else's
             rows |= {r["commitment"] for r in reviews if names.search(r["text"] or "")}
         if rows:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from appliance.records.journal import Journal
 from appliance.records.reader import RecordReader
-from appliance.records.review_state import latest, opened
+from appliance.records.review_state import latest, with_private_parts
 from appliance.records.tables import Row
 
 _OF_THE_PATIENT = ("accession", "patient_id", "patient_name", "birth_date", "sex", "study_uid")
@@ -14,7 +14,7 @@ _SHORTEST_WORD = 3
 _REMOVED = "[removed]"
 
 
-def unerased(reviews: Sequence[Row]) -> list[Row]:
+def not_erased(reviews: Sequence[Row]) -> list[Row]:
     """The reviews, as stored, whose private part should still exist."""
     last = max((n for n, review in enumerate(reviews) if review["kind"] == "erase"), default=-1)
     forgotten = {
@@ -37,7 +37,7 @@ def forget(journal: Journal, exam_id: str, commitments: Collection[str], whole: 
             journal.db.execute("delete from private where commitment = ?", [commitment])
 
 
-def naming(identities: Iterable[Row], but: Row | None = None) -> re.Pattern[str]:
+def name_pattern(identities: Iterable[Row], but: Row | None = None) -> re.Pattern[str]:
     """Finds these patients' numbers, and each part of their names, in free text."""
 
     def words(identity: Row) -> set[str]:
@@ -53,7 +53,7 @@ def naming(identities: Iterable[Row], but: Row | None = None) -> re.Pattern[str]
 def forget_wrong_patients(journal: Journal, exam_id: str) -> bool:
     """Within a transaction. Returns whether a case that has been corrected was still there."""
     record = RecordReader(journal.db, recording=True)
-    reviews = opened(record.table("reviews", exam_id), record.private(exam_id))
+    reviews = with_private_parts(record.table("reviews", exam_id), record.private(exam_id))
     if not (right := (case := latest(reviews, "case")).get("identity")):
         return False
     wrong = [
@@ -65,7 +65,7 @@ def forget_wrong_patients(journal: Journal, exam_id: str) -> bool:
     earlier = reviews[: reviews.index(case)]
     # A code that was scanned mid-exam may be the next patient's, and a person has now settled it.
     codes = [r for r in earlier if r["kind"] == "scan" and r["text"] and case["confirmed"]]
-    names = naming((review["identity"] for review in wrong), but=right)
+    names = name_pattern((review["identity"] for review in wrong), but=right)
     mentions = [review for review in earlier if names.search(review["text"] or "")]
     forget(journal, exam_id, {r["commitment"] for r in (*wrong, *codes, *mentions)}, whole=False)
     for note in filter(lambda review: review["kind"] == "note", mentions):
@@ -84,4 +84,4 @@ def forget_all_wrong_patients(journal: Journal) -> None:
         exam_ids = [exam_id for (exam_id,) in journal.db.execute(query).fetchall()]
         found = [forget_wrong_patients(journal, exam_id) for exam_id in exam_ids]
     if any(found):
-        journal.scrub()
+        journal.empty_wal()

@@ -12,7 +12,7 @@ from appliance.records import chain, damage
 from appliance.records.erasures import PrivateParts, carry_out, erasures_in, reach_of
 from appliance.records.journal import Journal
 from appliance.records.keys import device_id
-from appliance.records.private_rows import forget, forget_wrong_patients, unerased
+from appliance.records.private_rows import forget, forget_wrong_patients, not_erased
 from appliance.records.reader import RecordReader, read_record, stored_file
 from appliance.records.tables import DATABASE, MEDIA_TABLES, Row, Rows, exam_column, exam_tables
 from appliance.records.verify import problems_of
@@ -31,7 +31,7 @@ def restore_exam(
     record, exam_id, mended = RecordReader(journal.db, True), rows["exams"][0]["id"], False
     here, reviews = bool(record.table("exams", exam_id)), rows.get("reviews", [])
     copy = PrivateParts(exam_id, rows["exams"][0]["started_at"], reviews, private)
-    erased = {review["commitment"] for review in unerased(reviews)} - copy.commitments
+    erased = {review["commitment"] for review in not_erased(reviews)} - copy.commitments
     erased |= reach_of(erasures_in(record), copy, here)
     sealed = chain.sealed_digests(record.links(exam_id))
     tables = exam_tables(journal.db)
@@ -53,7 +53,7 @@ def restore_exam(
                     table, row if table == "exams" else {k: v for k, v in row.items() if k != "id"}
                 )
                 mended = True
-    wanted = {review["commitment"] for review in unerased(record.table("reviews", exam_id))}
+    wanted = {review["commitment"] for review in not_erased(record.table("reviews", exam_id))}
     if erased & wanted:
         forget(journal, exam_id, erased & wanted, whole=wanted <= erased)
         wanted, mended = wanted - erased, True

@@ -9,7 +9,7 @@ from appliance.records.review_model import Grades
 from appliance.records.tables import Row
 
 
-def opened(reviews: Sequence[Row], private: Sequence[Row]) -> list[Row]:
+def with_private_parts(reviews: Sequence[Row], private: Sequence[Row]) -> list[Row]:
     """Each with its detail, and its private part where that is at hand."""
     values = {row["commitment"]: json.loads(row["value"]) for row in private}
     return [

@@ -148,7 +148,7 @@ def attach_case(folder: Path, exam_id: str, identity: Identity, by: str) -> None
             corrected = forget_wrong_patients(journal, exam_id)
         if corrected:
             with suppress(UserError):  # the service does it again
-                journal.scrub()
+                journal.empty_wal()
 
 
 def confirm_date(folder: Path) -> None:

@@ -9,7 +9,7 @@ from appliance.records import chain
 from appliance.records.damage import unmended
 from appliance.records.journal import commitment_to
 from appliance.records.keys import DEVICE_KEY, DeviceKey, device_id
-from appliance.records.private_rows import unerased
+from appliance.records.private_rows import not_erased
 from appliance.records.reader import RecordReader, read_record, stored_file
 from appliance.records.tables import MEDIA_TABLES, WHOLE_RECORD, Row, Rows, exam_column, exam_tables
 from appliance.terminal import track
@@ -82,7 +82,7 @@ def _private_problems(
     reviews: Sequence[Row], private: Sequence[Row], erased: Collection[str]
 ) -> Iterator[str]:
     kept = {row["commitment"]: row for row in private}
-    for review in unerased(reviews):
+    for review in not_erased(reviews):
         row = kept.pop(review["commitment"], None)
         if row is None and review["commitment"] in erased:
             continue

@@ -73,6 +73,6 @@ def start_barcode(settings: BarcodeSettings, scanned: Callable[[str | None], Non
                 text = text[: LONGEST + 1]
                 for scan in filter(None, map(str.strip, scans)):
                     scanned(scan if re.fullmatch(rf"[ -\[\]-~]{{1,{LONGEST}}}", scan) else None)
-                device.works()
+                device.note_working()
 
     return DeviceThread("barcode reader", settings.device, serve)

@@ -28,7 +28,7 @@ class LampDriver:
         self._wanted = lamps, time.monotonic()
 
     def play(self, sound: Sound) -> None:
-        """Sounds now or never. An old beep would point at nothing."""
+        """Sounds now or never. A late beep would mislead."""
         self._sound = sound, time.monotonic()
 
     def close(self) -> None:
@@ -54,5 +54,5 @@ class LampDriver:
                 refresh = now_s - refreshed_s >= _REFRESH_S and not steps
                 board.show(lamps, EVERYTHING if refresh else lamps ^ shown)
                 shown, refreshed_s = lamps, now_s if refresh else refreshed_s
-                device.works()
+                device.note_working()
             board.clear()

@@ -56,6 +56,6 @@ def start_pedal(settings: PedalSettings, act: Callable[[Action], None]) -> Devic
                     action = switch.hold if gesture == "hold" and switch.hold else switch.tap
                     if gesture and action:
                         act(action)
-                device.works()
+                device.note_working()
 
     return DeviceThread("pedal", settings.device, serve)

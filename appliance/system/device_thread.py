@@ -21,7 +21,7 @@ class DeviceThread(Worker):
     def fault(self) -> str | None:
         return self._trouble or super().fault
 
-    def works(self) -> None:
+    def note_working(self) -> None:
         """The device has just done its job, so any earlier failure is over."""
         self._trouble = None
         self.beat()

@@ -1,4 +1,4 @@
-"""Lets the frame loop go first. On Linux each thread has a priority of its own."""
+"""CPU priorities, so that the frame loop goes first. On Linux each thread has its own."""
 
 import os
 import threading

@@ -1,4 +1,4 @@
-"""The hand-over between two threads."""
+"""Passes items from one thread to another."""
 
 import threading
 from collections import deque
@@ -13,21 +13,21 @@ class SlotClosedError(Exception):
 
 
 class Slot(Generic[T]):
-    """Holds the newest item; or else a `line` of so many, and the giver waits for room."""
+    """Holds only the newest item. With a `queue_size` it queues instead, and `put` waits."""
 
-    def __init__(self, line: int = 0, replacing: Callable[[T, T], T] | None = None) -> None:
+    def __init__(self, queue_size: int = 0, replacing: Callable[[T, T], T] | None = None) -> None:
         """`replacing` lets the newest take over something from the one that it displaces."""
-        self._line, self._replacing, self._closed = line, replacing, False
+        self._queue_size, self._replacing, self._closed = queue_size, replacing, False
         self._items: deque[T] = deque()
         self._change = threading.Condition()
 
     def put(self, item: T) -> None:
         with self._change:
-            if self._line:
-                self._change.wait_for(lambda: len(self._items) < self._line or self._closed)
+            if self._queue_size:
+                self._change.wait_for(lambda: len(self._items) < self._queue_size or self._closed)
             if self._closed:
                 raise SlotClosedError
-            if self._items and not self._line:
+            if self._items and not self._queue_size:
                 displaced = self._items.pop()
                 item = self._replacing(item, displaced) if self._replacing else item
             self._items.append(item)

@@ -1,4 +1,4 @@
-"""Where the scope stands over each picture of a batch, and what it sees from there."""
+"""A random rotation, zoom and shift for each picture of a batch, with its boxes and masks."""
 
 from dataclasses import dataclass, replace
 

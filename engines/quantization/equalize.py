@@ -1,6 +1,6 @@
 """Evens out a graph's channels before quantizing, without changing what it computes.
 
-One scale serves all channels of an activation, so a few loud channels leave the quiet ones only a
+One scale serves all channels of an activation, so a few large channels leave the small ones only a
 level or two. Dividing a channel where it is made, and multiplying where it is read, cures that.
 """
 
@@ -17,7 +17,7 @@ from engines.quantization.activations import channel_peaks
 
 _SCALE_PASSES_THROUGH = {"Relu": 1, "Resize": 1, "Add": 2}  # and for how many of its inputs
 _SHARE = 0.6
-_MOST_GAIN = 32  # a silent channel has nothing worth amplifying
+_MOST_GAIN = 32  # a channel near zero has nothing worth amplifying
 
 
 def equalized(original: onnx.ModelProto, feeds: Sequence[Mapping[str, Array]]) -> onnx.ModelProto:
@@ -38,7 +38,7 @@ def equalized(original: onnx.ModelProto, feeds: Sequence[Mapping[str, Array]]) -
         peak = np.max([peaks[reader.input[0]] for reader in readers], axis=0)
         loudness = (peak / (peak.max() + 1e-9)).clip(min=1 / _MOST_GAIN)
         depthwise = [tensors[reader.input[1]].dims[1] == 1 for reader in readers]
-        # A depthwise reader has a weight scale for each channel, so it bears any factor. Others
+        # A depthwise reader has a weight scale for each channel, so any factor is safe. Others
         # move some of the trouble into their weights, and take only a share.
         factors = loudness if all(depthwise) else loudness**_SHARE
         for name in (name for maker in makers for name in maker.input[1:]):

@@ -35,7 +35,7 @@ class Quantized:
 
 
 def quantize(model: onnx.ModelProto, manifest: Manifest, pictures: Sequence[Picture]) -> Quantized:
-    """All layers in INT8 if that decides as FP32 does; otherwise the touchiest stay in float."""
+    """All layers in INT8 if that decides as FP32 does; else the most sensitive stay in float."""
     if len(pictures) < FEWEST_FRAMES:
         raise UserError(
             f"checking INT8 needs {FEWEST_FRAMES} real frames outside fold 0 and the recipe has "

@@ -18,7 +18,7 @@ from engines.data.prepare import Batch, whole_regions
 from engines.data.recipe import Recipe
 from engines.data.vocabulary import CLASSES
 from engines.training.loop import TrainingLoop, save_whole
-from engines.training.losses import Imitation, lesion_losses, scene_losses
+from engines.training.losses import Distillation, lesion_losses, scene_losses
 from engines.training.network import (
     PROTOTYPES,
     LesionBranch,
@@ -119,7 +119,7 @@ class SceneTraining(Training[SceneBranch]):
     ) -> None:
         plan, more = recipe.training, {}
         if plan.teacher:
-            more["imitation"] = Imitation(plan.teacher, recipe.network.pretrained, branch.depth)
+            more["imitation"] = Distillation(plan.teacher, recipe.network.pretrained, branch.depth)
         super().__init__(branch, recipe, data, weights, **more)
         self._sites = torch.tensor([CLASSES["site"].index(s) for s in sites], device=self._device)
 

@@ -89,7 +89,7 @@ def box_overlap(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return shared / union, 1 - union / (enclosing + 1e-6)
 
 
-class Imitation(nn.Module):
+class Distillation(nn.Module):
     """Asks the backbone for a frozen transformer's features, which need no labels."""
 
     _TEACHER_SIDE = 224
@@ -109,7 +109,7 @@ class Imitation(nn.Module):
         side = int(tokens.shape[1] ** 0.5)
         whole, patches = tokens[:, 0], tokens[:, -side * side :]
         guess = F.interpolate(self.patches(outputs["deepest"]), side).flatten(2).mT
-        # All endoscopy looks alike to the teacher. What sets a picture apart is the lesson.
+        # All endoscopy looks alike to the teacher, so only the differences are learnt.
         likeness = F.cosine_similarity(self.whole(outputs["pooled"]).float(), whole - whole.mean(0))
         local = F.cosine_similarity(guess.float(), patches - patches.mean((0, 1)), dim=-1)
         return 1 - (likeness.mean() + local.mean()) / 2

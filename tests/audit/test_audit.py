@@ -12,6 +12,7 @@ from appliance.exam import events as e
 from appliance.exam.photo_choice import Shot
 from appliance.export.exporter import Exporter
 from appliance.records import narrative
+from appliance.records.exam_model import RecordedExam
 from appliance.records.reviews import add_review
 from appliance.records.split_merge import split
 from appliance.records.writer import RecordWriter
@@ -157,7 +158,7 @@ def test_a_gap_never_improves_a_figure(tmp_path, gap_s, counted):
     exam = exam_in(tmp_path, add_exam(tmp_path, seen=["body", "antrum"], more=[gap]))
     figures = [exam["protocol"][key] for key in ("assessable", "blind_spots", "blind_spot_rate")]
     assert figures == ([6, 4, 0.667] if counted else [6, None, None])
-    assert "0%" not in " ".join(narrative.figures(exam))
+    assert "0%" not in " ".join(narrative.figures(RecordedExam(**exam)))
     audit = audit_of(tallies_of_record(tmp_path, False), None, None)
     excluded = {} if counted else {"with a gap in the analysis": 1}
     assert (audit["counted"], audit["excluded"]) == (counted, excluded)

@@ -151,7 +151,7 @@ def test_the_pedal_confirms_the_site_on_offer_and_only_that():
     script = [*tour(IN), ("duodenum", 5), press, ("duodenum", 0.3), press, ("antrum", 0.2)]
     exam, events = play(script, 10, watch=views.append)
     assert [(a.action, a.value) for a in of(Acted, events)] == [("confirm", "duodenum")]
-    assert views[-6].offer.name == "duodenum"
+    assert views[-6].site_to_confirm.name == "duodenum"
     sites = exam.view.completeness
     assert (sites.sites["duodenum"], sites.outputs["duodenum"]) == ("seen", "not_assessed")
     assert sites.summary == "4 of 7 assessable; 1 confirmed by the endoscopist"
@@ -159,4 +159,4 @@ def test_the_pedal_confirms_the_site_on_offer_and_only_that():
 
 def test_the_offer_is_the_likeliest_site_that_the_pack_would_not_credit():
     exam, _ = play([*tour(IN), (lambda t: inside(t, "incisura", chance=0.4), 3)], 10)
-    assert exam.view.offer.name == "incisura"
+    assert exam.view.site_to_confirm.name == "incisura"

@@ -6,6 +6,7 @@ import pytest
 from appliance.errors import UserError
 from appliance.exam.events import CaseGiven
 from appliance.jobs import pacs_outbox
+from appliance.records.exam_model import RecordedExam
 from appliance.records.reviews import add_review
 from appliance.settings.model import Peer
 from tests.archives import CASE, add_exam, exam_in, free_port, listening, tool
@@ -23,7 +24,7 @@ def storescp(dicom, folder, *options):
 
 def test_an_exam_waits_out_a_pacs_that_is_down_or_unwilling_and_arrives_once(dicom, tmp_path):
     exam_id = add_exam(box := tmp_path / "box", case=CASE)
-    pacs_outbox.enqueue(box, exam_in(box, exam_id))
+    pacs_outbox.enqueue(box, RecordedExam(**exam_in(box, exam_id)))
     assert "did not accept" in pacs_outbox.send_waiting(box, dicom, due_only=True)[exam_id]
     assert pacs_outbox.send_waiting(box, dicom, due_only=True) == {}
     with storescp(dicom, tmp_path / "pacs"):  # which takes no JPEG by default
@@ -31,7 +32,7 @@ def test_an_exam_waits_out_a_pacs_that_is_down_or_unwilling_and_arrives_once(dic
     assert exam_in(box, exam_id)["review"]["sent_at"] is None
     with storescp(dicom, tmp_path / "pacs", "+xa"):
         for _ in range(2):
-            pacs_outbox.enqueue(box, exam_in(box, exam_id))
+            pacs_outbox.enqueue(box, RecordedExam(**exam_in(box, exam_id)))
             assert pacs_outbox.send_waiting(box, dicom, due_only=True) == {exam_id: None}
     files = list((tmp_path / "pacs").iterdir())
     assert (len(files), pacs_outbox.waiting(box)) == (8, {})
@@ -49,8 +50,12 @@ def test_nothing_goes_to_the_pacs_without_a_confirmed_identity(dicom, tmp_path):
         ({"case": CASE, "origin": "simulated"}, "SIMULATED"),
     ]:
         with pytest.raises(UserError, match=cause):
-            pacs_outbox.enqueue(tmp_path, exam_in(tmp_path, add_exam(tmp_path, **options)))
-    pacs_outbox.enqueue(tmp_path, exam_in(tmp_path, exam_id := add_exam(tmp_path, case=CASE)))
+            pacs_outbox.enqueue(
+                tmp_path, RecordedExam(**exam_in(tmp_path, add_exam(tmp_path, **options)))
+            )
+    pacs_outbox.enqueue(
+        tmp_path, RecordedExam(**exam_in(tmp_path, exam_id := add_exam(tmp_path, case=CASE)))
+    )
     add_review(tmp_path, exam_id, "void", {"void": "true", "text": "wrong patient"}, "somebody")
     assert pacs_outbox.send_waiting(tmp_path, dicom, True) == {exam_id: "it was voided or replaced"}
     assert pacs_outbox.waiting(tmp_path) == {}

@@ -84,7 +84,7 @@ def outside_views_passed(data, folder):
         files[int(number / RATE_HZ / 1.5)]
         for number, candidate in enumerate(candidates)
         if candidate
-        and CleanPicture in map(type, (candidate.verdict(), candidate.prompt_verdict()))
+        and CleanPicture in map(type, (candidate.verdict(), candidate.verdict_without_waiting()))
     }
     assert {*stomach} <= passed
     return passed - {*stomach}

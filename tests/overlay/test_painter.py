@@ -65,7 +65,7 @@ BUSY = with_view(
     prompt=Prompt("missing", "Not yet seen: Fundus"),
     muted=True,
     exam_type="therapeutic",
-    offer=PROTOCOL.sites[-1],
+    site_to_confirm=PROTOCOL.sites[-1],
 )
 SCENES = [
     (SCENE, PICTURE),

@@ -34,7 +34,7 @@ def hollow(monkeypatch):
     monkeypatch.setattr(slots, "_unpack", unpack_hollow)
     monkeypatch.setattr(slots, "_sync", lambda slot: None)
     monkeypatch.setattr(slots.Slot, "run", run)
-    monkeypatch.setattr(service, "try_out", lambda box, slot: None)
+    monkeypatch.setattr(service, "run_on_trial", lambda box, slot: None)
 
 
 @pytest.fixture

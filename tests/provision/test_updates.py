@@ -14,7 +14,7 @@ from appliance.errors import UserError
 from appliance.provision import release, service, slots
 from appliance.provision.box import Box
 from appliance.provision.installing import LINKS
-from appliance.provision.service import try_out
+from appliance.provision.service import run_on_trial
 from appliance.provision.updating import roll_back, update
 from appliance.records.keys import SigningKey
 from appliance.records.writer import RecordWriter
@@ -128,7 +128,7 @@ def fail(*_):
     raise UserError("it broke")
 
 
-@pytest.mark.parametrize("step", [(slots.Slot, "self_test"), (service, "try_out")])
+@pytest.mark.parametrize("step", [(slots.Slot, "self_test"), (service, "run_on_trial")])
 def test_a_release_that_fails_is_neither_kept_nor_offered(box, second, monkeypatch, step):
     monkeypatch.setattr(*step, fail)
     with pytest.raises(UserError, match=r"stays on 1\.0\.0: it broke"):
@@ -142,7 +142,7 @@ def test_an_update_that_bars_the_way_back_must_be_asked_for(box, second, monkeyp
     monkeypatch.setattr(
         slots.Slot, "self_test", lambda s, *_: fail() if s.version == "1.0.0" else {"migrated": 1}
     )
-    monkeypatch.setattr(service, "try_out", lambda box, slot: tried.append(version(box)))
+    monkeypatch.setattr(service, "run_on_trial", lambda box, slot: tried.append(version(box)))
     with pytest.raises(UserError, match="--one-way"):
         update(box, second)
     update(box, second, one_way=True)
@@ -168,7 +168,7 @@ def test_a_silent_recorder_and_a_second_update_are_not_overridden(box, second, m
         pytest.raises(UserError, match="cannot say"),
     ):
         update(box, second)
-    with box.being_changed(), pytest.raises(UserError, match="another `provision`"):
+    with box.locked_for_change(), pytest.raises(UserError, match="another `provision`"):
         update(box, second)
 
 
@@ -191,8 +191,8 @@ class Systemd:
 def test_under_systemd_a_trial_lives_in_run_and_a_crash_ends_it(box, second, monkeypatch):
     systemd = Systemd()
     for name, stand_in in {
-        "try_out": try_out, "systemctl": systemd, "has_systemd": bool, "reload_udev": bool,
-        "_EVERY_S": 0,
+        "run_on_trial": run_on_trial, "systemctl": systemd, "has_systemd": bool,
+        "reload_udev": bool, "_EVERY_S": 0,
     }.items():  # fmt: skip
         monkeypatch.setattr(service, name, stand_in)
     monkeypatch.setattr(
@@ -243,11 +243,11 @@ def test_death_at_any_step_leaves_a_whole_release_and_can_be_resumed(box, second
         outcomes.add(version(twin))
         assert all((twin.root / path).exists() for path in LINKS)
         for slot in (slots.running(twin), slots.spare(twin)):
-            if slot.has_served or slot == slots.running(twin):
+            if slot.has_been_current or slot == slots.running(twin):
                 expected = wheel_of(wheels[slot.version]).read_bytes()
                 assert (slot.path / "program.whl").read_bytes() == expected
         update(twin, third)
         assert version(twin) == "2.0"
-        assert slots.spare(twin).has_served
+        assert slots.spare(twin).has_been_current
         shutil.rmtree(twin.root)
     assert outcomes == {"1.10.0", "2.0"}

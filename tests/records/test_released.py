@@ -98,7 +98,8 @@ def test_its_exams_read_as_it_exported_them_and_fit_the_schema(old):
             jsonschema.validate(exam, read_json(EXAM_SCHEMA))
             ExportedExam.model_validate(exam)
         changed = {key for key in released if released[key] != now[key]}
-        assert changed <= {"protocol", "review", "photos"}  # which have gained keys
+        assert changed <= {"protocol", "review", "photos", "times"}  # which have gained keys
+        assert now["times"]["inside_s"] == released["times"]["inside_s"]
         assert now["protocol"]["sites"] == released["protocol"]["sites"]
         for photo, earlier in zip(now["photos"], released["photos"], strict=True):
             assert photo == earlier | {"withheld": None}

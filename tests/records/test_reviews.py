@@ -161,7 +161,10 @@ def test_the_parts_of_a_split_add_up(tmp_path_factory, at_s):
     for part, expected_s in zip(parts, (inside_s, 80 - inside_s), strict=True):
         assert part["times"]["inside_s"] == pytest.approx(expected_s, abs=0.01)
         assert sum(part["times"]["organs_s"].values()) == pytest.approx(expected_s, abs=0.02)
-        assert max(time_s for time_s, _ in narrative.timeline(part)) == part["duration_s"]
+        assert (
+            max(time_s for time_s, _ in narrative.timeline(RecordedExam(**part)))
+            == part["duration_s"]
+        )
     for key in ("clear_view_s", "gaps_s"):
         assert sum(part["times"][key] for part in parts) == pytest.approx(
             whole["times"][key], abs=0.02

@@ -67,12 +67,10 @@ def test_a_rate_is_in_range_or_refused(text):
     assert 1 <= rate_hz <= 120
 
 
-def test_every_setting_of_the_last_release_is_read_as_written(tmp_path):
+def test_every_setting_of_the_last_release_is_read_as_written():
     path = Path(__file__).with_name("released.toml")
-    written, read = dict(dotted(read_toml(path))), load_settings(path).model_dump(mode="json")
+    written = dict(dotted(read_toml(path)))
+    read = dict(dotted(load_settings(path).model_dump(mode="json", exclude_unset=True)))
     assert len(written) > 55
-    found = dict(dotted(read))
-    differing = {key for key, value in written.items() if found[key] != value}
-    assert differing == {"data_dir", "pack", "pedal.switches"}  # these are filled in
-    switches = load_settings(path).pedal.model_dump(mode="json", exclude_none=True)["switches"]
-    assert switches == written["pedal.switches"]
+    differing = {key for key, value in written.items() if read[key] != value}
+    assert differing == {"data_dir", "pack"}  # paths are made whole

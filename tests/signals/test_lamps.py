@@ -86,7 +86,7 @@ def test_a_killed_process_leaves_no_lamp_on(link):
     code = (
         "import sys; from appliance.signals.lamp_driver import *\n"
         "from appliance.settings.model import *\n"
-        "beacon = Beacon(LampSettings.model_validate_json(sys.argv[1]))\n"
+        "beacon = LampDriver(LampSettings.model_validate_json(sys.argv[1]))\n"
         "while True: beacon.show(Lamp.GREEN | Lamp.BUZZER); time.sleep(0.05)"
     )
     command = [sys.executable, "-c", code, lamp_on(link).model_dump_json()]

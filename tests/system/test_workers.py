@@ -31,7 +31,7 @@ def test_a_device_that_raises_anything_is_a_fault_until_it_works_again():
         if errors:
             raise errors.pop()
         while device.rest(0.01):
-            device.works()
+            device.note_working()
 
     with closing(DeviceThread("pedal", "/dev/pedal", serve)) as device:
         assert until(lambda: device.fault) == "The pedal has failed (ValueError)"
