@@ -1,6 +1,7 @@
 """Park's three stages: a patch CNN, a RACNN over the map of its features, and a random forest."""
 
 import io
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ TEXTURE = np.s_[FEATURES + 1 :]
 LEAST_KNOWN = 0.8
 """Of the tissue, for an answer. What the pack does not know may be the tumour."""
 _TILES_TO_A_STRAY = 100
+_MOST_THREADS = 8
 REACH = 2
 """How many tiles away the RACNN looks."""
 WINDOW = 12
@@ -160,7 +162,10 @@ def start_model(pack: SlidePack, settings: Settings) -> Iterator[SlideModel | No
     if manifest.farthest is None:
         yield None
         return
-    with closing(start_backend(graph, settings.inference, settings.plan_dir)) as patch:
+    # Slides never share the box with an exam, so they may have every core.
+    threads = max(settings.inference.threads, min(len(os.sched_getaffinity(0)), _MOST_THREADS))
+    inference = settings.inference.model_copy(update={"threads": threads})
+    with closing(start_backend(graph, inference, settings.plan_dir)) as patch:
         with explaining_graph_errors(pack):
             racnn, forest = (CpuBackend(pack.files[n]) for n in (REGION_GRAPH, FOREST_GRAPH))
             tiles = TrainingTiles.load(pack.files[TILES])
