@@ -7,7 +7,9 @@ BIN := $(VENV)/bin
 
 CORE_TESTS := $(addprefix tests/,capture clinical control exam records settings signals \
 	inference/test_heads.py inference/test_networks.py inference/test_pack.py \
-	overlay/test_painter.py pipeline/test_loop.py export/test_backup.py) -k "not 200_kills"
+	overlay/test_painter.py pipeline/test_loop.py export/test_backup.py) -m "not slow"
+FAST_TESTS := $(addprefix tests/,audit cases clinical control exam export jobs records settings \
+	system inference/test_heads.py)
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: install demo lint test test-fast test-jetpack6 pack schema
@@ -17,14 +19,20 @@ install: $(VENV)/.has-cpu $(VENV)/.has-slides
 demo: install
 	$(BIN)/gastrowatch demo
 
-test: $(EXTRAS:%=$(VENV)/.has-%)
+lint: $(EXTRAS:%=$(VENV)/.has-%)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	@if [ -e $(VENV)/.has-train ]; then $(BIN)/mypy; else \
 		echo "mypy skips engines/: it needs the train extra"; \
 		$(BIN)/mypy --follow-imports=silent appliance; fi
 	$(BIN)/lint-imports --no-cache
+
+test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(PARALLEL) $(PYTEST_FLAGS)
+
+test-fast: lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(PARALLEL) --hypothesis-profile fast -m "not slow" \
+		$(PYTEST_FLAGS) $(FAST_TESTS)
 
 # JetPack 6 has Python 3.10 and NumPy 1.26.
 test-jetpack6:

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 
 from appliance import bundled
@@ -101,7 +102,8 @@ class PackBuilder:
 
     def quantize(self) -> None:
         network, side = Network(self.scene(), self.lesions()), self.recipe.network.input_size
-        model = live_graph(network, side)
+        attention = self._attention_graphs(ATTENTION_GRAPH, HALF_GRAPH)
+        model = self._float_graph
         examples = [example for example in self._examples if example.fold != REPORTING_FOLD]
         # Sets take turns, so that a large one cannot hide what happens to a small one.
         turns: Counter[str] = Counter()
@@ -115,7 +117,6 @@ class PackBuilder:
             for p in found
             if isinstance(p, Picture)
         ]
-        attention = self._attention_graphs(ATTENTION_GRAPH, HALF_GRAPH)
         result = quantize(model, self.manifest({LIVE_GRAPH: b"", **attention}), pictures)
         files = {
             **attention,
@@ -164,13 +165,16 @@ class PackBuilder:
                 f"there is no video to compare on in {self._folds}; "
                 "give a set `rate_hz`, and the recipe `over_time.lesions`"
             )
-        model = live_graph(Network(self.scene(), self.lesions()), self.recipe.network.input_size)
         exact = self._attention_graphs(FLOAT_GRAPH).get(FLOAT_GRAPH)
         graphs = {
-            "FP32": Graphs(model.SerializeToString(), exact),
+            "FP32": Graphs(self._float_graph.SerializeToString(), exact),
             "INT8": Graphs(pack.graphs[LIVE_GRAPH], pack.graphs.get(ATTENTION_GRAPH)),
         }
         return ablation_report(play(held_out, self.recipe, pack.manifest, graphs), pack.manifest)
+
+    @cached_property
+    def _float_graph(self) -> onnx.ModelProto:
+        return live_graph(Network(self.scene(), self.lesions()), self.recipe.network.input_size)
 
     @property
     def _thresholds(self) -> dict[str, float]:

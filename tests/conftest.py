@@ -9,9 +9,11 @@ import pytest
 
 from appliance.overlay.painter import Painter
 from appliance.settings.reading import load_settings
+from tests.shared_sessions import shared_session
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
+hypothesis.settings.register_profile("fast", hypothesis.settings(), max_examples=10)
 
 
 def pytest_addoption(parser):
@@ -42,6 +44,14 @@ def _own_home(tmp_path_factory):
         patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")))
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("SDL_VIDEODRIVER", "offscreen")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _share_sessions():
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("inference.backend", "privacy.redaction"):
+            patch.setattr(f"appliance.{module}.cpu_session", shared_session)
         yield
 
 

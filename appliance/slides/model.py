@@ -133,15 +133,17 @@ def window(cells: Array, top: int, left: int, side: int = WINDOW) -> Array:
 
 
 def summed(regions: Array, tissue: Array) -> Array:
-    """What the forest reads. For each tier: its mean score, its share of the area, and its peak.
+    """What the forest reads: each tier's mean score and share of the area, and the peaks.
 
-    Some healthy tiles score high, and a large slide always has one. So the peak passes over the
-    highest hundredth, unless two of them lie side by side.
+    The peaks are of neoplasia of either tier, of adenoma and of carcinoma. Some healthy tiles score
+    high, and a large slide always has one. So a peak passes over the highest hundredth, unless two
+    of them lie side by side.
     """
     scores, areas = regions[tissue > 0], tissue[tissue > 0] / tissue.sum()
     likeliest = scores == scores.max(1, keepdims=True)
-    peak = np.sort(scores, axis=0)[-1 - len(scores) // _TILES_TO_A_STRAY]
-    for cells in regions, regions.swapaxes(0, 1):
+    ill = np.dstack([regions[..., 1:].sum(-1), regions[..., 1:]])
+    peak = np.sort(ill[tissue > 0], axis=0)[-1 - len(scores) // _TILES_TO_A_STRAY]
+    for cells in ill, ill.swapaxes(0, 1):
         peak = np.maximum(peak, np.minimum(cells[:-1], cells[1:]).max((0, 1), initial=0))
     return np.concatenate([areas @ scores, areas @ likeliest, peak]).astype(np.float32)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -77,7 +78,8 @@ def train_attention(
         mean: Tensor = (losses * taught).sum() / right.sum().clamp(min=1)
         return mean
 
-    TrainingLoop(optimiser, steps, loss, largest_gradient=2.0).run("Training attention")
+    clip = partial(torch.nn.utils.clip_grad_norm_, list(attention.parameters()), 2.0)
+    TrainingLoop(optimiser, steps, loss, clip).run("Training attention")
     return attention.eval()
 
 

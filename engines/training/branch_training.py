@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -60,7 +61,8 @@ class Training(ABC, Generic[B]):
             {"params": [p for p in learning if p.ndim <= 1], "weight_decay": 0.0},
         ]
         optimiser = torch.optim.AdamW(groups, self._plan.learning_rate, fused=True)
-        self.loop = TrainingLoop(optimiser, self._plan.steps, self._loss, largest_gradient=5.0)
+        clip = partial(nn.utils.clip_grad_norm_, learning, 5.0)
+        self.loop = TrainingLoop(optimiser, self._plan.steps, self._loss, clip)
         self.losses: dict[str, Tensor] = {}
 
     def run(self, checkpoint: Path) -> B:

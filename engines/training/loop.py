@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from appliance.errors import UserError
 from appliance.terminal import track
@@ -22,10 +22,10 @@ class TrainingLoop:
         optimiser: torch.optim.Optimizer,
         steps: int,
         loss_at: Callable[[int], Tensor],
-        largest_gradient: float | None = None,
+        clip_gradients: Callable[[], object] = lambda: None,
     ) -> None:
         self.optimiser, self.steps, self.step = optimiser, steps, 0
-        self._loss_at, self._largest_gradient = loss_at, largest_gradient
+        self._loss_at, self._clip_gradients = loss_at, clip_gradients
         self._peak_rates = [group["lr"] for group in optimiser.param_groups]
         self._loss = torch.zeros(())
 
@@ -41,15 +41,12 @@ class TrainingLoop:
                 saved_s = time.monotonic()
 
     def advance(self) -> None:
-        groups = self.optimiser.param_groups
-        for group, peak in zip(groups, self._peak_rates, strict=True):
+        for group, peak in zip(self.optimiser.param_groups, self._peak_rates, strict=True):
             group["lr"] = peak * _learning_rate_share(self.step, self.steps)
         loss = self._loss_at(self.step)
         self.optimiser.zero_grad()
         torch.autograd.backward(loss)
-        if self._largest_gradient:
-            parameters = [parameter for group in groups for parameter in group["params"]]
-            nn.utils.clip_grad_norm_(parameters, self._largest_gradient)
+        self._clip_gradients()
         self.optimiser.step()
         self._loss, self.step = loss.detach(), self.step + 1
 

@@ -2,7 +2,10 @@ import json
 import subprocess
 import sys
 
+import pytest
 
+
+@pytest.mark.slow
 def test_200_kills_and_full_disks_lose_no_exam_and_bring_back_no_name(tmp_path):
     command = [sys.executable, "-m", "tests.export.interrupting", tmp_path, "200"]
     result = subprocess.run(command, capture_output=True, text=True)

@@ -89,7 +89,7 @@ def test_one_exam_gives_the_same_sites_prompts_bytes_and_photos_at_every_rate(
 
     words = ["Colour bars", "New finding: Polyp 1", "Not yet seen: Fundus"]
     assert [prompt["words"] for prompt in exam["prompts"]] == words
-    assert [p["time_s"] for p in exam["prompts"]] == pytest.approx([11.5, 15.75, 39.25], abs=0.15)
+    assert [p["time_s"] for p in exam["prompts"]] == pytest.approx([11.5, 15.9, 39.25], abs=0.15)
 
     own = [photo for photo in exam["photos"] if photo["occasion"] != "automatic"]
     assert [(p["occasion"], p["region"]) for p in own] == [

@@ -54,7 +54,10 @@ class Technician:
 
     def exams(self):
         with read_record(self.record) as record:
-            return list(map(record.exam, record.ids()))
+            return [
+                record.exam(name).as_json() | {"scope": record.table("exams", name)[0].get("scope")}
+                for name in record.ids()
+            ]
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from appliance.records import journal, schema
 from appliance.records.journal import Journal
 from appliance.records.reader import read_record
 from appliance.records.verify import verify_record
-from tests.archives import CASE, DAY, add_exam, exam_in, ids_in
+from tests.archives import CASE, DAY, add_exam, ids_in
 
 
 def later_release(name, change):
@@ -58,7 +58,8 @@ def test_added_columns_are_kept_verified_and_backed_up(tmp_path, monkeypatch):
         restore(tmp_path / "never updated", place)
     migrate(other := tmp_path / "other", "m900_additive", add_column)
     assert restore(other, place) == (3, [])
-    assert exam_in(other, newer)["scope"] == "A"
+    with read_record(other) as record:
+        assert record.table("exams", newer)[0]["scope"] == "A"
 
 
 def test_added_tables_are_verified_backed_up_pruned_and_restored(tmp_path):

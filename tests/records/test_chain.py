@@ -173,6 +173,7 @@ def test_rows_that_make_no_sense_are_an_error_that_names_their_exam(tmp_path):
         exam_in(tmp_path, exam_id)
 
 
+@pytest.mark.slow
 def test_200_kills_lose_nothing_that_was_acknowledged(tmp_path):
     command = [sys.executable, "-m", "tests.records.killing", tmp_path, "200"]
     lines = subprocess.check_output(command, cwd=Path(__file__).parents[2]).splitlines()

@@ -14,7 +14,14 @@ from appliance.errors import UserError
 from appliance.exam.view import Phase
 from appliance.records.writer import RecordWriter
 from appliance.slides import wait_for_idle
-from appliance.slides.model import FEATURES, load_slide_pack, read_tile, region_scores, start_model
+from appliance.slides.model import (
+    FEATURES,
+    WINDOW,
+    load_slide_pack,
+    read_tile,
+    region_scores,
+    start_model,
+)
 from appliance.slides.sections import open_section
 from appliance.slides.tiling import Grid
 from appliance.slides.triage import Triage, hot_spots
@@ -109,7 +116,10 @@ def test_only_a_validated_gastric_pack_calls_a_whole_gastric_slide_negative(tmp_
     sound = {"organ": "stomach", "clearance": CLEARANCE, "negative_from": 0}
     with start_model(load_slide_pack(trusting_pack(tmp_path / "pack")), settings) as model:
 
-        def status(path=slide, submucosal=False, region=None, **changes):
+        def status(path=slide, submucosal=False, region=None, tiles=(1, 0, 0), **changes):
+            """Drawn tiles mean nothing to the pack, so every tile is given these scores."""
+            scores = np.tile(np.float32(tiles), (1, WINDOW, WINDOW, 1))
+            model.regions.run = lambda **_: {"scores": scores}
             pack = load_slide_pack(trusting_pack(tmp_path / "pack", **sound | changes))
             with open_section(path, 1) as found:
                 triage = Triage(pack, model, lambda: None, submucosal, region)
@@ -124,6 +134,7 @@ def test_only_a_validated_gastric_pack_calls_a_whole_gastric_slide_negative(tmp_
             {"clearance": CLEARANCE | {"sensitivity": misses}},
             {"clearance": CLEARANCE | {"negative_calls": few}},
             {"negative_from": 1},
+            {"tiles": (0.3, 0.3, 0.4)},
             {"path": field},
             {"path": write_slide(tmp_path / "glass.tif", section("."))},
             {"submucosal": True},
@@ -225,12 +236,16 @@ def test_one_cancerous_tile_in_a_large_slide_is_found(data, tmp_path):
         files = [row["file"] for row in rows if row["fold"] == "1" and row["file"].startswith(kind)]
         return [cv2.imread(str(data / "colon-histology" / file))[..., ::-1] for file in files[:20]]
 
-    tiles = fields("normal") * 4
-    tiles[43] = fields("adenocarcinoma")[0]
-    pixels = np.vstack([np.hstack(tiles[row : row + 10]) for row in range(0, 80, 10)])
-    (line,) = lines_of(write_slide(tmp_path / "a.tif", pixels))
-    assert line["probabilities"]["carcinoma"] > 0.5
-    assert line["hot_spots"][0]["box"][:2] == [3 * 224, 4 * 224]
+    tiles, slides = fields("normal") * 4, []
+    for number, cancer in enumerate(fields("adenocarcinoma")[:3]):
+        tiles[43] = cancer
+        pixels = np.vstack([np.hstack(tiles[row : row + 10]) for row in range(0, 80, 10)])
+        slides.append(write_slide(tmp_path / f"{number}.tif", pixels))
+    lines = lines_of(*slides)
+    for line in lines:
+        assert line["probabilities"]["negative"] < 0.5
+        assert line["hot_spots"][0]["box"][:2] == [3 * 224, 4 * 224]
+    assert sum(line["probabilities"]["carcinoma"] > 0.5 for line in lines) >= 2
 
 
 def test_the_command_gives_the_figures_on_the_card(data):

@@ -90,7 +90,7 @@ def test_packs_are_scored_side_by_side_as_replay_sees_them(clip, tmp_path):
     [
         (None, "a.png", "has no labels; put b.csv beside it"),
         ("from_s,to_s,site\n90,210,antrum", "a.png", "lasts 19 s, and a label starts at 90 s"),
-        ("from_s,to_s,site\n0,1,antrum", "b.mp4", "give --plot a PNG"),
+        ("from_s,to_s,site\n0,1,antrum", "b.mp4", "give the name of a .png file"),
         ("from_s,to_s,site\n0,1,antrum", "none/a.png", "cannot write"),
     ],
 )
