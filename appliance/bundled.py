@@ -8,6 +8,7 @@ _ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.
 DEFAULTS = _ROOT / "config" / "defaults.toml"
 PROCESSORS = _ROOT / "config" / "processors"
 PROTOCOLS = _ROOT / "config" / "protocols"
+LANGUAGES = _ROOT / "config" / "languages"
 EXAM_SCHEMA = _ROOT / "config" / "exam.schema.json"
 STARTER_PACK = _ROOT / "engines" / "packs" / "starter"
 SLIDE_PACK = _ROOT / "engines" / "packs" / "colon-slides"

@@ -5,10 +5,12 @@ import json
 import os
 import socket
 import subprocess
+import sys
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from functools import cache
+from pathlib import Path
 from shutil import which
 
 import cv2
@@ -117,7 +119,9 @@ def files_holding(folder, words):
 
 
 def tool(name):
-    return which(name) or pytest.skip(f"{name} is not installed")
+    """Never from beside Python, where pynetdicom puts programs with dcmtk's names."""
+    folders = [f for f in os.get_exec_path() if Path(f) != Path(sys.executable).parent]
+    return which(name, path=os.pathsep.join(folders)) or pytest.skip(f"{name} is not installed")
 
 
 def pdf_text(path):

@@ -17,6 +17,7 @@ from appliance.capture.frame import Frame, Origin
 from appliance.capture.pixels import Converter
 from appliance.capture.v4l2_format import with_driver_format
 from appliance.errors import UserError
+from appliance.language.phrase import Phrase
 from appliance.settings.model import CaptureSettings
 
 LEAST_RATE_SHARE = 0.8
@@ -81,10 +82,15 @@ class CaptureDevice:
                 with open_v4l2(self._settings) as container:
                     self.busy = False
                     yield from self._stream(container)
-                self.fault = f"{self._settings.device} stopped sending frames"
+                self.fault = Phrase("{card} stopped sending frames", card=self._settings.device)
             except (av.FFmpegError, OSError) as error:
                 self.busy = error.errno == errno.EBUSY
-                self.fault = f"{self._settings.device} will not give {self.asked}: {error.strerror}"
+                self.fault = Phrase(
+                    "{card} will not give {mode}: {cause}",
+                    card=self._settings.device,
+                    mode=self.asked,
+                    cause=error.strerror,
+                )
             yield None
             time.sleep(_RETRY_S)
 
@@ -92,10 +98,8 @@ class CaptureDevice:
         stream = container.streams.video[0]
         convert = Converter(with_driver_format(self._settings))
         self.granted = granted = self._granted(stream)
-        as_asked, report = (
-            granted.satisfies(self.asked),
-            f"Asked for {self.asked}, granted {granted}",
-        )
+        as_asked = granted.satisfies(self.asked)
+        report = Phrase("Asked for {asked}, granted {granted}", asked=self.asked, granted=granted)
         self.fault = None if as_asked else report
         opened_s = latest_s = time.monotonic()
         arrivals_s: deque[float] = deque()
@@ -119,7 +123,11 @@ class CaptureDevice:
             if latest_s - opened_s > _RATE_WINDOW_S:
                 measured_hz = len(arrivals_s) / _RATE_WINDOW_S
                 healthy = as_asked and measured_hz >= LEAST_RATE_SHARE * self.asked.rate_hz
-                self.fault = None if healthy else f"{report}, measured {measured_hz:.0f} Hz"
+                self.fault = (
+                    None
+                    if healthy
+                    else Phrase("{mode}, measured {rate} Hz", mode=report, rate=round(measured_hz))
+                )
             self._count += waiting
             yield Frame(self._count - 1, latest_s, convert(decoded[-1]), received_s)
 

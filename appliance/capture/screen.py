@@ -10,15 +10,16 @@ from appliance.capture.frame import Frame
 from appliance.capture.layout import Layout, find_layout, outline_mask
 from appliance.capture.profile import Profile
 from appliance.capture.signal import (
-    STUCK_AFTER_S,
     FreezeWatch,
     LoopWatch,
     MotionWatch,
     StuckWatch,
     placeholder,
 )
+from appliance.exam.health import UNCHANGED
 from appliance.exam.observation import Signal
 from appliance.geometry import Image, Size, brought_near, shrink, size_of
+from appliance.language.phrase import Phrase
 
 _SURVEY_EVERY_S = 0.2
 _AGREEING_SURVEYS = 4
@@ -57,9 +58,9 @@ class Screen:
     @property
     def fault(self) -> str | None:
         if self._stuck.stuck:
-            return f"The video has not changed for {STUCK_AFTER_S} s"
+            return UNCHANGED
         misfit = self._profile and self._size and not self._fixed
-        return "The processor profile is for a screen of another shape" if misfit else None
+        return Phrase("The processor profile is for a screen of another shape") if misfit else None
 
     def read(self, frame: Frame) -> Picture | Signal:
         """The next frame of a video: its picture, or what it shows instead."""

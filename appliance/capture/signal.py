@@ -5,12 +5,12 @@ import math
 import cv2
 import numpy as np
 
+from appliance.exam.health import STUCK_AFTER_S
 from appliance.exam.observation import Signal
 from appliance.geometry import Array, Image
 from appliance.settings.model import FASTEST_RATE_HZ
 
 _FROZEN_AFTER_S = 0.4
-STUCK_AFTER_S = 15
 _NOISE_LEVEL = 1.5
 _MOST_FLICKER = 0.25
 _CHANGED_SHARE = 0.12  # of the picture; a clock or a small live inset changes less

@@ -49,7 +49,7 @@ def run(settings: Settings, replay: Path | None) -> None:
 )  # fmt: skip
 @click.option(
     "--press", type=(float, str), multiple=True, metavar="SECONDS ACTION",
-    help="Press the pedal then: bookmark, mute, suspend, confirm, type, exam or magnify.",
+    help="Do one of the room's actions then, such as bookmark, biopsy or confirm=D2.",
 )  # fmt: skip
 @click.option(
     "--case", type=(float, str), multiple=True, metavar="SECONDS ID",
@@ -102,7 +102,7 @@ def replay(
     if not all(start_s < end_s for start_s, end_s in suspend):
         raise UserError("--suspend must end after it starts; give FROM and then TO")
     script = [(time_s, Press("case", _accession(name))) for time_s, name in case]
-    script += [(time_s, Press(_action(name))) for time_s, name in press]
+    script += [(time_s, Press(*_action(name))) for time_s, name in press]
     sinks = Sinks(Monitor(fullscreen=False) if window else None, out, frames, devices=realtime)
     skipped = [path.name for path in source.skipped] if isinstance(source, ImageFolder) else []
     for name in skipped:
@@ -117,12 +117,13 @@ def _accession(name: str) -> str:
     return identity_of({"accession": name}, "--case").accession
 
 
-def _action(name: str) -> Action:
+def _action(given: str) -> tuple[Action, str | None]:
     from appliance.settings.model import ACTIONS
 
+    name, _, value = given.partition("=")
     if name not in ACTIONS:
         raise UserError(f"--press knows no action {name}; use one of {', '.join(ACTIONS)}")
-    return name
+    return name, value or None
 
 
 @click.command()

@@ -12,6 +12,8 @@ TIERS: tuple[Tier, ...] = get_args(Tier)
 Diagnosis = Literal[Tier, "other_neoplasm", "inadequate"]
 DIAGNOSES = get_args(Diagnosis)
 SUBMUCOSAL = "marked submucosal, so the model was bypassed"
+UNKNOWN_SITE = "unknown"
+"""The region of a jar that was filled where the box could not place the scope."""
 
 
 def unanswerable(pack_organ: str, region: str | None, submucosal: bool) -> str | None:
@@ -21,6 +23,8 @@ def unanswerable(pack_organ: str, region: str | None, submucosal: bool) -> str |
     """
     if submucosal:
         return SUBMUCOSAL
+    if region == UNKNOWN_SITE:
+        return "the jar's site has not been entered"
     if region and ORGANS[region] != pack_organ:
         return f"the pack knows the {pack_organ}, and this jar is from the {ORGANS[region]}"
     return None

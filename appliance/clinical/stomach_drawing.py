@@ -1,112 +1,102 @@
-"""A drawing of the upper GI tract and its regions, for the monitor, the report and the console."""
+"""The upper GI tract as seen from the front: its regions' outlines, and where its places lie."""
 
-from collections.abc import Sequence
 from functools import cache
 
 import cv2
 import numpy as np
 
-from appliance.clinical.protocol import SiteState
-from appliance.clinical.wording import title
+from appliance.clinical.places import WALLS, Landmark, Level, Place, Wall
 from appliance.geometry import Array, Image
 
-SIZE = (600, 520)
-_FINE = 2  # drawn larger, then shrunk, for smooth edges
+Point = tuple[float, float]
+Outline = tuple[Point, ...]
 
-# The organ's outline, as seen from the front, and the cuts that divide it. Later cuts win.
+SIZE = (600, 564)
+DOT_RADIUS = 16
+_FINE = 3  # drawn larger, for smooth edges
+_GAP = 2  # between two regions
+
+# The organ's outline, and the cuts that divide it. Later cuts win.
 _OUTLINE = [
-    (246, 2), (246, 2), (300, 2), (300, 2), (300, 90), (306, 140), (326, 160), (346, 132),
-    (385, 88), (455, 70), (530, 100), (574, 180), (580, 290), (545, 400), (465, 482), (350, 516),
-    (235, 504), (160, 456), (128, 408), (104, 398), (84, 420), (86, 512), (86, 512), (26, 512),
-    (26, 512), (22, 410), (44, 346), (100, 326), (146, 356), (184, 352), (244, 378), (300, 372),
-    (326, 320), (316, 250), (274, 200), (248, 140),
+    (248, 2), (248, 2), (300, 2), (300, 2), (300, 96), (306, 146), (326, 166), (346, 132),
+    (380, 76), (455, 54), (534, 86), (578, 176), (584, 290), (550, 404), (468, 484), (350, 514),
+    (235, 504), (160, 456), (128, 408), (104, 398), (84, 420), (86, 506), (86, 506), (26, 506),
+    (26, 506), (22, 410), (44, 346), (100, 326), (146, 356), (184, 352), (244, 378), (300, 372),
+    (326, 320), (314, 254), (274, 206), (250, 146),
 ]  # fmt: skip
 _CUTS = {
     "body": [(0, 0), (600, 0), (600, 520), (0, 520)],
-    "body-retroflexed": [(280, 200), (440, 200), (452, 280), (436, 356), (280, 322)],
-    "fundus": [(326, 0), (600, 0), (600, 214), (440, 218), (290, 236), (270, 200), (326, 160)],
-    "antrum": [(0, 330), (276, 330), (296, 426), (340, 440), (372, 520), (0, 520)],
+    "fundus": [(332, 0), (600, 0), (600, 186), (392, 188), (380, 246), (290, 246), (270, 206)],
+    "antrum": [(0, 330), (272, 330), (284, 440), (330, 470), (350, 520), (0, 520)],
     "incisura": [
-        (270, 300),
-        (322, 330),
-        (436, 356),
-        (416, 416),
-        (340, 444),
-        (294, 426),
-        (272, 376),
+        (270, 300), (322, 330), (380, 364), (398, 420), (374, 466), (330, 472), (280, 444),
+        (268, 376),
     ],
-    "duodenum": [(0, 300), (168, 300), (120, 412), (110, 520), (0, 520)],
-    "oesophagus": [(200, 0), (326, 0), (326, 162), (280, 212), (200, 212)],
-    "pharynx": [(200, 0), (326, 0), (326, 40), (200, 40)],
-}
-LABELS = {
-    "pharynx": (178, 22), "oesophagus": (156, 112), "fundus": (452, 124), "body": (500, 334),
-    "body-retroflexed": (380, 250), "incisura": (368, 373), "antrum": (212, 408),
-    "duodenum": (92, 300),
+    "duodenum": [(0, 300), (152, 300), (112, 412), (110, 520), (0, 520)],
+    "oesophagus": [(200, 0), (332, 0), (332, 160), (280, 218), (200, 218)],
+    "pharynx": [(200, 0), (326, 0), (326, 38), (200, 38)],
 }  # fmt: skip
-# Where a region's own sites go: the middle of their first four, and the way that those run.
-_DISCS = {
-    "pharynx": (394, 20, "across"),
-    "oesophagus": (274, 122, "down"),
-    "fundus": (456, 160, "across"),
-    "body": (510, 254, "across"),
-    "body-retroflexed": (374, 284, "across"),
-    "incisura": (372, 404, "across"),
-    "antrum": (240, 444, "across"),
-    "duodenum": (54, 440, "down"),
+LANDMARK_CENTRES: dict[Landmark | Place, Point] = {
+    "hypopharynx": (274, 20), "upper-oesophagus": (274, 60), "middle-oesophagus": (275, 98),
+    "lower-oesophagus": (278, 136), "junction": (296, 180), "cardia": (336, 196),
+    "fornix": (458, 78), "pylorus": (150, 390), "bulb": (92, 366), "second-duodenum": (55, 468),
+}  # fmt: skip
+# Each level's centre, and the way from it to the lesser curve in degrees, clockwise from the right.
+_RINGS: dict[Level | Place, tuple[Point, float]] = {
+    "upper-third": ((458, 140), 180),
+    "middle-third": ((458, 262), 180),
+    "lower-third": ((458, 382), 195),
+    "incisura": ((335, 416), 240),
+    "antrum": ((222, 434), 270),
 }
-_DISC_PITCH = 33
-BESIDE = ("pharynx", "oesophagus", "duodenum")  # too narrow to hold their names
+_FORWARD_RADII, _RETROFLEXED_RADII = (10, 45), (48, 73)
+
+# A scope that has turned back on itself, which stands for the body seen in retroflexion.
+RETROFLEXED_SCOPE: Outline = (
+    (414, 206), (442, 206),
+    *((400 + 42 * np.cos(a), 312 + 42 * np.sin(a)) for a in np.linspace(0, np.pi, 16)),
+    (358, 292), (344, 292), (372, 256), (400, 292), (386, 292),
+    *((400 + 14 * np.cos(a), 312 + 14 * np.sin(a)) for a in np.linspace(np.pi, 0, 8)),
+)  # fmt: skip
 
 
-def discs(region: str, count: int) -> list[tuple[int, int]]:
-    """The centres of a region's sites, in rows of four. A lone site is the region itself."""
-    (x, y, way), centres = _DISCS[region], []
-    for number in range(count if count > 1 else 0):
-        row, place = divmod(number, 4)
-        along, aside = round((place - (min(count, 4) - 1) / 2) * _DISC_PITCH), row * _DISC_PITCH
-        centres.append((x + along, y + aside) if way == "across" else (x + aside, y + along))
-    return centres
+def dot(centre: Point) -> Outline:
+    return _arc(centre, DOT_RADIUS, 0, 345)
 
 
-def look_of(states: Sequence[SiteState]) -> SiteState:
-    """A region is filled only when every site in it is seen."""
-    order: tuple[SiteState, ...] = ("not_seen", "not_assessed", "not_applicable", "seen")
-    return next((state for state in order if state in states), "not_applicable")
-
-
-def label(region: str) -> str:
-    return "Retro" if region == "body-retroflexed" else title(region)
-
-
-@cache
-def outlines() -> dict[str, list[tuple[int, int]]]:
-    found = {}
-    for region, (depth, corner) in depths().items():
-        edges = cv2.findContours(
-            (depth > 2).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
-        )[0]
-        corners = cv2.approxPolyDP(max(edges, key=len), 0.9, True)[:, 0] + corner
-        found[region] = [(x, y) for x, y in corners.tolist()]
-    return found
+def wall_segment(level: Place, wall: Wall, retroflexed: bool) -> tuple[Outline, Point]:
+    """A quarter of a level's ring, and its middle. The retroflexed view lies around the forward."""
+    centre, lesser = _RINGS[level]
+    (inner, outer), way = (
+        _RETROFLEXED_RADII if retroflexed else _FORWARD_RADII,
+        lesser + 90 * WALLS.index(wall),
+    )
+    rims = list[Point]()
+    for radius, turn in ((outer, 1), (inner, -1)):
+        half = turn * (45 - np.degrees(_GAP / radius))
+        rims += _arc(centre, radius, way - half, way + half)
+    return tuple(rims), _arc(centre, max(30, (inner + outer) / 2), way, way)[0]
 
 
 @cache
-def depths() -> dict[str, tuple[Array, tuple[int, int]]]:
-    """For each region, how far each pixel lies within it, cropped, with the crop's corner."""
+def outlines() -> dict[str, Outline]:
     organ = _filled(_rounded(np.array(_OUTLINE, float)))
     owner = np.zeros_like(organ)
     for number, cut in enumerate(_CUTS.values(), 1):
         owner[(_filled(np.array(cut, float)) & organ) > 0] = number
-    found = {}
+    found, gap = {}, np.ones((2 * _GAP * _FINE + 1,) * 2, np.uint8)
     for number, region in enumerate(_CUTS, 1):
-        shape = (owner == number).astype(np.uint8)
-        x, y, width, height = cv2.boundingRect(shape)
-        padded = np.pad(shape[y : y + height, x : x + width], _FINE)
-        depth = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) / _FINE
-        small = cv2.resize(depth, None, fx=1 / _FINE, fy=1 / _FINE, interpolation=cv2.INTER_AREA)
-        found[region] = small, (x // _FINE, y // _FINE)
+        shape = cv2.erode((owner == number).view(np.uint8), gap)
+        edges = cv2.findContours(shape, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+        corners = cv2.approxPolyDP(max(edges, key=len), 1.5, True)[:, 0] / _FINE
+        found[region] = tuple((x, y) for x, y in corners.round(1).tolist())
     return found
+
+
+def _arc(centre: Point, radius: float, start: float, end: float) -> Outline:
+    angles = np.radians(np.linspace(start, end, 1 + round(abs(end - start) / 15)))
+    points = centre + radius * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    return tuple((x, y) for x, y in points.round(1).tolist())
 
 
 def _rounded(points: Array) -> Array:

@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-NOT_A_DEVICE = "Research software, not a certified medical device."
+from appliance.language.phrase import Phrase, joined
+
+NOT_A_DEVICE = Phrase("Research software, not a certified medical device.")
+NOT_NORMAL = Phrase("No findings does not mean normal.")
 SHORTEST_EXAM_S = 7 * 60  # ESGE 2025, from intubation to extubation
 
 _TITLES = {
@@ -29,6 +32,11 @@ def title(name: str) -> str:
     return _TITLES.get(name, name[:1].upper() + name[1:])
 
 
+def term(name: str) -> Phrase:
+    """A region, a lesion or a type of exam, for the monitor."""
+    return Phrase(title(name))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
@@ -40,11 +48,16 @@ def percent(chance: float) -> str:
 
 def character(said: Mapping[str, Any]) -> str:
     """A characterisation in one line."""
-    subject = f"Finding {said['finding']}" if said["finding"] else "View"
-    chance = percent(said["confidence"])
+    number, chance = said["finding"], [percent(said["confidence"])]
     if said["answer"] != said["likeliest"]:
-        chance += f" {said['likeliest']}"
-    return f"{subject}, {said['task']}: {said['answer']} ({chance})"
+        chance.append(Phrase(said["likeliest"]))
+    return Phrase(
+        "{subject}, {task}: {answer} ({chance})",
+        subject=Phrase("Finding {number}", number=number) if number else Phrase("View"),
+        task=Phrase(said["task"]),
+        answer=Phrase(said["answer"]),
+        chance=joined(chance, " "),
+    )
 
 
 def clock(seconds: float) -> str:
@@ -54,9 +67,12 @@ def clock(seconds: float) -> str:
 def lesion_scope(grades: Mapping[str, str]) -> str:
     """What is and is not looked for, so that no findings never reads as normal."""
     on = [n for n, grade in grades.items() if grade != "off" and n not in _NO_LESIONS]
-    off = [title(name) for name in _EXPECTED_LESIONS if name not in on]
-    looked_for = ", ".join(map(title, on)) or "no lesions"
-    return f"Looks for: {looked_for}. Does not look for: {', '.join([*off, 'other disease'])}."
+    off = [term(name) for name in _EXPECTED_LESIONS if name not in on]
+    return Phrase(
+        "Looks for: {lesions}. Does not look for: {others}.",
+        lesions=joined(map(term, on), ", ") or Phrase("no lesions"),
+        others=joined([*off, Phrase("other disease")], ", "),
+    )
 
 
 def notices(origin: str, grades: Mapping[str, str]) -> list[str]:
@@ -65,6 +81,6 @@ def notices(origin: str, grades: Mapping[str, str]) -> list[str]:
         *(["SIMULATED: a rendered phantom, not a patient."] if origin == "simulated" else []),
         *([f"EXPERIMENTAL: {experimental}."] if experimental else []),
         lesion_scope(grades),
-        "No findings does not mean normal.",
+        NOT_NORMAL,
         NOT_A_DEVICE,
     ]

@@ -23,6 +23,7 @@ from appliance.console.context import RIGHTS, folder
 from appliance.errors import UserError
 from appliance.files import secret
 from appliance.records import narrative
+from appliance.records.exam_map import exam_map
 from appliance.records.journal import now
 from appliance.records.operations_db import open_operations_db
 from appliance.settings.model import Settings
@@ -49,7 +50,9 @@ def create_app(settings: Settings, tls: bool) -> Flask:
         WTF_CSRF_TIME_LIMIT=None,  # the session has its own
     )
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.globals.update(wording=wording, narrative=narrative, stomach=stomach_drawing)
+    app.jinja_env.globals.update(
+        wording=wording, narrative=narrative, exam_map=exam_map, map_size=stomach_drawing.SIZE
+    )
     app.before_request(_admit)
     CSRFProtect(app)
     app.after_request(_finish)

@@ -2,17 +2,24 @@
 
 import shutil
 
-from flask import Blueprint, Response, render_template
+from flask import Blueprint, Response, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from appliance import __version__
+from appliance.clinical.anatomy import REGIONS
+from appliance.clinical.protocol import load_protocol
 from appliance.console.context import folder, needs, settings, user
 from appliance.control import client
+from appliance.control.inputs import KEYS
+from appliance.control.messages import Pressed, Request
+from appliance.errors import UserError
+from appliance.exam.replies import ACTION_WORDS
 from appliance.export.backup_places import standing_faults
 from appliance.jobs.pacs_outbox import waiting
 from appliance.jobs.scheduler import noted_troubles
 from appliance.records.keys import DeviceKey, device_id
 from appliance.records.operations_db import open_operations_db
+from appliance.settings.model import ACTIONS, EXAM_TYPES
 
 pages = Blueprint("live", __name__)
 
@@ -33,7 +40,30 @@ def page() -> str:
     }
     troubles = noted_troubles(folder())
     troubles += [f for f in standing_faults(folder()) if not any(f in words for words in troubles)]
-    return render_template("live.html", facts=facts, troubles=troubles)
+    return render_template(
+        "live.html",
+        facts=facts,
+        troubles=troubles,
+        actions=ACTION_WORDS,
+        keys={action: key for key, action in KEYS.items()},
+        switches=settings().pedal.switches if settings().pedal.device else (),
+        sites=load_protocol(settings().exam.protocol).sites,
+        regions=REGIONS,
+        types=EXAM_TYPES,
+    )
+
+
+@pages.post("/live/press")
+@needs("review")
+def press() -> ResponseReturnValue:
+    action, value = request.form.get("action"), request.form.get("value", "").strip()[:40]
+    if action not in ACTIONS:
+        raise UserError(f"there is no such action; use one of {', '.join(ACTIONS)}")
+    g.detail = action
+    answer = client.ask(folder(), Request(press=Pressed(action=action, value=value or None)))
+    if not (answer and answer.pressed):
+        raise UserError("the box is not watching, so nothing was done")
+    return redirect(url_for(".page"))
 
 
 @pages.get("/live/status")

@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from queue import SimpleQueue
 
 from appliance.exam.events import Press
+from appliance.exam.replies import UNREADABLE_CODE
+from appliance.language.phrase import Phrase
 from appliance.settings.model import Action
 
 _SCAN_NOTICE_S = 4.0
 KEYS: dict[str, Action] = {
-    "space": "suspend", "m": "magnify", "f1": "bookmark", "f2": "mute", "f3": "type", "f4": "exam",
+    "f1": "bookmark", "f2": "mute", "f3": "type", "f4": "exam", "f5": "confirm", "f6": "biopsy",
+    "f7": "piece", "f8": "dismiss", "f9": "undo", "space": "suspend", "m": "magnify",
 }  # fmt: skip
 
 
@@ -38,17 +41,23 @@ class Controls:
         return self._always_magnified != self._toggled
 
     def act(self, action: Action) -> None:
-        self.press(Press(action))
+        """From a switch or a key."""
+        self.press(Press(action, may_be_a_slip=True))
+
+    def holding(self, action: Action) -> None:
+        """A switch has gone down, and will do this if it stays so."""
+        self.press(Press("holding", action))
 
     def press(self, press: Press) -> None:
         self._pressed.put(press)
 
     def scan(self, endoscopist_prefix: str, code: str | None) -> None:
         if code is None:
-            self.tell("That barcode could not be read", _SCAN_NOTICE_S)
+            self.tell(UNREADABLE_CODE, _SCAN_NOTICE_S)
+            self.press(Press("unreadable"))
         elif endoscopist_prefix and code.startswith(endoscopist_prefix):
             self.press(Press("endoscopist", code.removeprefix(endoscopist_prefix)))
-            self.tell("Endoscopist scanned", _SCAN_NOTICE_S)
+            self.tell(Phrase("Endoscopist scanned"), _SCAN_NOTICE_S)
         else:
             self.press(Press("case", code))
 
@@ -72,5 +81,10 @@ class Controls:
             presses.append(self._script.popleft()[1])
         while not self._pressed.empty():
             presses.append(self._pressed.get())
-        self._toggled ^= presses.count(Press("magnify")) % 2 == 1
-        return presses
+        return list(map(self._with_magnification, presses))
+
+    def _with_magnification(self, press: Press) -> Press:
+        if press.action != "magnify":
+            return press
+        self._toggled = not self._toggled
+        return Press("magnify", "on" if self.magnified else "off")

@@ -12,6 +12,7 @@ from appliance.exam.health import STALLED
 from appliance.exam.observation import Presence
 from appliance.exam.view import IDLE, Phase
 from appliance.geometry import size_of
+from appliance.language.phrase import Phrase
 from appliance.overlay.scene import Scene
 from appliance.privacy.clean import CleanPicture
 from appliance.privacy.gate import Candidate
@@ -62,18 +63,23 @@ class LiveStatus:
 
     def _answer(self, request: Request) -> Status:
         if request.notice is not None:
-            self._controls.tell(request.notice, request.seconds)
+            self._controls.tell(Phrase(request.notice), request.seconds)
         if self._latest is None or self._stalled:
             return Status(phase=STALLED_PHASE, faults=[STALLED], stopping=False)
         scene, view = self._latest[0], self._latest[0].view
         if held := request.hold:
             self._controls.press(Press("hold", held.accession, held.endoscopist))
+        if pressed := request.press:  # a button that names its value is no slip
+            self._controls.press(
+                Press(pressed.action, pressed.value, may_be_a_slip=not pressed.value)
+            )
         unsaved = self._recorder.has_unsaved_rows
         at_rest = view.phase in IDLE and scene.seen.presence is not Presence.INSIDE
         if stopping := bool(request.stop) and at_rest and not unsaved:
             self._controls.stopping.set()
         made, guided = self._writer.provenance, not self._record_only
-        missing = [site.title for site in view.completeness.having("not_seen")]
+        sites = view.completeness
+        missing = [str(name) for own in sites.to_see.values() for name in own]
         return Status(
             phase=view.phase.value,
             faults=scene.health.faults,
@@ -85,13 +91,16 @@ class LiveStatus:
             analysed_hz=self._analysed_hz,
             size=size_of(scene.picture.frame.screen) if scene.picture else None,
             notice=scene.notice,
-            accession=view.accession,
+            accession=view.next_accession if view.phase in IDLE else view.accession,
             unsaved=unsaved,
             stopping=stopping,
             held=bool(held),
+            pressed=bool(pressed),
+            reply=view.reply.words if view.reply else None,
+            count=f"{sites.seen} of {len(sites.sites)}" if guided else None,
             inside_s=view.inside_s if guided else None,
             findings=view.finding_count if guided else None,
-            summary=view.completeness.summary if guided else None,
+            summary=sites.summary if guided else None,
             missing=missing if guided else None,
         )
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from appliance.exam.health import Health
 from appliance.exam.view import IDLE
 from appliance.geometry import Size
+from appliance.settings.model import Action
 
 STALLED_PHASE = "stalled"
 
@@ -26,10 +27,18 @@ class HeldCase(Message):
     endoscopist: str
 
 
+class Pressed(Message):
+    """From the console's Live page."""
+
+    action: Action
+    value: str | None = None
+
+
 class Request(Message):
     """An empty one only asks for the status."""
 
     hold: HeldCase | None = None
+    press: Pressed | None = None
     stop: Literal["if_idle"] | None = None
     notice: str | None = None
     seconds: float = 0
@@ -56,12 +65,16 @@ class Status(Message):
     """Some rows of the record are only in memory."""
     stopping: bool = False
     held: bool = False
-    """These two say whether the request was granted."""
+    pressed: bool = False
+    """These three say whether the request was granted."""
     inside_s: float | None = None
     findings: int | None = None
     summary: str | None = None
     missing: list[str] | None = None
-    """These four are None in record-only mode."""
+    count: str | None = None
+    """Out of the whole protocol. These five are None in record-only mode."""
+    reply: str | None = None
+    """What the monitor is answering to the last press."""
 
     @property
     def is_idle(self) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from appliance.control.client import SOCKET, address_in
 from appliance.control.messages import Request, Status
+from appliance.language.phrase import Phrase
 from appliance.system.device_thread import DeviceThread
 
 _CALLER_S = 0.5  # a slow caller must not pass for a hang here
@@ -38,4 +39,4 @@ def start_server(
                     connection.sendall(reply(request))
         path.unlink()
 
-    return DeviceThread("control socket", str(folder), serve)
+    return DeviceThread(Phrase("control socket"), str(folder), serve)

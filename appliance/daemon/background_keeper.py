@@ -5,6 +5,7 @@ import sys
 
 from appliance.console.addresses import console_urls
 from appliance.control.inputs import Controls
+from appliance.language.phrase import Phrase
 from appliance.settings.model import Settings
 from appliance.system.device_thread import DeviceThread
 from appliance.system.priority import at_lowest
@@ -21,12 +22,12 @@ def keep_background_running(settings: Settings, controls: Controls) -> DeviceThr
         # Leaving the block closes its input, and so does our death.
         with subprocess.Popen(at_lowest(*module), stdin=subprocess.PIPE) as child:
             while child.poll() is None:
-                controls.console = "  or  ".join(console_urls(settings.console)[:_MOST_ADDRESSES])
+                controls.console = "  ·  ".join(console_urls(settings.console)[:_MOST_ADDRESSES])
                 device.note_working()
                 if not device.rest(_LOOK_EVERY_S):
                     return
         controls.console = ""
-        controls.tell("The console has stopped, and will be started again", _RESTART_S)
+        controls.tell(Phrase("The console has stopped, and will be started again"), _RESTART_S)
         device.rest(_RESTART_S)
 
-    return DeviceThread("console", str(settings.console.address), serve)
+    return DeviceThread(Phrase("console"), str(settings.console.address), serve)

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from appliance.daemon.systemd_link import log, notify
 from appliance.exam.health import Health
 from appliance.exam.view import Phase
+from appliance.language.phrase import Phrase
 from appliance.overlay.scene import Scene
 from appliance.pipeline.loop import Loop
 from appliance.system.workers import Worker
@@ -26,7 +27,7 @@ class StatusReporter:
         self._phase: Phase | None = None
         self._health = Health()
         notify(status="Starting")
-        self.worker = Worker("line to systemd", self._work).start()
+        self.worker = Worker(Phrase("line to systemd"), self._work).start()
 
     def close(self) -> None:
         self.worker.close()

@@ -23,7 +23,8 @@ class Cases:
     def __init__(self, kept_s: float) -> None:
         self._kept_s = kept_s
         self.current, self.next = Case(), Case()
-        self._given_s, self._held, self._stood_by = 0.0, False, False
+        self.given_s = self._kept_from_s = 0.0
+        self._held = self._stood_by = False
 
     def name_current(self, press: Press, elapsed_s: float, replace: bool) -> CaseGiven | CodeNoted:
         if press.action == "case" and self.current.accession and not replace:
@@ -33,7 +34,8 @@ class Cases:
 
     def name_next(self, press: Press, now_s: float) -> None:
         self.next.take(press)
-        self._given_s, self._stood_by = now_s, False
+        self.given_s = self._kept_from_s = now_s
+        self._stood_by = False
         if press.action != "endoscopist":
             self._held = press.action == "hold"
 
@@ -45,10 +47,10 @@ class Cases:
         return [CaseGiven(0.0, case.accession, case.endoscopist)] * (case != Case())
 
     def end_exam(self, now_s: float) -> None:
-        self.current, self._given_s = Case(), now_s
+        self.current, self._kept_from_s = Case(), now_s
 
     def wait(self, now_s: float, standing_by: bool, came_out: bool) -> None:
         """Take a frame between exams. A case that a colonoscopy used is used up."""
         self._stood_by |= standing_by
-        if (self._stood_by and came_out) or now_s - self._given_s > self._kept_s:
+        if (self._stood_by and came_out) or now_s - self._kept_from_s > self._kept_s:
             self.next, self._stood_by = Case(), False

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
-from appliance.clinical.anatomy import ORGANS, STATION_REGIONS
+from appliance.clinical.anatomy import ORGANS, REGIONS, STATION_REGIONS
 from appliance.clinical.protocol import Protocol, Site, SiteState
+from appliance.language.phrase import Phrase
 from appliance.settings.model import ExamType
 
 LONG_ENOUGH_TO_SEE_A_SITE_S = 2.0
@@ -30,6 +32,21 @@ class Completeness:
 
     def having(self, *states: SiteState) -> list[Site]:
         return [site for site in self.protocol.sites if self.sites[site.name] in states]
+
+    @cached_property
+    def to_see(self) -> dict[str, list[Phrase]]:
+        """By region, the titles of the sites not seen. A region in `owed` has its own."""
+        found = {}
+        for region in REGIONS:
+            if own := [site.words for site in self.having("not_seen") if site.region == region]:
+                found[region] = own
+            elif region in self.owed:
+                found[region] = [self.protocol.region_words(region)]
+        return found
+
+    @cached_property
+    def owed(self) -> frozenset[str]:
+        return owed_regions(self.protocol, self.outputs, self.sites)
 
     @property
     def seen(self) -> int:
@@ -58,6 +75,18 @@ class Completeness:
         if excused := len(self.having("not_applicable")):
             parts.append(f"{excused} not applicable")
         return "; ".join(parts)
+
+
+def owed_regions(
+    protocol: Protocol, outputs: Mapping[str, SiteState], sites: Mapping[str, SiteState]
+) -> frozenset[str]:
+    """Those that the pack has not seen, and whose sites are all too fine for it to judge."""
+    return frozenset(
+        region
+        for region in REGIONS
+        if outputs.get(region) == "not_seen"
+        and {sites[site.name] for site in protocol.within(region)} == {"not_assessed"}
+    )
 
 
 def assess(

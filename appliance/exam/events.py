@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from appliance.clinical.protocol import Protocol, SiteState
-from appliance.clinical.wording import character, title
+from appliance.clinical.wording import character, clock, title
 from appliance.geometry import Box
 from appliance.settings.model import Action, ExamType
 
 Level = Literal["region", "station"]
 Status = Literal["finished", "interrupted"]
-Pause = Literal["suspended", "light"]
+Pause = Literal["suspended", "light", "ended"]
 Doubt = Literal[
     "insertion_not_seen", "soon_after_last", "recognised_late", "rejoined", "withdrawal_not_seen",
     "anatomy_lost", "date_unreliable",
@@ -32,11 +32,14 @@ def finding_subject(number: int | None) -> str:
 class Press:
     """What a person asks of the exam. With no value, an action that has two states toggles."""
 
-    action: Action | Literal["case", "endoscopist", "hold"]
-    """Besides the pedal's: a scanned case, a scanned badge, or a case from the console."""
+    action: Action | Literal["case", "endoscopist", "unreadable", "hold", "holding"]
+    """Besides the pedal's actions: a scanned case or badge, a failed scan, a case from the console,
+    or a switch that is down and will do the action `value` if it stays so."""
     value: str | None = None
     endoscopist: str = ""
     """Of a case from the console."""
+    may_be_a_slip: bool = False
+    """It came from a switch or a key, so an action with grave effects waits for a second press."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,45 @@ class Acted(Event):
             "confirm": f"{sites.get(self.value or '')} confirmed by pedal",
             "freeze": "Picture frozen",
         }[self.action]
+
+
+@dataclass(frozen=True)
+class Biopsied(Event):
+    """One piece of tissue. The first for a jar gives that its site and its photo."""
+
+    table = "biopsies"
+    jar: int
+    region: str | None
+    finding: int | None
+
+    def describe(self, sites: SiteTitles) -> str:
+        return f"Biopsy for jar {self.jar}: {title(self.region or 'site unknown')}"
+
+
+@dataclass(frozen=True)
+class Dismissed(Event):
+    """The endoscopist said that a finding is no lesion."""
+
+    table = "dismissals"
+    number: int
+
+    def describe(self, sites: SiteTitles) -> str:
+        return f"Finding {self.number} dismissed by the endoscopist"
+
+
+@dataclass(frozen=True)
+class Undone(Event):
+    """The endoscopist took back what they did at `since_s`."""
+
+    table = "undos"
+    action: Literal["confirm", "type", "end", "biopsy", "dismiss"]
+    since_s: float
+
+    def describe(self, sites: SiteTitles) -> str:
+        if self.action == "end":
+            return "Resumed by the endoscopist"
+        names = {"confirm": "confirmation", "type": "change of type", "dismiss": "dismissal"}
+        return f"Undone: the {names.get(self.action, self.action)} at {clock(self.since_s)}"
 
 
 @dataclass(frozen=True)
@@ -182,7 +224,8 @@ class MarksPaused(Event):
     cause: Pause
 
     def describe(self, sites: SiteTitles) -> str:
-        how = "suspended" if self.cause == "suspended" else "paused for the light"
+        hows = {"light": "paused for the light", "ended": "off, with the exam ended,"}
+        how = hows.get(self.cause, self.cause)
         return f"Lesion marks were {how} for {self.duration_s:.0f} s"
 
 

@@ -1,27 +1,42 @@
 """One exam after another: takes each observation, and says what to show and what to record."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from appliance.clinical.protocol import Protocol
 from appliance.exam.coverage import Coverage
+from appliance.exam.doctor_actions import DoctorActions
 from appliance.exam.events import Acted, Event, ExamEnded, ExamStarted, Press, Status
+from appliance.exam.health import Health
 from appliance.exam.lifecycle import Began, Change, Ended, Lifecycle
 from appliance.exam.observation import Abilities, Observation, Signal
 from appliance.exam.pending_credits import PendingCredits
+from appliance.exam.presses import Presses
+from appliance.exam.replies import Replies
 from appliance.exam.running_exam import RunningExam
 from appliance.exam.site_states import SiteStates
+from appliance.exam.states import State
 from appliance.exam.time_totals import TimeTotals
 from appliance.exam.view import Phase, View
-from appliance.settings.model import EXAM_TYPES, ExamSettings, ExamType
+from appliance.settings.model import ExamSettings
 
 _LONGEST_SPAN_S = 0.25  # a frame after a stall does not stand for the whole stall
+_END_SCREEN_S = 20.0  # before a case that was already held takes its place
+_HEALTHY = Health()
 
 
 class Exam:
     def __init__(
-        self, settings: ExamSettings, abilities: Abilities, protocol: Protocol, rate_hz: float = 30
+        self,
+        settings: ExamSettings,
+        abilities: Abilities,
+        protocol: Protocol,
+        rate_hz: float = 30,
+        sounding: Collection[str] = (),
     ) -> None:
+        """`sounding` are the kinds of prompt that may be heard."""
+        self._sounding, self.replies = sounding, Replies()
         self._settings, self._abilities, self._protocol = settings, abilities, protocol
         self._longest_span_s = max(_LONGEST_SPAN_S, 1 / rate_hz)
         self._lifecycle, self._totals = Lifecycle(settings), TimeTotals()
@@ -30,7 +45,9 @@ class Exam:
         self._regions = Coverage("region", abilities.regions, settings.dwell_s)
         self._stations = Coverage("station", abilities.stations, settings.station_dwell_s)
         self._current: RunningExam | None = None
+        self._presses = Presses(self._lifecycle, self.replies)
         self._last_view: View | None = None
+        self._ended_s = -math.inf
         self._evidence_s: float | None = None
         self.on_route = Observation(0.0, Signal.NONE)
         """The latest frame, with its chances given the route so far."""
@@ -52,53 +69,46 @@ class Exam:
 
     @property
     def view(self) -> View:
-        life, current, site_states = self._lifecycle, self._current, self._site_states
-        if not current:
-            idle = self._last_view or View(life.phase, 0.0, site_states.completeness)
-            waiting = life.cases.next.accession
-            return replace(
-                idle, muted=self._muted, exam_type=site_states.exam_type, accession=waiting
-            )
-        view = View(
-            life.phase,
-            life.elapsed_s,
-            site_states.completeness,
-            finding_count=current.findings.count,
-            inside_s=life.inside_s + life.pending_s,
-            ends_in_s=max(0.0, life.ends_in_s),
-            muted=self._muted,
-            exam_type=site_states.exam_type,
-            accession=life.cases.current.accession,
-        )
-        if view.phase is not Phase.RUNNING:
-            return view
-        return replace(
-            view,
-            region=self._regions.current,
-            station=self._stations.current,
-            marks=current.findings.marks,
-            pause=current.pauses.cause,
-            last_region=current.route.last_region,
-            past_pylorus=life.past_pylorus,
-            prompt=current.prompter.current,
-            site_to_confirm=current.site_to_confirm.site,
-        )
+        life, site_states = self._lifecycle, self._site_states
+        waiting = life.cases.next.accession
+        if self._current:
+            view = self._current.view(life.phase)
+        elif self._last_view:
+            view = self._last_view
+        else:
+            sites, exam_type = site_states.completeness, site_states.exam_type
+            view = View(life.phase, 0.0, sites, exam_type=exam_type, accession=waiting)
+        muted = self._presses.muted
+        return replace(view, reply=self.replies.current, muted=muted, next_accession=waiting)
 
     def step(
-        self, seen: Observation, presses: Sequence[Press] = (), fault: str | None = None
+        self, seen: Observation, presses: Sequence[Press] = (), health: Health = _HEALTHY
     ) -> list[Event]:
         life, span_s = self._lifecycle, self._span_of(seen)
+        self.replies.step(seen.time_s)
         self.on_route = seen = life.watch(seen, span_s)
         events = self._apply(life.follow())
-        for press in presses:
-            events += self._apply(life.press(press))
-            events += self._press(press, seen.time_s)
+        for press in filter(lambda press: self._presses.admit(press, *self._pressed_on), presses):
+            changes = self._apply(life.press(press))
+            events += changes + self._presses.answer(press, changes, *self._pressed_on)
         self._track(seen, span_s)
         if self._current:
-            events += self._current.step(seen, span_s, fault, self._muted)
-        elif life.phase is Phase.STANDING_BY:
-            self._last_view = None  # this is another patient
+            events += self._current.step(seen, span_s, health, self._presses.muted)
+        elif self._last_view and self._next_patient_is_here(seen.time_s):
+            self._last_view = None
         return events
+
+    @property
+    def _pressed_on(self) -> tuple[SiteStates, DoctorActions | None]:
+        return self._site_states, self._current.actions if self._current else None
+
+    def _next_patient_is_here(self, now_s: float) -> bool:
+        """Two patients never share the screen."""
+        life, cases = self._lifecycle, self._lifecycle.cases
+        if life.phase is Phase.STANDING_BY or (life.inside and life.state is State.READY):
+            return True
+        due = cases.given_s >= self._ended_s or now_s - self._ended_s >= _END_SCREEN_S
+        return bool(cases.next.accession) and due
 
     def end(self, status: Status, reason: str) -> list[Event]:
         return self._apply(self._lifecycle.stop(status, reason))
@@ -118,22 +128,19 @@ class Exam:
         current, self._current = self._current, None
         assert current
         events = current.close(interrupted=end.status == "interrupted")
+        self._last_view = replace(
+            current.view(Phase.ENDED), inside_s=end.inside_s, needs_picture=False, choosing=False
+        )
+        self._ended_s, self.replies.current = self.replies.now_s, None
         events.append(
             self._totals.close(end.duration_s, end.inside_s, current.route.organ_for_times)
-        )
-        self._last_view = View(
-            Phase.ENDED,
-            end.duration_s,
-            current.site_states.completeness,
-            finding_count=current.findings.count,
-            inside_s=end.inside_s,
         )
         self._reset_for_next_exam()
         return [*events, ExamEnded(end.duration_s, end.status, end.reason)]
 
     def _reset_for_next_exam(self) -> None:
         self._site_states = SiteStates(self._protocol, self._abilities, self._settings.type)
-        self._muted = False
+        self._presses.reset()
         self._forget_views()
 
     def _forget_views(self) -> None:
@@ -152,10 +159,12 @@ class Exam:
             levels,
             self._totals,
             self._pending_credits,
+            self.replies,
+            self._sounding,
         )
         record_only = self._settings.record_only
         started = ExamStarted(life.elapsed_s, self._protocol, site_states.exam_type, record_only)
-        return [started, *site_states.opening(), *[Acted(0.0, "mute")] * self._muted]
+        return [started, *site_states.opening(), *[Acted(0.0, "mute")] * self._presses.muted]
 
     def _track(self, seen: Observation, span_s: float) -> None:
         life = self._lifecycle
@@ -171,24 +180,6 @@ class Exam:
         if seen.inspectable:
             in_view = filter(None, (self._regions.current, self._stations.current))
             self._totals.add_view(span_s, in_view)
-
-    def _press(self, press: Press, now_s: float) -> list[Event]:
-        """Between exams, a type or a mute is held for the next."""
-        elapsed_s = self._lifecycle.elapsed_s
-        if press.action == "mute":
-            self._muted = not self._muted
-            acted = Acted(elapsed_s, "mute" if self._muted else "unmute")
-        elif press.action == "type":
-            acted = self._site_states.set_type(elapsed_s, self._next_type())
-        else:
-            return self._current.press(press, now_s) if self._current else []
-        return [acted] if self._current else []
-
-    def _next_type(self) -> ExamType:
-        # Only an exam that has begun can be aborted.
-        types = [name for name in EXAM_TYPES if self._current or name != "aborted"]
-        later = EXAM_TYPES[EXAM_TYPES.index(self._site_states.exam_type) + 1 :]
-        return next((name for name in later if name in types), types[0])
 
     def _span_of(self, seen: Observation) -> float:
         """The time that this frame is evidence for. A repeat's time goes to the next new frame."""

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from appliance.clinical.wording import term
 from appliance.exam.events import Event, FindingConfirmed, FindingSighted
 from appliance.exam.lesion_tracks import ALIKE, Track, Tracker, likeness
 from appliance.exam.observation import Lesion
 from appliance.geometry import Array, Box, unit
+from appliance.language.phrase import Phrase, joined
 from appliance.settings.model import ExamSettings
 
 # The longer a lesion was away, the more alike another must look to be taken for it.
@@ -29,11 +31,27 @@ class Mark:
     """Where to draw it."""
 
 
+@dataclass(frozen=True)
+class Pin:
+    """A finding that stands, for the map and the thumbnails."""
+
+    number: int
+    label: str
+    region: str | None
+
+    @property
+    def words(self) -> Phrase:
+        return joined([term(self.label), str(self.number)], " ")
+
+
 @dataclass(eq=False)
 class _Finding:
     number: int
     label: str
     seen_s: float
+    near: str | None = None
+    """Where the scope last was, when it was first in view with a region known."""
+    dismissed: bool = False
     regions: set[str] = field(default_factory=set)
     looks: list[Array] = field(default_factory=list)
 
@@ -52,8 +70,22 @@ class Findings:
         self._sightings: dict[Track, _Sighting] = {}
         self._biopsied: set[_Finding] = set()
         self._suspended_s = -math.inf
-        self.count = 0
+        self._now_s, self._pinned, self.count = 0.0, 0, 0
         self.marks: tuple[Mark, ...] = ()
+        self.pins: tuple[Pin, ...] = ()
+
+    @property
+    def lately_seen(self) -> int | None:
+        """The finding that a biopsy now would be from."""
+        standing = (f for f in self._findings if not f.dismissed)
+        last = max(standing, key=lambda finding: finding.seen_s, default=None)
+        return last.number if last and self._now_s - last.seen_s <= _AROUND_A_BIOPSY_S else None
+
+    def set_dismissed(self, number: int, dismissed: bool) -> None:
+        """It is still followed, so that it does not come back under a new number."""
+        self._findings[number - 1].dismissed = dismissed
+        self._biopsied.discard(self._findings[number - 1])
+        self._update_pins()
 
     def step(
         self,
@@ -62,8 +94,10 @@ class Findings:
         lesions: Sequence[Lesion],
         region: str | None,
         suspended: bool = False,
+        near: str | None = None,
     ) -> list[Event]:
         """While suspended nothing is followed, since forceps and blood pass for lesions."""
+        self._now_s = time_s
         self._note_biopsy(time_s, suspended)
         self._tracker.step(time_s, span_s, () if suspended else lesions)
         events, tracks = self._close_lost(), self._tracker.tracks
@@ -75,10 +109,15 @@ class Findings:
             due = track.seen_s == time_s and track.in_view_s(time_s) >= self._confirm_s
             if due and track not in self._sightings:
                 events += self._identify(track, region)
+        for finding in (sighting.finding for sighting in self._sightings.values()):
+            if finding.number > self._pinned or (near and not finding.near):
+                finding.near = near
+                self._update_pins()
+        hidden = [track for track, seen in self._sightings.items() if seen.finding.dismissed]
         self.marks = tuple(
             Mark(self._number(track), track.lesion, track.seen_s == time_s, track.box)
             for track in tracks
-            if track.is_lit(time_s) and not suspended
+            if track.is_lit(time_s) and not suspended and track not in hidden
         )
         return events
 
@@ -88,6 +127,7 @@ class Findings:
         for lesion in lesions:
             self.count += 1
             self.marks += (Mark(self.count, lesion, True, lesion.box),)
+            self.pins += (Pin(self.count, lesion.label, region),)
             events += [
                 FindingConfirmed(0.0, self.count, lesion.label, lesion.score, lesion.box, region),
                 FindingSighted(
@@ -101,13 +141,17 @@ class Findings:
         self._tracker.lose_all()
         return self._close_lost()
 
+    def _update_pins(self) -> None:
+        self._pinned = self.count
+        self.pins = tuple(Pin(f.number, f.label, f.near) for f in self._findings if not f.dismissed)
+
     def _number(self, track: Track) -> int | None:
         return self._sightings[track].finding.number if track in self._sightings else None
 
     def _note_biopsy(self, time_s: float, suspended: bool) -> None:
         if suspended:
             recent = [f for f in self._findings if time_s - f.seen_s <= _AROUND_A_BIOPSY_S]
-            self._biopsied.update(recent)
+            self._biopsied.update(finding for finding in recent if not finding.dismissed)
             self._suspended_s = time_s
         elif time_s - self._suspended_s > _AROUND_A_BIOPSY_S:
             self._biopsied.clear()

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from appliance.exam.cases import Cases
-from appliance.exam.events import Acted, BoundaryDoubted, CodeNoted, Doubt, Event, Press, Status
+from appliance.exam.events import (
+    Acted,
+    BoundaryDoubted,
+    CodeNoted,
+    Doubt,
+    Event,
+    Press,
+    Status,
+    Undone,
+)
 from appliance.exam.observation import Observation, Presence, Signal
 from appliance.exam.organ_recognition import OrganRecognition
 from appliance.exam.presence_tracker import LONG_SPELL_S, PresenceTracker
@@ -17,12 +26,19 @@ _TO_RECOGNISE_S = 30.0  # more time for a scope that went back in before the lim
 _QUICKEST_RETURN_S = 2.0  # less time outside was probably water or an instrument on the lens
 _DOUBTFUL_WAIT_S = 60.0
 _QUICKEST_CHANGEOVER_S = 180.0
-_PRESSES = {"case": Input.SCAN, "endoscopist": Input.BADGE, "hold": Input.HOLD, "exam": Input.PEDAL}
+_PRESSES = {
+    "case": Input.SCAN,
+    "endoscopist": Input.BADGE,
+    "hold": Input.HOLD,
+    "exam": Input.PEDAL,
+    "undo": Input.UNDO,
+}
 _PHASES = {
     **dict.fromkeys(State, Phase.WAITING),
     **dict.fromkeys(NO_EXAM, Phase.READY),
     **dict.fromkeys((State.AWAITING_INSERTION, State.INSIDE, State.UNSURE), Phase.RUNNING),
     **dict.fromkeys((State.LEAVING, State.OUT), Phase.WITHDRAWN),
+    State.ENDING: Phase.ENDING,
 }
 
 
@@ -86,6 +102,8 @@ class Lifecycle:
 
     @property
     def ends_in_s(self) -> float:
+        if self.state is State.ENDING:  # with no picture, nobody knows that the scope stayed in
+            return 0.0 if self._unplugged else math.inf
         limits, presence = self._limits, self._presence
         swapping = self._unplugged and presence.doubtful_s < limits.end_after_s
         limit_s = max(limits.end_after_s, limits.end_without_picture_s)
@@ -96,6 +114,19 @@ class Lifecycle:
         if self._changed and presence.inserted_s is not None:
             limit_s += min(self._seen.time_s - presence.inserted_s, _TO_RECOGNISE_S)
         return self._shown_s + limit_s - self._seen.time_s
+
+    @property
+    def pedal_would_end(self) -> bool:
+        return transition(self.state, Input.PEDAL)[1] in (Effect.END, Effect.STOP_CLOCK)
+
+    @property
+    def needs_picture(self) -> bool:
+        """As far as is known, the scope is in."""
+        return self.phase is Phase.RUNNING or self.state is State.NO_SIGNAL
+
+    @property
+    def inside(self) -> bool:
+        return self._presence.inside
 
     @property
     def inserting(self) -> bool:
@@ -144,7 +175,7 @@ class Lifecycle:
         again = press.action == "case" and press.value == self.cases.current.accession
         if press.action in _PRESSES and not again:
             yield from self._take(_PRESSES[press.action], press)
-        if press.action == "exam" and self.started_s is not None:
+        if press.action in ("exam", "undo") and self.started_s is not None:
             yield from self._take(self._sensed)
 
     def stop(self, status: Status, reason: str) -> Iterator[Change]:
@@ -183,7 +214,13 @@ class Lifecycle:
         self, given: Input, press: Press | None = None, ending: tuple[Status, str] | None = None
     ) -> Iterator[Change]:
         then, effect = transition(self.state, given)
-        if effect is Effect.END and given is Input.PEDAL:
+        if effect is Effect.STOP_CLOCK:
+            yield Acted(self.elapsed_s, "end")
+        elif effect is Effect.RESUME:
+            yield Undone(self._seen.time_s - (self.started_s or 0), "end", self.elapsed_s)
+        elif self.state is State.ENDING and effect in (Effect.END, Effect.END_FOR_NEXT_CASE):
+            yield from self._end("finished", "pedal")
+        elif effect is Effect.END and given is Input.PEDAL:
             yield Acted(self.elapsed_s, "end")
             yield from self._end("finished", "pedal")
         elif effect is Effect.END:

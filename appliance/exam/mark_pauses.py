@@ -21,12 +21,15 @@ class MarkPauses:
         began_s = self._suspended_s
         return began_s is not None and time_s - began_s < self._longest_suspension_s
 
-    def step(self, seen: Observation, elapsed_s: float) -> list[MarksPaused]:
+    def step(self, seen: Observation, elapsed_s: float, ended: bool) -> list[MarksPaused]:
+        """`ended` is by the pedal, and may yet be undone."""
         # One odd frame must not blink the marks, and a red-out says nothing of the light.
         settled = seen.time_s - self._agreed_s >= _LIGHT_SETTLES_S
         if not seen.clear or seen.light == self.light or self.light is None or settled:
             self.light = seen.light if seen.clear else self.light
             self._agreed_s = seen.time_s
+        if ended:
+            return self._become("ended", elapsed_s)
         if self.is_suspended(seen.time_s):
             return self._become("suspended", elapsed_s)
         abilities = self._abilities
@@ -34,7 +37,7 @@ class MarkPauses:
         return self._become(None if measured else "light", elapsed_s)
 
     def end(self, elapsed_s: float) -> list[MarksPaused]:
-        return self._become(None, elapsed_s)
+        return [] if self.cause == "ended" else self._become(None, elapsed_s)
 
     def _become(self, cause: Pause | None, elapsed_s: float) -> list[MarksPaused]:
         if cause == self.cause:

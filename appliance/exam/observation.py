@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from typing import Literal
 
 from appliance.clinical.anatomy import LESION_REGIONS
 from appliance.geometry import Array, Box
 
 MARK_OVERLAP = 0.3  # a mark has to point at its lesion, not measure it
+
+Cue = Literal["dark", "foam", "blurred", "featureless"]
 
 
 class Signal(Enum):
@@ -57,6 +60,8 @@ class Observation:
     """Inside the body, with mucosa in focus."""
     obscured: bool = False
     """By blur, darkness or foam that may still let a lesion show."""
+    cue: Cue | None = None
+    """What its pixels suggest is wrong. Healthy mucosa can be featureless too."""
     light: str | None = None
     sharpness: float = 0.0
     regions: Mapping[str, float] = field(default_factory=dict)

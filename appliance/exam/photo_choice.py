@@ -9,7 +9,7 @@ from appliance.geometry import Box
 
 BETTER_BY = 1.25  # the record keeps every photo, so a new one must be clearly better
 
-Occasion = Literal["automatic", "freeze", "bookmark", "confirm"]
+Occasion = Literal["automatic", "freeze", "bookmark", "confirm", "biopsy"]
 
 
 @dataclass(frozen=True)

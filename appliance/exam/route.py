@@ -10,6 +10,7 @@ _REGION_HOLDS_S = 30.0  # a close view shows no landmark, but is still where the
 _SETTLED_S = 0.3
 _SETTLED_AFTER_ANTRUM_S = 3.0  # for the oesophagus, which the duodenal bulb may pass for
 _STOMACH_EXAMINED_S = 20.0
+_BACK_IN_THE_BODY_S = 3.0  # less may be on the way to a retroflexion, or to the pylorus
 
 
 class Route:
@@ -18,17 +19,27 @@ class Route:
     def __init__(self) -> None:
         self.last_region: str | None = None
         self.leg: Leg | None = None
-        self.departures = 0
-        """How often the scope has left the stomach by the cardia."""
-        self.beyond_pylorus = False
+        self.departed_s = 0.0
+        """When the scope last left the stomach by the cardia."""
+        self.beyond_pylorus = self.passed_pylorus = False
+        self.visited: set[str] = set()
         self._settled: str | None = None
-        self._visited: set[str] = set()
-        self._passed_pylorus = False
+        self._pylorus_was_last = False
         self._placed_s = self._held_s = self._stomach_s = 0.0
 
     @property
     def organ(self) -> str:
         return ORGANS.get(self.last_region or "", "unknown")
+
+    @property
+    def went_on(self) -> bool:
+        """Beyond the body, so that a view of the junction may now be the way out."""
+        return self.passed_pylorus or not self.visited <= {"pharynx", "oesophagus", "body"}
+
+    @property
+    def retroflexed(self) -> bool:
+        """The incisura does not count, since it is often glimpsed on the way in."""
+        return not self.visited.isdisjoint(RETROFLEXED - {"incisura"})
 
     @property
     def organ_for_times(self) -> str:
@@ -48,25 +59,27 @@ class Route:
             self.last_region, self._placed_s = region or "antrum", time_s
         self.beyond_pylorus = past_pylorus
         if past_pylorus:
-            self._passed_pylorus, self._settled, self.leg = True, "antrum", None
+            self._pylorus_was_last = self.retroflexed
+            self.passed_pylorus, self._settled, self.leg = True, "antrum", None
             self.last_region = region if region == "duodenum" else None
         elif region and self._held_s >= self._needed_s(region):
-            self._settle(region)
+            self._settle(time_s, region)
 
     def _needed_s(self, region: str) -> float:
         leap = self._settled == "antrum" and region == "oesophagus"
         return _SETTLED_AFTER_ANTRUM_S if leap else _SETTLED_S
 
-    def _settle(self, region: str) -> None:
+    def _settle(self, time_s: float, region: str) -> None:
         from_stomach = ORGANS.get(self._settled or "") == "stomach"
         self._settled = region
-        self._visited.add(region)
+        self.visited.add(region)
+        self._pylorus_was_last &= region not in RETROFLEXED
         if region == "oesophagus":
-            # A look back at the junction on the way in is no withdrawal.
-            went_on = bool(self._visited - {"oesophagus", "body"})
-            if from_stomach and (went_on or self._stomach_s >= _STOMACH_EXAMINED_S):
-                self.leg, self.departures = "leaving_stomach", self.departures + 1
-        else:
-            # Until both are done, the body is also on the way to the pylorus or to retroflexion.
-            done = self._passed_pylorus and bool(self._visited & RETROFLEXED)
-            self.leg = "towards_cardia" if region == "body" and done else None
+            if from_stomach and (self.went_on or self._stomach_s >= _STOMACH_EXAMINED_S):
+                self.leg, self.departed_s = "leaving_stomach", time_s
+        elif region == "body":
+            done = self.passed_pylorus and self.retroflexed
+            back = done or (self.went_on and self._held_s >= _BACK_IN_THE_BODY_S)
+            self.leg = "towards_cardia" if back else None
+        elif region != "pharynx":
+            self.leg = "towards_cardia" if self._pylorus_was_last else None

@@ -37,6 +37,10 @@ class SiteStates:
         self._assess()
         return Acted(time_s, "confirm", site)
 
+    def unconfirm(self, site: str) -> None:
+        self._confirmed.discard(site)
+        self._assess()
+
     def set_type(self, time_s: float, exam_type: ExamType) -> Acted:
         self.exam_type = exam_type
         self._assess()

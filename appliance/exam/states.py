@@ -6,8 +6,10 @@ from enum import Enum, auto
 
 class State(Enum):
     READY = auto()
+    ENDING = auto()
+    """The pedal ended the exam. It stays open while the scope is in, so that it can resume."""
     ENDED_INSIDE = auto()
-    """The pedal ended the exam, and the scope is still in."""
+    """That exam has been closed, and the scope is still in."""
     AWAITING_INSERTION = auto()
     """The pedal began the exam."""
     INSIDE = auto()
@@ -43,6 +45,7 @@ class Input(Enum):
     BADGE = auto()
     HOLD = auto()
     PEDAL = auto()
+    UNDO = auto()
     STOP = auto()
     """The video has ended, or the box is stopping."""
 
@@ -55,6 +58,8 @@ class Effect(Enum):
     CARRY_ON_AFTER_BREAK = auto()
     """The break is no part of the time inside."""
     TRUST_PEDAL = auto()
+    STOP_CLOCK = auto()
+    RESUME = auto()
     END = auto()
     END_FOR_NEXT_CASE = auto()
     CASE_FOR_THIS = auto()
@@ -95,7 +100,10 @@ _ROWS: list[tuple[Sequence[State], Sequence[Input], State | None, Effect]] = [
     ([*_BREAK, S.AWAITING_INSERTION], _IN, S.INSIDE, Do.CARRY_ON_AFTER_BREAK),
     # Ending
     (_OPEN, [On.TIMED_OUT, On.STOP, On.PEDAL], S.READY, Do.END),
-    ([S.INSIDE, S.UNSURE], [On.PEDAL], S.ENDED_INSIDE, Do.END),
+    ([S.INSIDE, S.UNSURE], [On.PEDAL], S.ENDING, Do.STOP_CLOCK),
+    ([S.ENDING], [On.PEDAL, On.UNDO], S.UNSURE, Do.RESUME),
+    ([S.ENDING], [On.OUT, On.IN_DOUBT, On.SIGNAL_LOST], S.READY, Do.END),
+    ([S.ENDING], [On.TIMED_OUT], S.ENDED_INSIDE, Do.END),
     ([S.UNRECOGNISED], [On.PEDAL], _STAY, Do.TRUST_PEDAL),
     # Cases. Hold comes from somebody who may not see the room, so it is always for the next exam.
     (list(State), [On.SCAN, On.BADGE, On.HOLD], _STAY, Do.CASE_FOR_NEXT),
@@ -103,6 +111,7 @@ _ROWS: list[tuple[Sequence[State], Sequence[Input], State | None, Effect]] = [
     (_MOMENTARY, [On.SCAN, On.BADGE], _STAY, Do.CASE_WAITS),
     ([S.AWAITING_INSERTION], [On.SCAN, On.BADGE], _STAY, Do.CASE_REPLACED),
     ([S.OUT, S.IN_DOUBT, S.UNRECOGNISED], [On.SCAN], S.READY, Do.END_FOR_NEXT_CASE),
+    ([S.ENDING], [On.SCAN], S.ENDED_INSIDE, Do.END_FOR_NEXT_CASE),
     # A picture that comes back where it left off is the same patient's, whatever was scanned.
     ([S.NO_SIGNAL], [On.SCAN], S.NO_SIGNAL_NEXT_SCANNED, Do.CASE_FOR_NEXT),
     ([S.NO_SIGNAL_NEXT_SCANNED], _NEW_PATIENT, S.READY, Do.END_FOR_NEXT_CASE),

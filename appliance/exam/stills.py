@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from appliance.clinical.protocol import Protocol
 from appliance.exam.events import Event, ExamEnded, ExamStarted, Press, Status
 from appliance.exam.findings import Findings
+from appliance.exam.health import Health
 from appliance.exam.landmarks import LANDMARKS, confident_place
 from appliance.exam.observation import Abilities, Observation
+from appliance.exam.replies import Replies
 from appliance.exam.site_states import SiteStates
 from appliance.exam.view import Phase, View
 from appliance.settings.model import ExamSettings
@@ -31,11 +33,12 @@ class StillsExam:
             *self._site_states.opening(),
         ]
         self._count = self._clear = 0
+        self.replies = Replies()
         self._places: Counter[str] = Counter()
         self.view = View(Phase.READY, 0.0, self._site_states.completeness)
 
     def step(
-        self, seen: Observation, presses: Sequence[Press] = (), fault: str | None = None
+        self, seen: Observation, presses: Sequence[Press] = (), health: Health | None = None
     ) -> list[Event]:
         abilities, site_states, findings = self._abilities, self._site_states, self._findings
         self.on_route = seen  # stills have no route
@@ -51,7 +54,7 @@ class StillsExam:
             phase = Phase.RUNNING if self._is_gastroscopy else Phase.STANDING_BY
             marks = findings.marks if self._is_gastroscopy else ()
             self.view = View(
-                phase, 0.0, site_states.completeness, region, marks, findings.count,
+                phase, 0.0, site_states.completeness, region, marks, findings.pins,
                 last_region=region, station=station, exam_type=site_states.exam_type,
             )  # fmt: skip
         return []

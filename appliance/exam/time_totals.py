@@ -8,7 +8,7 @@ from appliance.exam.events import StillRunning
 
 class TimeTotals:
     def __init__(self) -> None:
-        self._placed_s = 0.0
+        self._placed_s = self.stomach_s = 0.0
         self.clear()
 
     def clear(self) -> None:
@@ -24,11 +24,12 @@ class TimeTotals:
     def place(self, inside_s: float, organ: str) -> None:
         """Count for this organ all the time inside that is not yet counted."""
         self._organ_s[organ] += inside_s - self._placed_s
+        self.stomach_s += (inside_s - self._placed_s) * (organ == "stomach")
         self._placed_s = inside_s
 
     def close(self, duration_s: float, inside_s: float, organ: str) -> StillRunning:
         self.place(max(inside_s, self._placed_s), organ)
-        self._placed_s = 0.0
+        self._placed_s = self.stomach_s = 0.0
         return self.take_totals(duration_s, inside_s)
 
     def take_totals(self, elapsed_s: float, inside_s: float) -> StillRunning:

@@ -47,6 +47,7 @@ class ExportedExam(RecordedExam):
             (exam["findings"], ["photo", "clip"]),
             (exam["characterisations"], ["heat_map"]),
             (exam["protocol"]["sites"], ["photo"]),
+            (exam["review"]["jars"], ["photo"]),
         ):
             for row in rows:
                 row |= {key: Path(row[key]).name if row[key] in present else None for key in keys}

@@ -1,7 +1,6 @@
-"""Finds, among the system's fonts, those that can write what our own cannot."""
+"""Our own typeface, in a PDF."""
 
 import io
-import subprocess
 import tempfile
 from collections.abc import Iterable
 from functools import cache
@@ -14,12 +13,8 @@ from fpdf import FPDF
 from appliance import bundled
 
 OURS = {style: bundled.font(name) for style, name in (("", "Regular"), ("B", "Bold"))}
-PACKAGES = "fontconfig, fonts-noto-core and fonts-noto-cjk"
 
 _PLAIN = "".join(map(chr, (*range(0x20, 0x7F), *range(0xA0, 0x100))))
-
-Face = tuple[str, int]
-"""A file, and which of its fonts."""
 
 
 def add_ours(page: FPDF, letters: Iterable[str]) -> None:
@@ -44,41 +39,3 @@ def _cut_down(file: Path) -> bytes:
         subsetter.subset(font)
         font.save(saved)
     return saved.getvalue()
-
-
-def fallbacks(letters: Iterable[str]) -> tuple[list[Face], set[str]]:
-    """Returns the faces to add, and the letters that none has."""
-    wanted = {letter for letter in letters if letter.isprintable()} - _letters_of(
-        (str(OURS[""]), 0)
-    )
-    faces, lacking = [], set()
-    while wanted:
-        letter = min(wanted)
-        if (face := _face_with(letter)) and letter in _letters_of(face):
-            faces.append(face)
-            wanted -= _letters_of(face)
-        else:
-            lacking.add(letter)
-            wanted.remove(letter)
-    return faces, lacking
-
-
-@cache
-def _letters_of(face: Face) -> frozenset[str]:
-    with TTFont(face[0], fontNumber=face[1], lazy=True) as font:
-        return frozenset(map(chr, font.getBestCmap() or ()))
-
-
-def _face_with(letter: str) -> Face | None:
-    pattern = f"Noto Sans:charset={ord(letter):x}:outline=true:color=false:variable=false"
-    try:
-        found = subprocess.run(
-            ["fc-match", "-f", "%{index} %{file}", pattern],
-            capture_output=True,
-            text=True,
-            check=True,
-        )
-    except (OSError, subprocess.CalledProcessError):
-        return None
-    index, _, file = found.stdout.partition(" ")
-    return (file, int(index) & 0xFFFF) if Path(file).suffix in (".ttf", ".otf", ".ttc") else None

@@ -6,6 +6,7 @@ from fpdf import FPDF
 
 from appliance.clinical.wording import NOT_A_DEVICE
 from appliance.export import fonts
+from appliance.language.fallback_fonts import code_point, fallbacks
 
 Colour = tuple[int, int, int]
 INK, GREY, RULE = (20, 28, 40), (96, 108, 124), (205, 212, 221)
@@ -16,7 +17,7 @@ class PdfDocument(FPDF):
         """`known_as` goes at the foot of each page. `text` holds any letter that is not ours."""
         super().__init__()
         self._known_as, letters = list(known_as), set(text)
-        faces, self.lacking = fonts.fallbacks(letters)
+        faces, self.lacking = fallbacks(letters)
         fonts.add_ours(self, letters)
         others = [f"other{number}" for number in range(len(faces))]
         for name, (path, index) in zip(others, faces, strict=True):
@@ -85,6 +86,4 @@ class PdfDocument(FPDF):
         self.set_y(top)
 
     def printable(self, words: str) -> str:
-        return "".join(
-            f"[U+{ord(c):04X}]" if c in self.lacking else c for c in words.replace("\r", "")
-        )
+        return "".join(code_point(c) if c in self.lacking else c for c in words.replace("\r", ""))

@@ -6,23 +6,27 @@ import cv2
 import numpy as np
 
 from appliance.clinical import stomach_drawing
-from appliance.clinical.anatomy import REGIONS
+from appliance.clinical.site_map import KEY_Y, STATE_WORDS, Align
 from appliance.clinical.wording import clock, title
-from appliance.export import fonts
 from appliance.export.exported_exam import ExportedExam
-from appliance.export.pdf_document import GREY, INK, RULE, Colour, PdfDocument
+from appliance.export.pdf_document import GREY, INK, Colour, PdfDocument
 from appliance.geometry import Box, place, shrink
+from appliance.language.fallback_fonts import PACKAGES
 from appliance.privacy.clean import CleanFile
 from appliance.records import narrative
+from appliance.records.exam_map import exam_map
 from appliance.records.exam_model import ReviewedSite
 
 _WARN = (170, 70, 0)
 _LOOKS: dict[str, tuple[Colour, Colour]] = {  # fill and edge, which differ in a photocopy too
     "seen": ((94, 200, 170), (20, 120, 95)),
     "not_seen": ((255, 255, 255), (210, 110, 0)),
-    "not_assessed": ((226, 230, 236), (226, 230, 236)),
+    "not_assessed": ((212, 218, 226), (212, 218, 226)),
     "not_applicable": ((255, 255, 255), (226, 230, 236)),
+    "divided": ((255, 255, 255), (150, 160, 174)),
 }
+_PIN = (11, 98, 176)
+_POINTS_A_MM = 72 / 25.4
 _MAP_MM = 78
 _ACROSS, _GAP_MM, _PHOTO_MM = 4, 3, 35
 _PHOTO_PIXELS = 480
@@ -33,14 +37,14 @@ Tile = tuple[str | None, str, str, Box | None]
 
 def report_pdf(exam: ExportedExam, media: Mapping[str, CleanFile]) -> bytes:
     page, sites = _Report(exam, media), exam.reviewed_sites
-    page.opening(sites)
+    page.opening()
     page.heading("Findings")
     page.lines([] if exam.findings else ["None was marked. No findings does not mean normal."])
     boxes = {photo.file: photo.box for photo in exam.photos}
     said = [(f.photo, *narrative.finding(f).partition(". ")) for f in exam.findings]
     page.tiles([(file, heading, caption, boxes.get(file)) for file, heading, _, caption in said])
     if entered := list(narrative.entered(exam)):
-        page.heading("Entered at review")
+        page.heading("Biopsies, and entries at review" if exam.biopsies else "Entered at review")
         page.lines(entered)
     page.heading("Sites")
     page.tiles([(s.photo, s.title, _site_caption(s), None) for s in sites if s.state == "seen"])
@@ -82,7 +86,7 @@ class _Report(PdfDocument):
         self._exam, self._media = exam, media
         self.set_creation_date(exam.start)
 
-    def opening(self, sites: list[ReviewedSite]) -> None:
+    def opening(self) -> None:
         exam, review = self._exam, self._exam.review
         signed = f"reviewed on {review.signed_at[:10]}" if review.signed_at else "not reviewed"
         signed += f" by {review.signed_by}" if review.signed_by else ""
@@ -91,7 +95,7 @@ class _Report(PdfDocument):
             notice for notice in exam.notices if notice.startswith(("SIMULATED", "EXPERIMENTAL"))
         ]
         flags += ["Made from a recording, and dated by its replay."] * (exam.origin == "replay")
-        flags += [f"Some letters are given as code points: install {fonts.PACKAGES}."] * bool(
+        flags += [f"Some letters are given as code points: install {PACKAGES}."] * bool(
             self.lacking
         )
         for flag in (*flags, *narrative.cautions(exam)):
@@ -105,7 +109,7 @@ class _Report(PdfDocument):
         for line in narrative.figures(exam):
             self.words(line, 9.5, width=width)
             self.ln(0.8)
-        self.set_y(max(self.y, self._map(sites, self.w - self.r_margin - _MAP_MM, top)))
+        self.set_y(max(self.y, self._map(self.w - self.r_margin - _MAP_MM, top)))
 
     def lines(self, lines: Iterable[str], style: str = "") -> None:
         for line in lines:
@@ -137,7 +141,7 @@ class _Report(PdfDocument):
         )
         if photo is None:
             self.rect(left, top, width, _PHOTO_MM, "F")
-            self._centred("No photo", left + width / 2, top + _PHOTO_MM / 2, 8.5, GREY)
+            self._write("No photo", left + width / 2, top + _PHOTO_MM / 2, 8.5, GREY)
             return
         scale = min(width / photo.shape[1], _PHOTO_MM / photo.shape[0])
         across, down = scale * photo.shape[1], scale * photo.shape[0]
@@ -149,34 +153,28 @@ class _Report(PdfDocument):
             x0, y0, x1, y1 = place(box, (left, top, left + across, top + down))
             self.rect(x0, y0, x1 - x0, y1 - y0)
 
-    def _map(self, sites: list[ReviewedSite], left: float, top: float) -> float:
+    def _map(self, left: float, top: float) -> float:
         """Returns where it ends."""
-        scale = _MAP_MM / stomach_drawing.SIZE[0]
+        scale, drawn = _MAP_MM / stomach_drawing.SIZE[0], exam_map(self._exam)
 
-        def at(point: tuple[int, int]) -> tuple[float, float]:
+        def at(point: stomach_drawing.Point) -> tuple[float, float]:
             return left + point[0] * scale, top + point[1] * scale
 
-        within = {region: [site for site in sites if site.region == region] for region in REGIONS}
-        for region, corners in stomach_drawing.outlines().items():
-            self._use_look(stomach_drawing.look_of([site.state for site in within[region]]))
-            self.polygon(list(map(at, corners)), style="DF")
-        for region, own in within.items():
-            self._centred(
-                stomach_drawing.label(region),
-                *at(stomach_drawing.LABELS[region]),
-                8,
-                INK if own else RULE,
-            )
-            for site, centre in zip(own, stomach_drawing.discs(region, len(own)), strict=False):
-                self._use_look(site.state, 0.3)
-                self.circle(*at(centre), 15 * scale, "DF")
-                self._centred(site.name[:2], *at(centre), 5.5, INK)
-        for row, state in enumerate(list(_LOOKS)[:3]):
-            x, y = at((8, 160 + 34 * row))
-            self._use_look(state)
-            self.rect(x, y, 2.8, 2.8, "DF")
-            self.set_xy(x + 4, y - 0.3)
-            self.words(title(state.replace("_", " ")), 7, colour=GREY, width=22)
+        for shape, look in drawn.shapes:
+            self._use_look(look, 0.4)
+            self.polygon(list(map(at, shape.outline)), style="DF")
+        for label in drawn.labels:
+            for line, point, size in label.lines(label.words):
+                self._write(line, *at(point), 0.9 * size * scale * _POINTS_A_MM, INK, label.align)
+        for number, point in drawn.pins:
+            self.set_fill_color(_PIN)
+            self.circle(*at(point), stomach_drawing.DOT_RADIUS * scale, "F")
+            self._write(str(number), *at(point), 7.5, (255, 255, 255))
+        for column, (state, words) in enumerate(STATE_WORDS.items()):
+            x, y = at((150 + 130 * column, KEY_Y))
+            self._use_look(state, 0.4)
+            self.rect(x, y - 1.4, 2.8, 2.8, "DF")
+            self._write(words, x + 3.8, y, 7, GREY, "left")
         return at(stomach_drawing.SIZE)[1]
 
     def _use_look(self, state: str, line_mm: float = 0.55) -> None:
@@ -184,8 +182,10 @@ class _Report(PdfDocument):
         self.set_draw_color(_LOOKS[state][1])
         self.set_line_width(line_mm)
 
-    def _centred(self, words: str, x: float, y: float, size: float, colour: Colour) -> None:
+    def _write(
+        self, words: str, x: float, y: float, size: float, colour: Colour, align: Align = "centre"
+    ) -> None:
         self.set_font("ours", "", size)
         self.set_text_color(colour)
-        self.set_xy(x - 15, y - 2)
-        self.cell(30, 4, self.printable(words), align="C")
+        self.set_xy(x - {"left": 0, "centre": 20, "right": 40}[align], y - 2)
+        self.cell(40, 4, self.printable(words), align=align[0].upper())

@@ -10,6 +10,7 @@ from appliance.errors import UserError
 from appliance.exam.observation import Observation, Signal
 from appliance.inference.backend import BackendError
 from appliance.inference.networks import Networks
+from appliance.language.phrase import Phrase
 from appliance.system.workers import Worker
 
 _SHOWN_S = 1.0  # so that a backend which fails now and then does not flicker
@@ -57,7 +58,7 @@ class BackendSupervisor:
 
     def _fail(self, error: BackendError) -> None:
         now_s = time.monotonic()
-        self._failure = f"Analysis has failed: {error.cause[:100]}", now_s
+        self._failure = Phrase("Analysis has failed: {cause}", cause=error.cause[:100]), now_s
         self._failing_since_s = min(self._failing_since_s, now_s)
         self._restart_s = min(self._restart_s, now_s + _RESTART_EVERY_S)
         if now_s >= self._restart_s and not (self._starter and self._starter.is_alive):

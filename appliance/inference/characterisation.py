@@ -14,6 +14,7 @@ from appliance.exam.view import Phase, View
 from appliance.geometry import Array, Box, Image, shrink
 from appliance.inference.heat_maps import activation, with_heat
 from appliance.inference.task_network import WHOLE_PICTURE, LoadedTask, crop
+from appliance.language.phrase import Phrase
 from appliance.privacy.gate import Candidate
 from appliance.system.priority import LOWEST
 from appliance.system.slot import Slot, SlotClosedError
@@ -74,7 +75,7 @@ class Characterisation:
         self._tasks = [loaded for loaded in tasks if loaded.task.evidence.grade != "off"]
         self._jobs: Slot[_Job] = Slot()
         self._answers: queue.SimpleQueue[tuple[_MeanAnswers, Answer]] = queue.SimpleQueue()
-        self._worker = Worker("characterisation", self._work, heavy=True, niceness=LOWEST)
+        self._worker = Worker(Phrase("characterisation"), self._work, heavy=True, niceness=LOWEST)
         self._threaded, self._failure = threaded, ""
         self.begin_exam()
         if threaded and self._tasks:
@@ -185,7 +186,8 @@ class Characterisation:
             for question in questions:
                 self._answers.put((means, _judge(question, sample, pixels, means)))
         except Exception as error:  # whatever it is, the exam goes on without this opinion
-            self._failure = f"Characterisation failed: {' '.join(str(error).split())}"
+            cause = " ".join(str(error).split())
+            self._failure = Phrase("Characterisation failed: {cause}", cause=cause)
         else:
             self._failure = ""
 

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from appliance.exam.observation import Cue
 from appliance.geometry import Image, shrink
 
 # Set at this size, on the real stills outside fold 0 and on the phantom.
@@ -15,8 +16,8 @@ _LEAST_LEVEL = 35
 _MOST_FOAM = 0.35
 
 
-def clarity(pixels: Image, grey: Image) -> tuple[float, bool]:
-    """A picture's sharpness, and whether its mucosa could be inspected."""
+def clarity(pixels: Image, grey: Image) -> tuple[float, bool, Cue | None]:
+    """A picture's sharpness, whether its mucosa could be inspected, and what may spoil it."""
     if len(pixels) > _SIDE:
         pixels, grey = shrink(pixels, (_SIDE, _SIDE)), shrink(grey, (_SIDE, _SIDE))
     margin = len(grey) // 6
@@ -24,12 +25,15 @@ def clarity(pixels: Image, grey: Image) -> tuple[float, bool]:
     # Clipped, so that glints and lettering count for little.
     detail = cv2.convertScaleAbs(cv2.Laplacian(middle, cv2.CV_16S))
     sharpness = float(np.minimum(detail, 16).mean())
-    lit = cv2.mean(middle)[0] >= _LEAST_LEVEL
-    return sharpness, lit and not _is_blurred(middle) and _foam(pixels) <= _MOST_FOAM
+    if cv2.mean(middle)[0] < _LEAST_LEVEL:
+        return sharpness, False, "dark"
+    if (cue := _focus(middle)) != "blurred" and _foam(pixels) > _MOST_FOAM:
+        cue = "foam"
+    return sharpness, cue in (None, "featureless"), cue
 
 
-def _is_blurred(grey: Image) -> bool:
-    """Whether it has edges or glints, and even the steepest of them are spread out.
+def _focus(grey: Image) -> Cue | None:
+    """It is blurred if it has edges or glints, and even the steepest of them are spread out.
 
     Healthy mucosa is smooth, so a lack of detail is no sign of blur. The view head judges that.
     """
@@ -38,9 +42,9 @@ def _is_blurred(grey: Image) -> bool:
         for side in (3, 11)
     )
     if np.count_nonzero(wide >= _LEAST_EDGE) < _EDGE_PIXELS:
-        return False
+        return "featureless"
     steep = narrow >= cv2.convertScaleAbs(wide, alpha=_LEAST_FOCUS, beta=_LEAST_FOCUS * _NOISE)
-    return bool(np.count_nonzero(steep) < _SHARPEST_PIXELS)
+    return "blurred" if np.count_nonzero(steep) < _SHARPEST_PIXELS else None
 
 
 def _foam(pixels: Image) -> float:

@@ -40,7 +40,7 @@ class Engine:
                 history.forget()
             raise
         presence, probably_inside = self._judge(picture.pixels, reading)
-        sharpness, legible = clarity(picture.pixels, picture.grey)
+        sharpness, legible, cue = clarity(picture.pixels, picture.grey)
         return Observation(
             time_s=time_s,
             signal=picture.signal,
@@ -53,6 +53,7 @@ class Engine:
             light=max(reading.light, key=reading.light.__getitem__),
             sharpness=sharpness,
             obscured=not legible,
+            cue=cue,
             regions=reading.regions,
             stations=reading.stations,
             foreign=reading.site.get(OTHER, 0.0),

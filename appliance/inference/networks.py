@@ -12,6 +12,7 @@ from appliance.inference.engine import Engine
 from appliance.inference.history import History, plan_over_time
 from appliance.inference.manifest import ATTENTION_GRAPH, LIVE_GRAPH
 from appliance.inference.pack import Pack
+from appliance.language.phrase import Phrase
 from appliance.settings.model import InferenceSettings, Settings
 
 
@@ -48,7 +49,7 @@ def start_networks(pack: Pack, settings: Settings, thorough: bool = False) -> Ne
             continue
         if not failures:
             return networks
-        fault = f"Running on {name}, not {wanted.backend}"
+        fault = Phrase("Running on {used}, not {wanted}", used=name, wanted=wanted.backend)
         return replace(networks, fault=fault, cause="; ".join(failures))
     raise UserError("; ".join(failures))
 

@@ -13,6 +13,7 @@ from appliance.export.retention import UNCERTAIN_AGE, prune
 from appliance.jobs import pacs_outbox
 from appliance.jobs.scheduler import Job
 from appliance.jobs.usb_export import StickWatcher
+from appliance.language.phrase import Phrase
 from appliance.records.case_list import listed_cases
 from appliance.records.damage import look_for_damage
 from appliance.settings.model import Settings
@@ -37,7 +38,7 @@ def jobs_for(settings: Settings) -> list[Job]:
             _DAY_S,
             6 * _HOUR_S,
             enabled=bool(storage.backup_dir or storage.keep_days),
-            notice="The backup needs attention. See the console",
+            notice=Phrase("The backup needs attention. See the console"),
         ),
     ]
 

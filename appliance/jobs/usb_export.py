@@ -12,6 +12,7 @@ from appliance.export.erasing import finish_erasures
 from appliance.export.exporter import Exporter, Outcome
 from appliance.files import sha256, write_synced
 from appliance.jobs.scheduler import note_trouble
+from appliance.language.phrase import Phrase
 from appliance.records.journal import now
 from appliance.records.keys import DeviceKey
 from appliance.records.operations_db import open_operations_db
@@ -34,11 +35,11 @@ class StickWatcher:
             if name in self._served:
                 continue
             self._served.add(name)
-            show_notice(folder, "Exporting to the USB stick. Leave it in", 3600)
-            said = "The USB export failed. See the console"
+            show_notice(folder, Phrase("Exporting to the USB stick. Leave it in"), 3600)
+            said = Phrase("The USB export failed. See the console")
             try:
                 export_to(folder, mount, identified).raise_problems()
-                said = "The USB export is done. Take the stick out"
+                said = Phrase("The USB export is done. Take the stick out")
                 note_trouble(folder, "the last stick", None)
             except UserError as error:
                 note_trouble(folder, "the last stick", f"USB export: {error}")

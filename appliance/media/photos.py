@@ -1,21 +1,24 @@
 """Stores an exam's photos, heat maps and clips, once the privacy gate has passed them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import cv2
 import numpy as np
 
 from appliance.exam.coverage import DWELL_WINDOW_S
-from appliance.exam.events import Acted, Attachment, Event
+from appliance.exam.events import Acted, Attachment, Biopsied, Event
 from appliance.exam.observation import Abilities, Observation
-from appliance.exam.photo_choice import BETTER_BY, PhotoChoice, Shot
+from appliance.exam.photo_choice import BETTER_BY, Occasion, PhotoChoice, Shot
 from appliance.exam.view import Phase, View
 from appliance.geometry import Image
 from appliance.inference.characterisation import Answer
 from appliance.inference.heat_maps import with_heat
 from appliance.inference.task_network import crop
+from appliance.language.phrase import Phrase
 from appliance.media.clips import Clips
+from appliance.media.gallery import Gallery
 from appliance.privacy.clean import CleanPicture
 from appliance.privacy.gate import Candidate, decided
 from appliance.privacy.withheld import Withheld
@@ -23,13 +26,37 @@ from appliance.records.recorder import Recorder
 
 _HEAT_MAP_HEIGHT = 512
 _EARLIER_S = 0.15
+_NO_PHOTO = {
+    Withheld.OUTSIDE: Phrase("No photo: the view is not inside the body"),
+    Withheld.UNSURE: Phrase("No photo: the view may not be inside the body"),
+    Withheld.UNCHECKED: Phrase("No photo: it could not be checked in time"),
+    Withheld.COVERED: Phrase("No photo: text or an inset covers the view"),
+    Withheld.NO_PICTURE: Phrase("No photo: there is no picture"),
+    Withheld.DISK: Phrase("No photo: the disk is full or failing"),
+}
+
+
+@dataclass(frozen=True)
+class _Moment:
+    """What was in view at a press."""
+
+    region: str | None = None
+    station: str | None = None
+    pictures: Sequence[Candidate] = ()
+    """That one, then some from just before."""
+    lack: Withheld = Withheld.UNCHECKED
+    """Why there are none."""
 
 
 class ExamPhotos:
     """One exam's pictures. Those still waiting when it ends are never stored."""
 
-    def __init__(self, recorder: Recorder, abilities: Abilities) -> None:
-        self._recorder, self._abilities = recorder, abilities
+    def __init__(
+        self, recorder: Recorder, abilities: Abilities, refuse: Callable[[str], None]
+    ) -> None:
+        """`refuse` tells the endoscopist that a picture of theirs was not kept."""
+        self._recorder, self._abilities, self._refuse = recorder, abilities, refuse
+        self.gallery, self._choosing = Gallery(), list[_Moment]()
         self._choice, self._clips = PhotoChoice(), Clips(recorder)
         self._automatic: list[tuple[Shot, Candidate]] = []
         self._uncredited: dict[str, tuple[Shot, CleanPicture]] = {}
@@ -46,15 +73,22 @@ class ExamPhotos:
         self._store_heat_maps()
         if candidate and self._recorder.has_room:
             self._automatic += [(shot, candidate) for shot in self._choice.propose(view, seen)]
-        for event in events:
-            if isinstance(event, Acted):
-                self._take_photo_for(event, seen, candidate, view.phase is Phase.RUNNING)
+        if view.choosing and not self._choosing:
+            self._choosing = [self._moment(view, seen, candidate)]
+        for event in filter(_occasion, events):
+            chosen = self._choosing if _occasion(event) == "confirm" else []
+            moment = chosen[0] if chosen else self._moment(view, seen, candidate)
+            self._take_photo_for(event, moment, view)
+        self._choosing = self._choosing if view.choosing else []
         self._store_own(final=False)
         if not candidate or view.phase is not Phase.RUNNING:
             candidate, self._earlier = None, []
         elif not self._earlier or seen.time_s - self._earlier[0][0] >= _EARLIER_S:
             self._earlier = [(seen.time_s, candidate), *self._earlier[:2]]
         self._clips.step(view, seen, candidate)
+
+    def store(self, shot: Shot, picture: CleanPicture) -> None:
+        self._recorder.add_photo(shot, picture, self.gallery.add)
 
     def offer(self, answer: Answer) -> None:
         """Keep its heat map if it explains another class than the last, or is clearly sharper."""
@@ -66,12 +100,13 @@ class ExamPhotos:
             self._heat_maps.append((answer, sample.candidate))
 
     def close(self, last_events: Sequence[Event] = ()) -> None:
-        for event in last_events:  # pressed as the exam ended
-            if isinstance(event, Acted):
-                self._take_photo_for(event, None, None, running=False)
+        self._refuse = lambda why: None  # the screen may now be another patient's
+        for event in filter(_occasion, last_events):  # pressed as the exam ended
+            self._take_photo_for(event, _Moment(), None)
         self._clips.close()
         self._store_own(final=True)
         self._automatic, self._uncredited, self._earlier, self._heat_maps = [], {}, [], []
+        self._choosing = []
 
     def _store_automatic(self, view: View) -> None:
         for shot, picture in decided(self._automatic):
@@ -79,11 +114,11 @@ class ExamPhotos:
             if picture and (site := shot.station or shot.region):
                 self._uncredited[site] = shot, picture
             elif picture:
-                self._recorder.add_photo(shot, picture)
+                self.store(shot, picture)
         # A site's best frame may come before its credit, so it waits while dwell counts.
         for site, (shot, passed) in list(self._uncredited.items()):
             if view.completeness.outputs[site] == "seen":
-                self._recorder.add_photo(shot, passed)
+                self.store(shot, passed)
             elif view.elapsed_s - shot.time_s > DWELL_WINDOW_S:
                 self._choice.forget(shot)
             else:
@@ -100,29 +135,28 @@ class ExamPhotos:
             else:
                 self._explained.pop((said.task, said.subject), None)
 
-    def _take_photo_for(
-        self, acted: Acted, seen: Observation | None, candidate: Candidate | None, running: bool
-    ) -> None:
-        """The endoscopist's own pictures are kept however poor, and however busy the disk."""
-        occasion, abilities = acted.action, self._abilities
-        if occasion not in ("freeze", "bookmark", "confirm"):
-            return
-        shot = Shot(
-            acted.time_s,
-            0.0,
-            abilities.region_of(seen) if seen and running else None,
-            station=abilities.station_of(seen) if seen and running else None,
-            occasion=occasion,
-            site=acted.value,
-        )
+    def _moment(self, view: View, seen: Observation, candidate: Candidate | None) -> _Moment:
         if not candidate:
-            self._recorder.add_withheld(shot, Withheld.NO_PICTURE if seen else Withheld.UNCHECKED)
-        elif not running:  # what is in view now may be another patient
-            self._recorder.add_withheld(shot, Withheld.OUTSIDE)
-        else:
+            return _Moment(lack=Withheld.NO_PICTURE)
+        if view.phase is not Phase.RUNNING:  # what is in view now may be another patient
+            return _Moment(lack=Withheld.OUTSIDE)
+        pictures = [candidate, *(picture for _, picture in self._earlier)]
+        return _Moment(self._abilities.region_of(seen), self._abilities.station_of(seen), pictures)
+
+    def _take_photo_for(self, event: Event, moment: _Moment, view: View | None) -> None:
+        """The endoscopist's own pictures are kept however poor, and however busy the disk."""
+        occasion = _occasion(event)
+        assert occasion
+        site = event.value if isinstance(event, Acted) else None
+        here = view.completeness.protocol.within(moment.region or "") if view else []
+        if moment.region and all(other.name != site for other in here):
+            site = None  # the picture surely shows somewhere else
+        shot = Shot(event.time_s, 0.0, moment.region, None, None, moment.station, occasion, site)
+        if moment.pictures:
             # A press comes late, so it may use an earlier picture. A freeze may not.
-            earlier = [picture for _, picture in self._earlier if occasion != "freeze"]
-            self._own.append((shot, [candidate, *earlier]))
+            self._own.append((shot, list(moment.pictures[: 1 if occasion == "freeze" else None])))
+        else:
+            self._withhold(shot, moment.lack)
 
     def _store_own(self, final: bool) -> None:
         waiting, self._own = self._own, []
@@ -135,9 +169,21 @@ class ExamPhotos:
             if best is None:
                 self._own.append((shot, candidates))
             elif isinstance(best, Withheld):
-                self._recorder.add_withheld(shot, best)
+                self._withhold(shot, best)
             else:
-                self._recorder.add_photo(shot, best)
+                self.store(shot, best)
+                if not self._recorder.takes_photos:
+                    self._refuse(_NO_PHOTO[Withheld.DISK])
+
+    def _withhold(self, shot: Shot, reason: Withheld) -> None:
+        self._recorder.add_withheld(shot, reason)
+        self._refuse(_NO_PHOTO[reason])
+
+
+def _occasion(event: Event) -> Occasion | None:
+    if isinstance(event, Acted) and event.action in ("freeze", "bookmark", "confirm"):
+        return event.action
+    return "biopsy" if isinstance(event, Biopsied) else None
 
 
 def _beside_heat_map(answer: Answer, pixels: Image) -> Image:

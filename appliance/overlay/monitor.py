@@ -11,12 +11,13 @@ import pygame
 
 from appliance.errors import UserError
 from appliance.geometry import shrink
+from appliance.language.phrase import Phrase
 from appliance.overlay.canvas import SIZE, Canvas
 from appliance.overlay.connectors import DRM, connected
 
 CLOSED = "closed"
 _LOOK_EVERY_S, _RETRY_S = 0.25, 1.0
-_OFFLINE = "The second monitor is offline"
+_OFFLINE = Phrase("The second monitor is offline")
 
 
 class Monitor:

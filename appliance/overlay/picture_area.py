@@ -1,25 +1,40 @@
 """The overlay's left side: the picture and its marks, or why there is no picture."""
 
+import math
+from typing import Any
+
 import cv2
 import numpy as np
 
 from appliance.capture.screen import Picture
-from appliance.clinical.wording import title
+from appliance.clinical.wording import term
 from appliance.exam.findings import Mark
+from appliance.exam.health import BARS, NO_SIGNAL
 from appliance.exam.observation import Presence, Signal
-from appliance.exam.view import IDLE
+from appliance.exam.replies import Reply
+from appliance.exam.view import IDLE, Phase
 from appliance.geometry import Image, Size, place, size_of
+from appliance.language.phrase import Phrase, joined
 from appliance.overlay import canvas as ink
+from appliance.overlay import reply_card
+from appliance.overlay.between_exams import draw_next_case, draw_summary
 from appliance.overlay.canvas import Canvas, Rect
 from appliance.overlay.scene import Scene
+from appliance.overlay.status_line import NO_SCOPE
 
-AREA = Rect(24, 92, 1208, 892)
+AREA = Rect(24, 92, 1068, 892)
 _MARK_GAP = 14  # between a lesion and its mark, which must not cover it
 
+_Page = tuple[Any, ...]
+"""A function that draws it, then what it says."""
+
 _NO_PICTURE = {
-    Signal.NONE: ("No signal", "Check the video cable and the processor"),
-    Signal.BARS: ("Colour bars", "The processor is sending no picture"),
-    Signal.LOOPED: ("The video is repeating", "Check the capture card and the processor"),
+    Signal.NONE: (NO_SIGNAL, Phrase("Check the video cable and the processor")),
+    Signal.BARS: (BARS, Phrase("The processor is sending no picture")),
+    Signal.LOOPED: (
+        Phrase("The video is repeating"),
+        Phrase("Check the capture card and the processor"),
+    ),
 }
 
 
@@ -33,10 +48,13 @@ class PictureArea:
         self._canvas, self._silent = canvas, silent
         self._showing: object = None
         self._prepared: Picture | None = None
+        self._replied: tuple[Reply | None, Image | None] = None, None
+        self._card: tuple[object, Image] | None = None
 
     def prepare(self, picture: Picture) -> None:
         """Put the next picture in place, so that only its marks are left to `draw`."""
-        if (size := fitted(picture.layout.size)) == self._showing:
+        size = fitted(picture.layout.size)
+        if isinstance(self._showing, tuple) and self._showing[0] == size:
             picture.layout.cut(picture.frame.screen, size, into=self._pixels(_centred(size)))
             self._prepared = picture
 
@@ -44,39 +62,57 @@ class PictureArea:
         self, scene: Scene, picture: Picture | Image | None, rest: tuple[str, str] | None
     ) -> None:
         """`rest` says why the box shows nothing, if that is on purpose."""
-        canvas = self._canvas
-        console = scene.console if scene.view.phase in IDLE else ""
-        size = (0, 0) if picture is None else _size_shown(picture)
-        showing = (_explanation(scene, rest), console) if picture is None else size
+        view, page = scene.view, _page(scene, picture is not None, rest)
+        console = scene.console if view.phase in IDLE else ""
+        size = (0, 0) if picture is None or page else _size_shown(picture)
+        area = _centred(size)
+        lesions = [] if page else [_on_canvas(mark, area) for mark in view.marks]
+        card = _place_for_reply(lesions) if view.reply else None
+        showing = size, page, console, card
         changed, self._showing = showing != self._showing, showing
         prepared, self._prepared = None if changed else self._prepared, None
         if changed:
-            canvas.fill(AREA, ink.BLACK)
-        if picture is None:
-            if changed:
-                headline, detail, colour = _explanation(scene, rest)
-                canvas.text(headline, 96, colour, midbottom=AREA.center)
-                below = AREA.centerx, AREA.centery + 16
-                canvas.text(detail, 40, ink.MUTED, weight="Regular", midtop=below)
-                self._name_console(console, AREA)
-            return
-        pixels = self._pixels(area := _centred(size))
-        if not isinstance(picture, Picture):
+            self._canvas.fill(AREA, ink.BLACK)
+        if page and changed:
+            page[0](self._canvas, AREA, *page[1:])
+            self._name_console(console, AREA)
+        pixels = None if page else self._pixels(area)
+        if pixels is not None and not isinstance(picture, Picture):
             pixels[:] = picture
-        elif picture is not prepared:
+        elif pixels is not None and isinstance(picture, Picture) and picture is not prepared:
             picture.layout.cut(picture.frame.screen, size, into=pixels)
-        canvas.surface.set_clip(area)  # the next picture paints over this area alone
-        lesions = [_on_canvas(mark, area) for mark in scene.view.marks]
+        if view.reply is not self._replied[0]:  # before any mark is drawn on the picture
+            wanted = pixels is not None and view.reply and view.reply.with_picture
+            self._replied = (
+                view.reply,
+                reply_card.thumbnail_of(self._pixels(area)) if wanted else None,
+            )
+        if not page:
+            self._annotate(scene, area, lesions, console)
+        if view.reply and card:
+            self._reply(view.reply, card, math.ceil(view.reply.until_s - scene.seen.time_s))
+
+    def _annotate(self, scene: Scene, area: Rect, lesions: list[Rect], console: str) -> None:
+        self._canvas.surface.set_clip(area)  # the next picture paints over this area alone
         for mark, lesion in zip(scene.view.marks, lesions, strict=True):
             self._mark(mark, lesion, area, lesions)
+        inner = area.inflate(-40, -40)
         if scene.seen.signal is Signal.FROZEN:
-            self._notice("FROZEN", ink.TEXT, area.inflate(-40, -40), lesions, "top")
+            self._notice(Phrase("FROZEN"), ink.TEXT, inner, lesions, "top")
         if scene.seen.signal is Signal.UNREAD:
-            self._notice("NOT ANALYSED", ink.FAULT, area.inflate(-40, -40), lesions, "top")
+            self._notice(Phrase("NOT ANALYSED"), ink.FAULT, inner, lesions, "top")
         self._name_console(console, area)
         if scene.view.pause:
-            self._notice("MARKS PAUSED", ink.MISSING, area.inflate(-40, -40), lesions, "bottom")
-        canvas.surface.set_clip(None)
+            self._notice(Phrase("MARKS PAUSED"), ink.MISSING, inner, lesions, "bottom")
+        self._canvas.surface.set_clip(None)
+
+    def _reply(self, reply: Reply, card: Rect, seconds_left: int) -> None:
+        """It is drawn once, and copied over each picture after."""
+        if self._card and self._card[0] == (reply, seconds_left):
+            self._pixels(card)[:] = self._card[1]
+        else:
+            reply_card.draw_reply(self._canvas, card, reply, seconds_left, self._replied[1])
+            self._card = (reply, seconds_left), self._pixels(card).copy()
 
     def _pixels(self, area: Rect) -> Image:
         return self._canvas.pixels[area.top : area.bottom, area.left : area.right]
@@ -85,7 +121,7 @@ class PictureArea:
         if addresses:
             strip = Rect(0, 0, area.width, 56).move_to(midbottom=area.midbottom)
             self._canvas.fill(strip, ink.CARD)
-            words, widest = f"Console  ·  {addresses}", strip.width - 40
+            words, widest = Phrase("Console  ·  {addresses}", addresses=addresses), strip.width - 40
             self._canvas.text(words, 32, ink.TEXT, widest=widest, center=strip.center)
 
     def _mark(self, mark: Mark, lesion: Rect, area: Rect, lesions: list[Rect]) -> None:
@@ -99,7 +135,7 @@ class PictureArea:
             strokes = _brackets(box.move(-area.left, -area.top))
         for shade, width in ((ink.BLACK, 11), (colour, 6)):  # the dark edge holds it against glare
             cv2.polylines(pixels, strokes, len(strokes) == 1, shade[::-1], width, cv2.LINE_AA)
-        label = f"{title(mark.lesion.label)} {mark.number or ''}".strip()
+        label = joined(filter(None, [term(mark.lesion.label), str(mark.number or "")]), " ")
         pill, around = self._canvas.pill_area(label, 32), box.inflate(24, 24)
         places = [
             pill.move_to(midbottom=around.midtop),
@@ -148,16 +184,44 @@ def _brackets(box: Rect) -> list[Image]:
     ]
 
 
-def _explanation(scene: Scene, rest: tuple[str, str] | None) -> tuple[str, str, ink.Colour]:
-    if scene.seen.signal is Signal.UNREAD:
-        return "Analysis stopped", "Sites and lesions are not being assessed", ink.FAULT
-    if scene.seen.signal in _NO_PICTURE:
-        return *_NO_PICTURE[scene.seen.signal], ink.FAULT
+def _place_for_reply(lesions: list[Rect]) -> Rect:
+    card = Rect(0, 0, AREA.width - 40, reply_card.HEIGHT)
+    places = [
+        card.move_to(midbottom=AREA.move(0, -8).midbottom),
+        card.move_to(midtop=AREA.move(0, 8).midtop),
+    ]
+    return _first_free(places, lesions) or places[0]
+
+
+def _page(scene: Scene, has_picture: bool, rest: tuple[str, str] | None) -> _Page | None:
+    """What stands in the picture's place, if anything does."""
+    view, signal = scene.view, scene.seen.signal
+    if signal is Signal.UNREAD and not has_picture:
+        detail = Phrase("Sites and lesions are not being assessed")
+        return _explain, Phrase("Analysis stopped"), detail, ink.FAULT
+    if signal is not Signal.UNREAD and view.phase is Phase.READY and view.accession:
+        return draw_next_case, view.accession, scene.patient
+    if signal is not Signal.UNREAD and view.phase is Phase.ENDED and not rest:
+        shown = view.completeness, view.pins, scene.thumbnails
+        return draw_summary, None if scene.is_stored else view.accession, scene.saved, *shown
+    if has_picture:
+        return None
+    if signal in _NO_PICTURE:
+        if view.needs_picture or signal is Signal.LOOPED:
+            return _explain, *_NO_PICTURE[signal], ink.FAULT
+        headline, detail = _NO_PICTURE[signal]
+        return _explain, NO_SCOPE if signal is Signal.BARS else headline, detail, ink.MUTED
     if rest:
-        return *rest, ink.MUTED
+        return _explain, *rest, ink.MUTED
     why = (
-        "It has not passed the privacy checks"
+        Phrase("It has not passed the privacy checks")
         if scene.seen.presence is Presence.INSIDE
-        else "Only views inside the body are stored"
+        else Phrase("Only views inside the body are stored")
     )
-    return "Picture withheld", why, ink.MUTED
+    return _explain, Phrase("Picture withheld"), why, ink.MUTED
+
+
+def _explain(canvas: Canvas, area: Rect, headline: str, detail: str, colour: ink.Colour) -> None:
+    below, widest = (area.centerx, area.centery + 16), area.width - 60
+    canvas.text(headline, 96, colour, widest=widest, midbottom=area.center)
+    canvas.text(detail, 40, ink.MUTED, weight="Regular", widest=widest, midtop=below)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 
 from appliance.capture.screen import Picture
+from appliance.clinical.identity import Identity
 from appliance.exam.health import STALLED, Health
 from appliance.exam.observation import Observation, Signal
 from appliance.exam.view import View
 from appliance.inference.characterisation import ShownAnswer
+from appliance.media.gallery import Thumbnail
 from appliance.privacy.gate import Candidate
 
 
@@ -27,13 +29,37 @@ class Scene:
     """Something to say between exams."""
     console: str = ""
     """Its addresses, to show between exams."""
+    thumbnails: tuple[Thumbnail, ...] = ()
+    saved: bool = False
+    """All of the last exam is on the disk."""
+    patient: Identity | None = None
+    """The next case's, for the monitor alone."""
+    is_stored: bool = False
+
+    def for_storing(self) -> "Scene":
+        """Without what only the monitor may show. A heat map has not been through the gate."""
+        return replace(
+            self,
+            view=replace(self.view, accession="", next_accession=""),
+            picture=None,
+            answers_shown=tuple(ShownAnswer(answer.said, None) for answer in self.answers_shown),
+            patient=None,
+            is_stored=True,
+        )
 
     def stalled(self) -> "Scene":
         """What is left to show when no newer scene comes."""
         return replace(
             self,
             view=replace(
-                self.view, marks=(), region=None, station=None, prompt=None, site_to_confirm=None
+                self.view,
+                marks=(),
+                region=None,
+                station=None,
+                prompt=None,
+                site_to_confirm=None,
+                reply=None,
+                next_step=None,
             ),
             seen=Observation(self.seen.time_s, Signal.UNREAD),
             health=replace(self.health, analysis=STALLED),

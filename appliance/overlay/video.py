@@ -1,18 +1,17 @@
 """The overlay as an MP4. It is stored, so its pictures come through the privacy gate."""
 
 from collections import deque
-from dataclasses import replace
 from pathlib import Path
 
 from appliance.capture.encoder import Encoder
 from appliance.exam.landmarks import confident_place
 from appliance.exam.view import Phase
 from appliance.geometry import Image
-from appliance.inference.characterisation import ShownAnswer
 from appliance.overlay.canvas import SIZE
-from appliance.overlay.painter import Painter, Setup
+from appliance.overlay.painter import Painter
 from appliance.overlay.picture_area import fitted
 from appliance.overlay.scene import Scene
+from appliance.overlay.setup import Setup
 from appliance.privacy.clean import CleanPicture
 from appliance.privacy.gate import Candidate
 
@@ -49,10 +48,7 @@ class AnnotatedVideo:
             picture = candidate.verdict_without_waiting() if candidate else None
             passed = picture if isinstance(picture, CleanPicture) else None
             self._shown = candidate, passed.pixels(fitted(passed.size)) if passed else None
-        # A heat map's picture has not been through the gate.
-        answers_shown = tuple(ShownAnswer(verdict.said, None) for verdict in scene.answers_shown)
-        view = replace(scene.view, accession="")
-        scene = replace(scene, answers_shown=answers_shown, view=view, picture=None)
+        scene = scene.for_storing()
         time_s = self._written if self._stills else scene.seen.time_s
         self._encoder.write(self._painter.draw(scene, self._shown[1]).pixels, time_s)
         self._written += 1

@@ -8,18 +8,22 @@ from typing import TextIO
 from appliance.capture.frame import Frame, Source
 from appliance.capture.profile import load_profile
 from appliance.capture.screen import Picture, Screen
+from appliance.cases.patient_lookup import PatientLookup
+from appliance.clinical.identity import Identity
 from appliance.clinical.protocol import Protocol
 from appliance.control.inputs import Controls
 from appliance.control.live_status import LiveStatus
-from appliance.exam.events import Event, ExamEnded, ExamStarted, Status
+from appliance.exam.events import Event, ExamEnded, ExamStarted, Prompted, Status
 from appliance.exam.exam import Exam
-from appliance.exam.health import Health
+from appliance.exam.health import BARS, NO_SIGNAL, Health
 from appliance.exam.observation import Observation, Presence, Signal
+from appliance.exam.prompts import PROMPTS
 from appliance.exam.stills import StillsExam
-from appliance.exam.view import Phase
+from appliance.exam.view import Phase, View
 from appliance.inference.backend_supervisor import BackendSupervisor
 from appliance.inference.characterisation import Characterisation
 from appliance.inference.frame_report import frame_report, rounded
+from appliance.language.phrase import Phrase
 from appliance.media.early_photos import EarlyPhotos
 from appliance.media.photos import ExamPhotos
 from appliance.overlay.monitor import Monitor
@@ -31,19 +35,20 @@ from appliance.pipeline.timings import Timings
 from appliance.privacy.gate import Candidate, Gate
 from appliance.records.recorder import Recorder
 from appliance.settings.model import Settings
-from appliance.signals.alerts import lamps_for, sound_for
+from appliance.signals.alerts import lamps_for
 from appliance.signals.lamp_driver import LampDriver
+from appliance.signals.speech import Speaker
 from appliance.system.device_thread import DeviceThread
 from appliance.system.slot import SlotClosedError
 from appliance.system.workers import Worker
 
-_OVERLOADED = "The box is overloaded: lesions may be missed"
+_OVERLOADED = Phrase("The box is overloaded: lesions may be missed")
 _RESTART_AFTER_FAILING_S = 30.0
 _LONGEST_STEP_S = 2.0
 _VIDEO_FAULTS = {
-    Signal.NONE: "No signal",
-    Signal.BARS: "Colour bars",
-    Signal.LOOPED: "The video is repeating itself",
+    Signal.NONE: NO_SIGNAL,
+    Signal.BARS: BARS,
+    Signal.LOOPED: Phrase("The video is repeating itself"),
 }
 
 
@@ -54,6 +59,8 @@ class Devices:
     barcode: DeviceThread | None = None
     live_status: LiveStatus | None = None
     monitor: Monitor | None = None
+    speaker: Speaker | None = None
+    patients: PatientLookup | None = None
 
 
 class Analysis:
@@ -78,19 +85,23 @@ class Analysis:
         engine = supervisor.networks.engine
         self._source, self._abilities, self._recorder = source, engine.abilities, recorder
         self._record_only = settings.exam.record_only
-        self._devices, self._sound, self._frame_log = devices, settings.lamp.sound, frame_log
+        self._devices, self._frame_log, sounds = devices, frame_log, settings.sounds
+        self._buzzed = sounds.kinds_with("buzzer") if settings.lamp.sound else set()
+        self._spoken, sounding = sounds.kinds_with("speech"), sounds.kinds_with("buzzer", "speech")
         self._stills = source.rate_hz is None
         self._screen = Screen(load_profile(settings.screen.profile), engine.manifest.input_size)
         self._exam = (
-            Exam(settings.exam, engine.abilities, protocol, source.rate_hz)
+            Exam(settings.exam, engine.abilities, protocol, source.rate_hz, sounding)
             if source.rate_hz
             else StillsExam(settings.exam, engine.abilities, protocol)
         )
         self._gate, self._early_photos = gate, EarlyPhotos()
-        self._photos = ExamPhotos(recorder, engine.abilities)
+        self._photos = ExamPhotos(recorder, engine.abilities, self._exam.replies.refuse)
         self._turn, self._finished = threading.Lock(), False
         self.watched: list[Worker] = [devices.live_status.device] if devices.live_status else []
         """Threads that have no part of their own on the screen."""
+        self.watched += [devices.speaker.device] if devices.speaker else []
+        self.watched += [devices.patients.worker] if devices.patients else []
         self._rates, self.faults, self.timings = FrameRates(), FaultLog(recorder), Timings()
         self.latest: Scene | None = None
 
@@ -164,12 +175,11 @@ class Analysis:
         picture = shown if seen.has_picture else None  # one that was not read is never stored
         candidate = self._gate.step(None if self._stills else picture, seen.presence, seen.time_s)
         seen = _with_gate_presence(seen, candidate)
-        lamp, health = self._devices.lamp, self._health(seen)
-        fault = next(iter(health.faults), None)
-        events = self._record(self._exam.step(seen, self.controls.step(seen.time_s), fault))
+        health = self._health(seen)
+        events = self._record(self._exam.step(seen, self.controls.step(seen.time_s), health))
         view = self._exam.view
         if any(isinstance(event, ExamStarted) for event in events):
-            self._photos = ExamPhotos(self._recorder, self._abilities)
+            self._photos = ExamPhotos(self._recorder, self._abilities, self._exam.replies.refuse)
             self._characterisation.begin_exam()
             self.controls.begin_exam()
         magnified = self.controls.magnified
@@ -178,26 +188,46 @@ class Analysis:
             self._photos.offer(answer)
         on_route, waiting = self._exam.on_route, self._exam.awaiting_credit
         for photo in self._early_photos.step(waiting, on_route, candidate, events):
-            self._recorder.add_photo(*photo)
+            self._photos.store(*photo)
         if self._exam.running:
             self._photos.step(view, on_route, candidate, events)
         if self._exam.running and view.phase is Phase.RUNNING:
             self.faults.note(health, view.elapsed_s)
-        if lamp:
-            lamp.show(lamps_for(view, self._abilities, bool(fault), self._record_only))
-            if self._sound and (sound := sound_for(events)):
-                lamp.play(sound)
-        answers_shown, notice = (
-            self._characterisation.answers_shown,
-            self.controls.notice or self._recorder.warning,
-        )
+        self._signal(view, health, events)
         self.latest = scene = Scene(
-            view, seen, shown, candidate, health, received_s, answers_shown, magnified, notice,
+            replace(view, reply=self._exam.replies.current),  # a photo may just have been refused
+            seen,
+            shown,
+            candidate,
+            health,
+            received_s,
+            self._characterisation.answers_shown,
+            magnified,
+            self.controls.notice or self._recorder.warning,
             self.controls.console,
-        )  # fmt: skip
+            ()
+            if view.phase in (Phase.READY, Phase.STANDING_BY)
+            else self._photos.gallery.thumbnails,
+            saved=not (self._recorder.has_unsaved_rows or self._exam.running),
+            patient=self._next_patient(view),
+        )
         if self._devices.live_status:
             self._devices.live_status.step(scene, self._rates.captured_hz, self._rates.analysed_hz)
         return scene
+
+    def _signal(self, view: View, health: Health, events: list[Event]) -> None:
+        lamp, speaker = self._devices.lamp, self._devices.speaker
+        if lamp:
+            lamp.show(lamps_for(view, self._abilities, health, self._record_only))
+        for said in (event for event in events if isinstance(event, Prompted) and event.audible):
+            if lamp and said.kind in self._buzzed:
+                lamp.play(PROMPTS[said.kind].sound)
+            if speaker and said.kind in self._spoken:
+                speaker.say(said.words)
+
+    def _next_patient(self, view: View) -> Identity | None:
+        patients, accession = self._devices.patients, view.accession * (view.phase is Phase.READY)
+        return patients.patient_of(accession) if patients else None
 
     def _health(self, seen: Observation) -> Health:
         devices, overload = self._devices, _OVERLOADED if self._rates.overloaded else None

@@ -13,6 +13,7 @@ from typing import Any, Protocol, TextIO, TypeVar
 import cv2
 
 from appliance.capture.frame import Source
+from appliance.cases.patient_lookup import PatientLookup
 from appliance.clinical.protocol import load_protocol
 from appliance.control.inputs import Controls
 from appliance.control.live_status import LiveStatus
@@ -23,8 +24,10 @@ from appliance.inference.networks import Networks, start_networks
 from appliance.inference.pack import Pack, load_pack
 from appliance.inference.second_opinion import second_opinion_for
 from appliance.inference.task_network import start_tasks
+from appliance.language.catalogue import load_language
 from appliance.overlay.monitor import Monitor
-from appliance.overlay.painter import Painter, Setup
+from appliance.overlay.painter import Painter
+from appliance.overlay.setup import Setup
 from appliance.overlay.video import AnnotatedVideo
 from appliance.pipeline.analysis import Analysis, Devices
 from appliance.pipeline.loop import Loop
@@ -36,6 +39,7 @@ from appliance.settings.model import Settings
 from appliance.signals.barcode import start_barcode
 from appliance.signals.lamp_driver import LampDriver
 from appliance.signals.pedal import start_pedal
+from appliance.signals.speech import Speaker
 from appliance.system import priority
 from appliance.system.workers import Worker
 
@@ -101,6 +105,7 @@ def assemble(
     cv2.setNumThreads(1)  # the stages already run side by side
     sys.setswitchinterval(_SWITCH_S)
     pack, protocol = pack or load_pack(settings.pack), load_protocol(settings.exam.protocol)
+    language = load_language(settings.monitor.language)
     tasks, grades = start_tasks(pack), pack.manifest.grades
     controls, record_only = controls or Controls(), settings.exam.record_only
 
@@ -131,13 +136,16 @@ def assemble(
         devices = Devices(monitor=sinks.monitor)
         if sinks.devices:
             lamp, pedal, barcode = settings.lamp, settings.pedal, settings.barcode
+            speaks = settings.sounds.kinds_with("speech")
             scan = partial(controls.scan, barcode.endoscopist_prefix)
             devices = Devices(
                 kept(LampDriver(lamp)) if lamp.port else None,
-                kept(start_pedal(pedal, controls.act)) if pedal.device else None,
+                kept(start_pedal(pedal, controls.act, controls.holding)) if pedal.device else None,
                 kept(start_barcode(barcode, scan)) if barcode.device else None,
                 kept(LiveStatus(writer, recorder, controls, record_only)),
                 sinks.monitor,
+                kept(Speaker(language, settings.sounds.speaker)) if speaks else None,
+                kept(PatientLookup(settings.data_dir)),
             )
         characterisation = kept(Characterisation(tasks, threaded=realtime))
         analysis = Analysis(
@@ -152,9 +160,14 @@ def assemble(
             has_pedal=devices.pedal is not None,
             has_barcode=devices.barcode is not None,
             record_only=record_only,
+            target_s=settings.exam.target_s,
+            sydney=settings.exam.sydney,
+            language=language,
         )
         video = AnnotatedVideo(sinks.video, setup, source.rate_hz) if sinks.video else None
-        loop = Loop(source, analysis, Painter(setup), realtime, sinks.monitor, video)
+        painter = Painter(setup)
+        painter.prepare_for(protocol)
+        loop = Loop(source, analysis, painter, realtime, sinks.monitor, video)
         gc.freeze()  # or a full collection walks every imported module, and drops frames
         stack.callback(gc.unfreeze)
         yield Pipeline(loop, writer, supervisor.networks.history.method, analysis.watched)

@@ -11,6 +11,7 @@ from appliance.capture.frame import Frame, Source
 from appliance.capture.screen import Picture
 from appliance.control.inputs import KEYS
 from appliance.exam.events import Status
+from appliance.language.phrase import Phrase
 from appliance.overlay.monitor import CLOSED, Monitor
 from appliance.overlay.painter import Painter
 from appliance.overlay.scene import Scene
@@ -112,7 +113,7 @@ class Loop:
         """The screen shows a hang in capture as no signal, and one in analysis as a stall."""
         name = work.__name__.strip("_")
         return Worker(
-            f"{name} stage",
+            Phrase("{name} stage", name=name),
             lambda worker: self._guarded(lambda: work(worker), *slots),
             heavy=name == "encode",
         ).start()

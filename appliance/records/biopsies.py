@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from appliance.clinical.histology import unanswerable
+from appliance.clinical.histology import UNKNOWN_SITE, unanswerable
 from appliance.exam.mean_answer import UNCERTAIN
 from appliance.records.exam_model import Finding
 from appliance.records.tables import Row
@@ -11,10 +11,16 @@ _SLIDE = ("slide", "at", "text", "pack", "notice", "probabilities", "status", "r
 
 
 def jars_of(
-    reviews: Sequence[Row], findings: Sequence[Finding], characters: Sequence[Row]
+    reviews: Sequence[Row],
+    pieces: Sequence[Row],
+    photos: Sequence[Row],
+    findings: Sequence[Finding],
+    characters: Sequence[Row],
 ) -> list[Row]:
-    """A slide is where it was last put, and one that was taken off has no jar."""
-    jars = {r["number"]: r for r in reviews if r["kind"] == "jar"}
+    """A reviewer's entry supersedes the room's. A slide is where it was last put."""
+    jars = _from_the_room(pieces, photos, findings)
+    for entry in (review for review in reviews if review["kind"] == "jar"):
+        jars[entry["number"]] = jars.get(entry["number"], {}) | entry
     slides = {r["slide"]: r for r in reviews if r["kind"] in ("slide", "detach")}
     diagnoses = {r["jar"]: r for r in reviews if r["kind"] == "diagnosis"}
 
@@ -24,6 +30,7 @@ def jars_of(
         said = diagnoses.get(jar["number"], {})
         return {
             **{key: jar[key] for key in ("number", "region", "finding", "pieces", "text")},
+            **{key: jar.get(key) for key in ("time_s", "photo")},
             "submucosal": submucosal,
             "optical": jar["optical"],
             "pack_optical": finding and _pack_optical(finding, characters),
@@ -38,6 +45,24 @@ def jars_of(
         }
 
     return [described(jar) for _, jar in sorted(jars.items()) if jar["pieces"]]
+
+
+def _from_the_room(
+    pieces: Sequence[Row], photos: Sequence[Row], findings: Sequence[Finding]
+) -> dict[int, Row]:
+    taken = {photo["time_s"]: photo["file"] for photo in photos if photo["occasion"] == "biopsy"}
+    numbers, jars = {finding.number for finding in findings}, dict[int, Row]()
+    for piece in pieces:
+        first = {
+            "number": piece["jar"],
+            "region": piece["region"] or UNKNOWN_SITE,
+            "finding": piece["finding"] if piece["finding"] in numbers else None,
+            "time_s": piece["time_s"],
+            "photo": taken.get(piece["time_s"]),
+        }
+        jars.setdefault(piece["jar"], first | {"pieces": 0, "text": None, "optical": None})
+        jars[piece["jar"]]["pieces"] += 1
+    return jars
 
 
 def _as_it_applies(slide: Row, region: str, submucosal: bool) -> Row:

@@ -17,6 +17,7 @@ from appliance.records.clock import is_by_time_server, is_plausible
 from appliance.records.journal import Journal
 from appliance.records.keys import device_id
 from appliance.records.reader import RecordReader
+from appliance.records.stored_protocol import protocol_columns
 from appliance.records.tables import Row
 
 _CHAINED_EVERY_S = 10.0
@@ -60,7 +61,7 @@ class EventRows:
             "started_at": started_at.isoformat(timespec="seconds"),
             "software": __version__,
             "device": device_id(self._journal.key.public),
-            "protocol": started.protocol.model_dump_json(),
+            **protocol_columns(started.protocol),
             "type": started.type,
             "record_only": started.record_only,
         }

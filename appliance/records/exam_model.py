@@ -6,8 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
+from appliance.clinical import protocol as clinical
+from appliance.clinical.places import Place, Wall
 from appliance.clinical.protocol import SiteState
 from appliance.exam import events
+from appliance.exam.photo_choice import Occasion
 from appliance.geometry import Box
 from appliance.privacy.withheld import Withheld
 from appliance.records.review_model import Case, FindingReview, Model, Review
@@ -40,6 +43,9 @@ class Site(Model):
     evidence: Evidence | None
     photo: str | None
     frozen: bool
+    shown_by: tuple[str, ...] = ()
+    place: Place | None = None
+    walls: tuple[Wall, ...] = ()
 
 
 class ReviewedSite(Site):
@@ -59,6 +65,12 @@ class ProtocolResult(Model):
     blind_spot_rate: float | None
     sites: list[Site]
 
+    @property
+    def definition(self) -> clinical.Protocol:
+        fields = set(clinical.Site.model_fields)
+        sites = tuple(clinical.Site(**site.model_dump(include=fields)) for site in self.sites)
+        return clinical.Protocol(title=self.title, source="", sites=sites)
+
 
 class Times(Model):
     inside_s: float
@@ -77,6 +89,8 @@ class Finding(events.FindingConfirmed):
     photo: str | None
     clip: str | None
     review: FindingReview | None
+    dismissed_s: float | None = None
+    """When the endoscopist dismissed it. A reviewer's verdict supersedes that."""
 
     @property
     def reviewed_label(self) -> str:
@@ -84,7 +98,7 @@ class Finding(events.FindingConfirmed):
 
     @property
     def is_rejected(self) -> bool:
-        return bool(self.review and self.review.verdict == "rejected")
+        return self.review.verdict == "rejected" if self.review else self.dismissed_s is not None
 
     @property
     def is_submucosal(self) -> bool:
@@ -106,7 +120,7 @@ class Photo(Model):
     """One that was withheld has no file."""
 
     time_s: float
-    occasion: Literal["automatic", "freeze", "bookmark", "confirm"]
+    occasion: Occasion
     region: str | None
     station: str | None
     site: str | None
@@ -147,6 +161,9 @@ class RecordedExam(Model):
     actions: list[events.Acted]
     prompts: list[events.Prompted]
     findings: list[Finding]
+    dismissals: list[events.Dismissed] = []
+    biopsies: list[events.Biopsied] = []
+    undos: list[events.Undone] = []
     characterisations: list[Characterisation]
     faults: list[events.Faulted]
     gaps: list[events.AnalysisMissed]

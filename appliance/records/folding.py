@@ -37,7 +37,7 @@ def fold_exam(stored: Rows, private: Sequence[Row] = (), recording: bool = False
 def _folded(stored: Rows, private: Sequence[Row], recording: bool) -> Row:
     rows = {table: list(map(_tidied, stored.get(table, ()))) for table in TIMED_TABLES}
     (exam,), reviews = stored["exams"], with_private_parts(stored.get("reviews", ()), private)
-    sites, gaps, actions = rows["sites"], rows["gaps"], rows["actions"]
+    sites, gaps, actions = rows["sites"], rows["gaps"], _standing(rows, "actions")
     ending = _ending(rows, recording)
     blind = ending["status"] == "interrupted" or any(
         gap["duration_s"] >= LONG_ENOUGH_TO_SEE_A_SITE_S for gap in gaps
@@ -47,11 +47,12 @@ def _folded(stored: Rows, private: Sequence[Row], recording: bool) -> Row:
     exam = exam | {"type": latest(reviews, "type").get("type", types[-1])}
     completeness = completeness_of(exam, sites, actions, blind)
     by_pack = completeness_of(exam, sites, [], blind)
-    photos = _photos(rows["photos"], rows["withheld"])
+    photos = _photos(rows["photos"], rows["withheld"], actions)
     attached = {(a["subject"], a["task"]): a for a in rows["attachments"]}
     doubts = [doubt for doubt in rows["doubts"] if doubt["cause"] != "date_unreliable"]
     findings = [_finding(row, rows, photos, attached, reviews) for row in rows["findings"]]
     characters = _characterisations(rows["characterisations"], attached)
+    jars = jars_of(reviews, _standing(rows, "biopsies", "biopsy"), photos, findings, characters)
     return (
         rows
         | exam
@@ -68,14 +69,14 @@ def _folded(stored: Rows, private: Sequence[Row], recording: bool) -> Row:
             "seen_at_s": {
                 site["name"]: site["time_s"] for site in sites if site["state"] == "seen"
             },
-            "protocol": protocol_report(completeness, by_pack, rows, photos),
+            "protocol": protocol_report(completeness, by_pack, rows, actions, photos),
             "times": times_report(rows["progress"], gaps, doubts, ending["status"] == "finished"),
             "findings": findings,
             "photos": photos,
             "characterisations": characters,
             "attachments": list(attached.values()),
             "doubts": doubts,
-            "review": review_of(reviews, completeness, jars_of(reviews, findings, characters)),
+            "review": review_of(reviews, completeness, jars),
         }
     )
 
@@ -90,6 +91,12 @@ def _tidied(row: Row) -> Row:
     return row
 
 
+def _standing(rows: Rows, table: str, action: str | None = None) -> list[Row]:
+    """The endoscopist's doings in this table that they did not take back."""
+    undone = {(undo["action"], undo["since_s"]) for undo in rows["undos"]}
+    return [row for row in rows[table] if (action or row["action"], row["time_s"]) not in undone]
+
+
 def _ending(rows: Rows, recording: bool) -> Row:
     if rows["endings"]:
         return rows["endings"][-1]
@@ -99,7 +106,7 @@ def _ending(rows: Rows, recording: bool) -> Row:
     return {"status": status, "reason": reason, "time_s": max(times_s, default=0.0)}
 
 
-def _photos(photos: list[Row], withheld: list[Row]) -> list[Row]:
+def _photos(photos: list[Row], withheld: list[Row], actions: list[Row]) -> list[Row]:
     """All that a person took, and then the box's best of each subject."""
     best = {
         photo["station"] or photo["region"] or photo["finding"]: photo
@@ -110,6 +117,8 @@ def _photos(photos: list[Row], withheld: list[Row]) -> list[Row]:
     for row in withheld:
         reason = row.pop("reason")
         own.append(dict.fromkeys(_OF_A_PICTURE) | row | {"withheld": reason})
+    confirmed = {(action["value"], action["time_s"]) for action in actions}
+    own = [p if (p["site"], p["time_s"]) in confirmed else p | {"site": None} for p in own]
     return [*sorted(own, key=lambda photo: photo["time_s"]), *best.values()]
 
 
@@ -136,7 +145,11 @@ def _finding(
     spells = [(s["time_s"], round(s["time_s"] + s["duration_s"], 3)) for s in sightings]
     judged = latest([review for review in reviews if review.get("number") == number], "finding")
     review = FindingReview.model_validate(judged) if judged else None
+    dismissals = (
+        row for row in _standing(rows, "dismissals", "dismiss") if row["number"] == number
+    )
     more = {
+        "dismissed_s": next((row["time_s"] for row in dismissals), None),
         "region": max(seconds, key=seconds.__getitem__, default=finding["region"]),
         "best_score": max(row["score"] for row in (finding, *sightings)),
         "in_view_s": sorted(spells),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from appliance.clinical.histology import diagnosis_title, triage_words
+from appliance.clinical.histology import UNKNOWN_SITE, diagnosis_title, triage_words
 from appliance.clinical.identity import readable_name
 from appliance.clinical.wording import DOUBTS, clock, counted, title
 from appliance.privacy.withheld import Withheld
@@ -51,7 +51,9 @@ def site_state(site: ReviewedSite) -> str:
 
 def figures(exam: RecordedExam) -> Iterator[str]:
     protocol, times, review = exam.protocol, exam.times, exam.review
-    yield f"{protocol.title}: seen {protocol.summary}."
+    whole = f"{protocol.seen} of {len(protocol.sites)}"
+    apart = protocol.summary.partition("; ")[2]
+    yield f"{protocol.title}: seen {'; '.join(filter(None, [whole, apart]))}."
     if protocol.blind_spots is None:
         yield "Blind spots: no figure, since the box did not see all of this exam."
     elif protocol.blind_spot_rate is not None:
@@ -94,12 +96,15 @@ def own_picture(photo: Photo) -> tuple[str, str]:
 
 def own_pictures(exam: RecordedExam) -> list[Photo]:
     """A confirmed site's photo stands with its site, unless there is none to show."""
-    return [p for p in exam.photos if p.occasion in ("freeze", "bookmark") or p.withheld]
+    own = (photo for photo in exam.photos if photo.occasion != "automatic")
+    return [photo for photo in own if photo.withheld or not photo.site]
 
 
 def finding(found: Finding) -> str:
     judged = found.review
-    parts = [title(found.region or "region unsure"), judged.verdict if judged else "not reviewed"]
+    parts = [title(found.region or "region unsure")]
+    parts += ["dismissed by the endoscopist"] * (found.dismissed_s is not None)
+    parts += [judged.verdict if judged else "not reviewed"]
     parts += [f"Paris {judged.paris}"] if judged and judged.paris else []
     parts += ["submucosal"] if found.is_submucosal else []
     label = title(found.reviewed_label)
@@ -107,7 +112,9 @@ def finding(found: Finding) -> str:
 
 
 def jar(sample: Jar) -> str:
-    parts = [title(sample.region), counted(sample.pieces, "piece")]
+    site = "Site unknown" if sample.region == UNKNOWN_SITE else title(sample.region)
+    parts = [site, counted(sample.pieces, "piece")]
+    parts += [] if sample.time_s is None else [f"at {clock(sample.time_s)}"]
     parts += filter(None, [f"finding {sample.finding}" * bool(sample.finding), sample.text])
     return f"Jar {sample.number}: {'; '.join(parts)}."
 

@@ -15,6 +15,7 @@ from appliance.errors import UserError
 from appliance.exam.events import Attachment, Event
 from appliance.exam.photo_choice import Shot
 from appliance.files import write_synced
+from appliance.language.phrase import Phrase
 from appliance.privacy.clean import CleanFile, CleanPicture
 from appliance.privacy.withheld import Withheld
 from appliance.records.writer import RecordWriter
@@ -41,7 +42,7 @@ class Recorder:
         self._photo_fault: str | None = None
         self._damaged: str | None = None
         self._damaged_s = -math.inf
-        self._worker = Worker("record's disk", self._work, heavy=True, niceness=niceness)
+        self._worker = Worker(Phrase("record's disk"), self._work, heavy=True, niceness=niceness)
         self._worker.start()
 
     @property
@@ -50,18 +51,20 @@ class Recorder:
         if fault := self._worker.fault or self._row_fault or self._photo_fault:
             return fault
         if now_s - self._damaged_s < _DAMAGE_SHOWN_S:
-            return "The record was damaged and is set aside. Recording goes on"
+            return Phrase("The record was damaged and is set aside. Recording goes on")
+        if self._free_gb < self._limits.photos_gb:
+            return Phrase("The disk is nearly full: no photos or clips are being saved")
         if self._free_gb < self._limits.clips_gb:
-            lost = "clips" if self._free_gb >= self._limits.photos_gb else "photos or clips"
-            return f"The disk is nearly full: no {lost} are being saved"
+            return Phrase("The disk is nearly full: no clips are being saved")
         return None
 
     @property
     def warning(self) -> str | None:
         if self._writer.damaged:
-            return "A damaged record was set aside. Ask for it to be restored"
-        low = self._free_gb < self._limits.warn_gb
-        return f"The disk is filling: {self._free_gb:.1f} GB is free" if low else None
+            return Phrase("A damaged record was set aside. Ask for it to be restored")
+        if self._free_gb < self._limits.warn_gb:
+            return Phrase("The disk is filling: {size} GB is free", size=round(self._free_gb, 1))
+        return None
 
     @property
     def has_room(self) -> bool:
@@ -80,9 +83,21 @@ class Recorder:
             now = datetime.now().astimezone(), time.monotonic()
             self._queue(partial(self._writer.add, events, *now))
 
-    def add_photo(self, shot: Shot, picture: CleanPicture) -> None:
+    @property
+    def takes_photos(self) -> bool:
+        return self._free_gb >= self._limits.photos_gb and not self._photo_fault
+
+    def add_photo(
+        self,
+        shot: Shot,
+        picture: CleanPicture,
+        stored: Callable[[Shot, CleanFile], None] = lambda shot, jpeg: None,
+    ) -> None:
+        def store(jpeg: CleanFile) -> None:
+            self._writer.add_photo(shot, jpeg)
+            stored(shot, jpeg)
+
         lost = partial(self._writer.add_withheld, shot, Withheld.DISK)
-        store = partial(self._writer.add_photo, shot)
         own = shot.occasion != "automatic"
         self._add_file(self._limits.photos_gb, picture.jpeg, store, lost if own else None)
 
@@ -124,7 +139,9 @@ class Recorder:
             try:
                 store(developed())
             except (OSError, UserError) as error:
-                self._photo_fault = f"Photos are not being saved: {_cause(error)}"
+                self._photo_fault = Phrase(
+                    "Photos are not being saved: {cause}", cause=_cause(error)
+                )
                 if note_loss:
                     note_loss()
 
@@ -178,7 +195,8 @@ class Recorder:
             except sqlite3.IntegrityError:
                 raise  # no second try would mend it
             except (sqlite3.Error, OSError, UserError) as error:
-                failure, self._row_fault = error, f"The record is not being saved: {_cause(error)}"
+                failure, cause = error, _cause(error)
+                self._row_fault = Phrase("The record is not being saved: {cause}", cause=cause)
                 self._worker.rest(_RETRY_S)
             else:
                 self._row_fault = None

@@ -89,6 +89,9 @@ class Jar(Model):
     pack_optical: Literal["negative", "neoplastic"] | None
     diagnosis: Histology | None
     slides: list[Slide]
+    time_s: float | None = None
+    photo: str | None = None
+    """These two are of a jar that was recorded in the room."""
 
 
 class Scan(Model):

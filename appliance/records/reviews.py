@@ -8,7 +8,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field, ValidationError, model_validator
 
 from appliance.clinical.anatomy import LESION_LABELS, REGIONS, STATIONS
-from appliance.clinical.histology import Diagnosis, Tier
+from appliance.clinical.histology import UNKNOWN_SITE, Diagnosis, Tier
 from appliance.clinical.identity import Identity
 from appliance.clinical.protocol import SiteState
 from appliance.errors import UserError, first_problem
@@ -185,7 +185,7 @@ def _check_names(kind: str, detail: Row, exam: RecordedExam) -> None:
         "name": [site.name for site in exam.protocol.sites],
         "photo": [Path(photo.file).name for photo in exam.photos if photo.file],
         "shows": SHOWS,
-        "region": REGIONS,
+        "region": (*REGIONS, UNKNOWN_SITE),
     }
     for key, value in detail.items():
         allowed = choices.get(key)

@@ -108,6 +108,17 @@ def m005_withheld_additive(db: Database) -> None:
     _add_tables(db, {"withheld": {"occasion": str, "site": str, "reason": str}})
 
 
+@migrations()
+def m006_room_additive(db: Database) -> None:
+    db.table("exams").add_column("places", str)
+    tables: dict[str, dict[str, type]] = {
+        "biopsies": {"jar": int, "region": str, "finding": int},
+        "dismissals": {"number": int},
+        "undos": {"action": str, "since_s": float},
+    }
+    _add_tables(db, tables)
+
+
 _AUDIT_TABLES = """
 create table reviews (
     id integer primary key, exam_id text not null references exams(id), at text, kind text,

@@ -62,6 +62,10 @@ def _cut_across(rows: Rows, at_s: float) -> Rows:
     rows = dict(rows)
     for table in ("gaps", "pauses", "sightings"):
         rows[table] = [part for row in rows[table] for part in _spell_cut(row, at_s)]
+    rows["undos"] = [  # each stays with what it undid
+        row | {"time_s": row["since_s"]} if row["since_s"] < at_s <= row["time_s"] else row
+        for row in rows["undos"]
+    ]
     rows["attachments"] = [  # such a clip shows both patients, and stays with the whole exam
         row for row in rows["attachments"] if len(_spell_cut(row, at_s)) == 1
     ]
@@ -135,6 +139,8 @@ def _joined(first: Rows, second: Rows, offset_s: float) -> Rows:
             row["subject"] = (
                 finding_subject(int(number) + taken) if kind == "finding" else f"later-{subject}"
             )
+    jars = max((piece["jar"] for piece in first["biopsies"]), default=0)
+    later["biopsies"] = [piece | {"jar": piece["jar"] + jars} for piece in later["biopsies"]]
     seen = {site["name"] for site in first["sites"] if site["state"] == "seen"}
     later["sites"] = [s for s in later["sites"] if s["state"] == "seen" and s["name"] not in seen]
     later["doubts"] = [

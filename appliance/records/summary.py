@@ -3,11 +3,11 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import lru_cache
 
-from appliance.clinical.protocol import Protocol, Site
+from appliance.clinical.protocol import Site
 from appliance.clinical.wording import SHORTEST_EXAM_S
 from appliance.exam.completeness import Completeness, assess
+from appliance.records.stored_protocol import protocol_of
 from appliance.records.tables import Row, Rows
 
 _TIMED_ORGANS = ("oesophagus", "stomach", "past_pylorus", "unknown")
@@ -18,7 +18,7 @@ def completeness_of(exam: Row, sites: list[Row], actions: list[Row], blind: bool
     outputs = {site["name"]: site["state"] for site in sites}
     known = {site["name"] for site in sites if site["state"] == "not_seen"}
     unwatched = {name for name in known if outputs[name] == "not_assessed"}
-    protocol = _protocol(exam["protocol"])
+    protocol = protocol_of(exam)
     return assess(protocol, outputs, _confirmed(actions), exam["type"], blind, unwatched)
 
 
@@ -26,9 +26,10 @@ def protocol_report(
     completeness: Completeness,
     by_pack: Completeness,
     rows: Rows,
+    actions: list[Row],
     photos: list[Row],
 ) -> Row:
-    dwell_s, confirmed = _summed(rows["progress"], "dwell_s"), _confirmed(rows["actions"])
+    dwell_s, confirmed = _summed(rows["progress"], "dwell_s"), _confirmed(actions)
     earned = [row for row in rows["sites"] if row["state"] == "seen"]
 
     def described(site: Site) -> Row:
@@ -36,7 +37,7 @@ def protocol_report(
         own = [
             photo
             for photo in filter(lambda photo: photo["file"], photos)
-            if photo["site"] == site.name or {photo["station"], photo["region"]} & {*site.shown_by}
+            if site.is_in_photo(photo["site"], photo["station"], photo["region"])
         ]
         best = [p["file"] for p in own if p["occasion"] == "automatic" or p["site"] == site.name]
         evidence = None
@@ -51,6 +52,9 @@ def protocol_report(
             "name": site.name,
             "title": site.title,
             "region": site.region,
+            "shown_by": site.shown_by,
+            "place": site.place,
+            "walls": site.walls,
             "state": state,
             "pack_state": by_pack.sites[site.name],
             "dwell_s": dwelt_s if credit or state == "not_seen" else None,
@@ -94,11 +98,6 @@ def times_report(
         "clear_view_s": round(sum(row["clear_s"] for row in progress), 2),
         "gaps_s": round(sum(gap["duration_s"] for gap in gaps), 2),
     }
-
-
-@lru_cache(maxsize=16)
-def _protocol(stored: str) -> Protocol:
-    return Protocol.model_validate_json(stored)
 
 
 def _confirmed(actions: list[Row]) -> dict[str, float]:

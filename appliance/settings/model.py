@@ -26,7 +26,10 @@ Method = Literal["single", "smoothing", "attention", "attention+smoothing"]
 METHODS: tuple[Method, ...] = get_args(Method)
 ExamType = Literal["diagnostic", "altered-anatomy", "therapeutic", "aborted"]
 EXAM_TYPES: tuple[ExamType, ...] = get_args(ExamType)
-Action = Literal["bookmark", "mute", "suspend", "confirm", "type", "exam", "magnify"]
+Action = Literal[
+    "bookmark", "confirm", "suspend", "biopsy", "piece", "dismiss", "undo", "mute", "type", "exam",
+    "magnify",
+]  # fmt: skip
 ACTIONS: tuple[Action, ...] = get_args(Action)
 BackendName = Literal["tensorrt", "cuda", "cpu"]
 Port = Annotated[StrictInt, Field(ge=1, le=65535)]
@@ -63,10 +66,31 @@ class InferenceSettings(Document):
     over_time: Literal["pack", Method]
 
 
+SoundChoice = Literal["off", "buzzer", "speech", "both"]
+
+
+class SoundSettings(Document):
+    """For each kind of prompt."""
+
+    fault: SoundChoice
+    missing: SoundChoice
+    lesion: SoundChoice
+    duodenum: SoundChoice
+    hurried: SoundChoice
+    poor_view: SoundChoice
+    speaker: str
+
+    def kinds_with(self, *sounds: SoundChoice) -> set[str]:
+        choices = self.model_dump(exclude={"speaker"})
+        return {kind for kind, choice in choices.items() if choice in (*sounds, "both")}
+
+
 class ExamSettings(Document):
     protocol: str
     type: ExamType
     record_only: StrictBool
+    sydney: StrictBool
+    target_s: Seconds = Field(ge=60, le=3600)
     start_after_s: Seconds = Field(le=4)
     end_after_s: Seconds
     end_without_picture_s: Seconds
@@ -82,6 +106,7 @@ class ExamSettings(Document):
 class MonitorSettings(Document):
     enabled: StrictBool
     fullscreen: StrictBool
+    language: str
 
 
 class LampSettings(Document):
@@ -176,6 +201,7 @@ class Settings(Document):
     inference: InferenceSettings
     exam: ExamSettings
     monitor: MonitorSettings
+    sounds: SoundSettings
     lamp: LampSettings
     pedal: PedalSettings
     barcode: BarcodeSettings
@@ -193,9 +219,10 @@ class Settings(Document):
                 "capture": True,
                 "inference": True,
                 "exam": True,
+                "sounds": True,
                 "lamp": {"kind", "sound"},
             },
-            exclude={"capture": {"device"}, "exam": {"protocol"}},
+            exclude={"capture": {"device"}, "exam": {"protocol"}, "sounds": {"speaker"}},
         )
         profile = self.screen.profile
         return kept | {"screen": {"profile": "file" if names_a_file(profile) else profile}}

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from appliance import bundled
+from appliance.language.catalogue import names_a_catalogue
 from appliance.settings.documents import checked, names_a_file, read_toml
 from appliance.settings.model import ScreenSettings, Settings
 
@@ -26,6 +27,9 @@ def load_settings(
         section = getattr(settings, name)
         paths = {key: str(located(getattr(section, key))) for key in keys if getattr(section, key)}
         changes[name] = section.model_copy(update=paths)
+    if names_a_catalogue(settings.monitor.language):
+        language = str(located(settings.monitor.language))
+        changes["monitor"] = settings.monitor.model_copy(update={"language": language})
     if names_a_file(settings.screen.profile):
         changes["screen"] = ScreenSettings(profile=str(located(settings.screen.profile)))
     settings = settings.model_copy(update=changes)

@@ -8,6 +8,7 @@ from contextlib import closing
 import serial
 
 from appliance.clinical.identity import LONGEST
+from appliance.language.phrase import Phrase
 from appliance.settings.model import BarcodeSettings
 from appliance.signals.keyboard import KEYS_LOST, Keyboard
 from appliance.system.device_thread import DeviceThread
@@ -75,4 +76,4 @@ def start_barcode(settings: BarcodeSettings, scanned: Callable[[str | None], Non
                     scanned(scan if re.fullmatch(rf"[ -\[\]-~]{{1,{LONGEST}}}", scan) else None)
                 device.note_working()
 
-    return DeviceThread("barcode reader", settings.device, serve)
+    return DeviceThread(Phrase("barcode reader"), settings.device, serve)

@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 
 from appliance.exam.prompts import Sound
+from appliance.language.phrase import Phrase
 from appliance.settings.model import LampSettings
 from appliance.signals.boards import EVERYTHING, Board, Lamp
 from appliance.signals.lamp_reset import LampReset
@@ -21,7 +22,7 @@ class LampDriver:
         self._wanted = Lamp.DARK, time.monotonic()
         self._sound: tuple[Sound, float] = (), -math.inf
         self._guardian = LampReset(settings)
-        self.device = DeviceThread("lamp", settings.port, self._serve)
+        self.device = DeviceThread(Phrase("lamp"), settings.port, self._serve)
 
     def show(self, lamps: Lamp) -> None:
         """Must be repeated: a second's silence turns the light red."""

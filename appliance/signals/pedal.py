@@ -6,7 +6,8 @@ from contextlib import closing
 
 import serial
 
-from appliance.settings.model import Action, PedalSettings
+from appliance.language.phrase import Phrase
+from appliance.settings.model import Action, PedalSettings, Switch
 from appliance.signals.gestures import Gestures
 from appliance.signals.keyboard import KEYS_LOST, Keyboard
 from appliance.system.device_thread import DeviceThread
@@ -44,7 +45,18 @@ def open_switches(settings: PedalSettings) -> ModemLines | InputKeys:
     return (ModemLines if settings.kind == "serial" else InputKeys)(settings.device)
 
 
-def start_pedal(settings: PedalSettings, act: Callable[[Action], None]) -> DeviceThread:
+def _action_for(gesture: str, switch: Switch) -> Action | None:
+    """A switch with one action does it at once, however long the foot stays."""
+    if not switch.hold:
+        return switch.tap if gesture == "down" else None
+    return switch.hold if gesture == "hold" else switch.tap
+
+
+def start_pedal(
+    settings: PedalSettings,
+    act: Callable[[Action], None],
+    holding: Callable[[Action], None] = lambda action: None,
+) -> DeviceThread:
     def serve(device: DeviceThread) -> None:
         gestures = {name: Gestures() for name in settings.inputs}
         with closing(open_switches(settings)) as switches:
@@ -52,10 +64,10 @@ def start_pedal(settings: PedalSettings, act: Callable[[Action], None]) -> Devic
                 down, now_s = switches.down(), time.monotonic()
                 for name, switch in zip(settings.inputs, settings.switches, strict=True):
                     gesture = gestures[name].step(name in down, now_s)
-                    # On a switch with one action, a slow foot means the same as a quick one.
-                    action = switch.hold if gesture == "hold" and switch.hold else switch.tap
-                    if gesture and action:
+                    if gesture == "down" and switch.hold:
+                        holding(switch.hold)
+                    elif gesture and (action := _action_for(gesture, switch)):
                         act(action)
                 device.note_working()
 
-    return DeviceThread("pedal", settings.device, serve)
+    return DeviceThread(Phrase("pedal"), settings.device, serve)

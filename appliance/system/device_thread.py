@@ -4,6 +4,7 @@ import termios
 import traceback
 from collections.abc import Callable
 
+from appliance.language.phrase import Phrase
 from appliance.system.workers import Worker
 
 _RETRY_S = 1.0
@@ -32,7 +33,7 @@ class DeviceThread(Worker):
             try:
                 serve(self)
             except (OSError, termios.error):
-                self._trouble = f"The {self.name} at {path} is offline"
+                self._trouble = Phrase("The {part} at {path} is offline", part=self.name, path=path)
             except Exception as error:
                 self._trouble = self.failure(error)
                 if self._trouble not in printed:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from appliance.language.phrase import Phrase
 from appliance.system.priority import lower_thread
 
 HUNG_S = 0.8
@@ -51,7 +52,8 @@ class Worker:
     def fault(self) -> str | None:
         if self.error:
             return self.failure(self.error)
-        return f"The {self.name} does not answer" if self.silent_s > self._hung_s else None
+        hung = self.silent_s > self._hung_s
+        return Phrase("The {part} does not answer", part=self.name) if hung else None
 
     @property
     def silent_s(self) -> float:
@@ -93,7 +95,7 @@ class Worker:
 
     def failure(self, error: BaseException) -> str:
         """The error's own words are left out, since they may quote a patient's name."""
-        return f"The {self.name} has failed ({type(error).__name__})"
+        return Phrase("The {part} has failed ({error})", part=self.name, error=type(error).__name__)
 
     def _run(self, work: Callable[["Worker"], None], niceness: int) -> None:
         try:

@@ -25,12 +25,94 @@ def said(script, *arguments, kind="missing", **options):
 
 @pytest.mark.parametrize("rate_hz", RATES_HZ)
 @pytest.mark.parametrize("order", [DUODENUM_FIRST, STOMACH_FIRST])
-def test_what_is_missing_is_said_on_the_way_to_the_cardia_and_again_there(order, rate_hz):
-    script = tour(order, without="fundus")
-    last_s = 10 * (len(script) - 2)
-    prompts = said(script, rate_hz)
-    assert [(p.words, p.audible) for p in prompts] == [("Not yet seen: Fundus", True)] * 2
-    assert [p.time_s for p in prompts] == pytest.approx([last_s - 8.8, last_s + 1.2], abs=0.1)
+def test_what_is_missing_sounds_once_on_the_way_out_in_the_stomach(order, rate_hz):
+    prompts = said(tour(order, without="fundus"), rate_hz)
+    (heard,) = [prompt for prompt in prompts if prompt.audible]
+    assert (heard, heard.words) == (prompts[-1], "Retroflex before leaving: Fundus")
+    assert heard.time_s == pytest.approx(71.2 if order is DUODENUM_FIRST else 81.2, abs=0.3)
+
+
+def test_looks_back_at_the_junction_spend_no_prompt_of_the_way_out():
+    looks = [("outside", 2), ("oesophagus", 5), ("body", 22), *[("oesophagus", 4), ("body", 4)] * 3]
+    prompts = said([*looks, *tour(DUODENUM_FIRST[2:], without="fundus")[1:]], 10)
+    assert [(p.words, p.audible) for p in prompts] == [
+        ("Go back: 4 regions of the stomach", False),
+        ("Retroflex before leaving: Fundus", True),
+    ]
+
+
+def test_a_list_is_not_repeated_until_the_scope_leaves_long_after():
+    way_out = tour([*IN, "duodenum", "antrum", "body"])
+    wandering = [("antrum", 5), ("body", 5)] * 5
+    prompts = said([*way_out, *wandering, *[("oesophagus", 4), ("body", 4)] * 3], 10)
+    assert [(p.words, p.audible) for p in prompts] == [
+        ("Retroflex before leaving", True),
+        ("Go back and retroflex", False),
+    ]
+
+
+def test_with_no_retroflexion_it_is_asked_for_while_still_in_the_body():
+    views, script = [], [*tour([*IN, "duodenum", "antrum"]), ("body", 15), ("oesophagus", 9)]
+    (prompt,) = said(script, 10, ABILITIES, views.append)
+    assert (prompt.words, prompt.audible) == ("Retroflex before leaving", True)
+    assert next(view for view in views if view.prompt).region == "body"
+
+
+@pytest.mark.parametrize("name", ["sss", "wisense", "weo"])
+def test_where_stations_cannot_be_judged_a_region_is_asked_for(name):
+    (prompt,) = said(tour(DUODENUM_FIRST, without="fundus"), 10, protocol=load_protocol(name))
+    assert prompt.words == "Retroflex before leaving: Fundus"
+
+
+def test_the_next_step_follows_the_route_in_the_protocols_own_words():
+    views = []
+    play(tour(DUODENUM_FIRST), 10, watch=views.append, protocol=load_protocol("esge"))
+    assert [views[100 * number + 115].next_step for number in range(len(DUODENUM_FIRST))] == [
+        None,
+        "Advance: Antrum",
+        "Retroflex: Cardia and fundus; Body, retroflexed; Angulus",
+        "Confirm: Duodenum",
+        "Retroflex: Cardia and fundus; Body, retroflexed; Angulus",
+        "Retroflex: Cardia and fundus and Body, retroflexed",
+        "Retroflex: Cardia and fundus",
+        None,
+        None,
+        None,
+    ]
+    assert (views[-1].stomach_s, views[-1].withdrawal_s) == pytest.approx((70, 9), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "pressed", "count"),
+    [("regions", [], 1), ("regions", [Press("confirm", "duodenum")], 0), ("sss", [], 0)],
+)
+def test_a_duodenum_that_was_neither_entered_nor_confirmed_is_named_once(protocol, pressed, count):
+    script = [*tour([*IN, *RETROFLEXION]), *pressed, *[("body", 9), ("oesophagus", 9)] * 3]
+    prompts = said(script, 10, kind="duodenum", protocol=load_protocol(protocol))
+    assert [prompt.words for prompt in prompts] == ["Not entered: Duodenum"] * count
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "remedy"),
+    [
+        ({"obscured": True, "cue": "foam"}, "Bubbles: wash"),
+        ({"clear": False, "cue": "featureless"}, "Too close: pull back"),
+        ({"obscured": True, "cue": "blurred"}, "Blurred: hold still"),
+        ({"obscured": True, "cue": "blurred", "steady": True}, "Too close: pull back"),
+        ({"obscured": True, "cue": "dark"}, "Too dark: move closer"),
+    ],
+)
+def test_a_poor_view_gives_its_cause_and_remedy(spoilt, remedy):
+    views, script = [], [*tour(IN), (lambda t: inside(t, **spoilt), 9), ("body", 3)]
+    (prompt,) = said(script, 10, ABILITIES, views.append, kind="poor_view")
+    assert (prompt.words, views[335].remedy, views[-1].remedy) == (remedy, remedy, None)
+
+
+def test_the_time_target_is_a_setting():
+    script = tour(DUODENUM_FIRST)
+    (prompt,) = said(script, 10, kind="hurried", target_s=600.0)
+    assert prompt.words == "Quick exam: 01:21 of 10:00 so far"
+    assert said(script, 10, kind="hurried", target_s=120.0) == []
 
 
 @pytest.mark.parametrize("order", [DUODENUM_FIRST, STOMACH_FIRST])
@@ -41,7 +123,7 @@ def test_a_full_and_unhurried_exam_is_never_interrupted(order):
 @pytest.mark.parametrize(
     "script",
     [
-        tour([*IN, "duodenum", "duodenum", "antrum", "body"]),
+        tour([*IN, "duodenum", "duodenum", "antrum"]),
         tour([*IN, "incisura", "antrum", "duodenum", "antrum"]),
         [*tour([*IN, "incisura", "antrum"]), ("oesophagus", 2.5), ("duodenum", 9), ("body", 2.5)],
         tour(["oesophagus", "body", "oesophagus", "body"]),
@@ -53,17 +135,17 @@ def test_nothing_is_said_of_what_is_still_to_come(script):
 
 
 @pytest.mark.parametrize("way_out", [["body", "oesophagus"], ["blur", "oesophagus"]])
-def test_with_no_retroflexion_at_all_it_is_said_at_the_cardia(way_out):
-    (prompt,) = said(tour([*IN, *way_out]), 10)
-    assert prompt.words == "Not yet seen: Fundus; Body, retroflexed and 1 more"
+def test_with_neither_duodenum_nor_retroflexion_it_sounds_at_the_cardia(way_out):
+    prompt = said(tour([*IN, *way_out]), 10)[-1]
+    assert (prompt.words, prompt.audible) == ("Go back and retroflex", True)
     assert 40 < prompt.time_s < 44
 
 
 def test_going_back_clears_the_prompt():
-    views, script = [], [*tour(DUODENUM_FIRST, without="fundus")[:-1], ("oesophagus", 2)]
+    views, script = [], [*tour(DUODENUM_FIRST, without="fundus")[:-2], ("body", 3), ("oesophagus", 2)]
     script += [("fundus", 4), ("body", 4), ("oesophagus", 4)]
-    assert len(said(script, 10, ABILITIES, views.append)) == 2
-    assert views[-125].prompt.words == "Not yet seen: Fundus"
+    assert len(said(script, 10, ABILITIES, views.append)) == 1
+    assert views[-125].prompt.words == "Go back and retroflex: Fundus"
     assert not any(view.prompt and view.prompt.kind == "missing" for view in views[-100:])
 
 
@@ -75,13 +157,13 @@ def test_a_missing_station_is_named():
     script = tour([*(at(name) for name in STATIONS if name != "P4"), "body", "oesophagus"], 5)
     exam, events = play(script, 10, abilities, protocol=load_protocol("sss"))
     assert exam.view.completeness.summary == "21 of 22 assessable"
-    assert of(Prompted, events)[0].words == "Not yet seen: Fundus, posterior"
+    assert of(Prompted, events)[0].words == "Retroflex: Fundus, posterior"
 
 
 def test_a_hurried_exam_is_told_once_after_what_is_missing_and_only_if_timed_from_insertion():
     script = tour(DUODENUM_FIRST, without="fundus")
     kinds = [(p.kind, p.audible) for p in of(Prompted, play(script, 10)[1])]
-    assert kinds == [("missing", True), ("hurried", False), ("missing", True)]
+    assert kinds == [("missing", True), ("hurried", False)]
     assert said(script[1:], 10, kind="hurried") == []
 
 
@@ -101,7 +183,7 @@ def test_a_type_or_a_mute_holds_for_one_exam_and_is_logged():
         ("type", "altered-anatomy"),
     ]
     audible = [p.audible for p in of(Prompted, events) if p.kind == "missing"]
-    assert audible == [False, False, True, True]
+    assert audible == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +191,6 @@ def test_a_type_or_a_mute_holds_for_one_exam_and_is_logged():
     [
         ("poor_view", [("foam", 12), ("body", 12)]),
         ("fault", [("bars", 2), ("body", 2)]),
-        ("missing", [("oesophagus", 6), ("body", 6)]),
     ],
 )
 def test_each_occasion_is_spoken_of_once_up_to_a_cap(kind, spell):
@@ -132,12 +213,12 @@ def test_a_lesion_is_announced_once_and_sounds_only_if_validated():
 
 def test_a_fault_cuts_in_on_another_prompt():
     exam, _ = play([*tour([*IN, "body"]), ("oesophagus", 2), ("bars", 0.5)], 10)
-    assert exam.view.prompt.words == "No picture"
+    assert exam.view.prompt.words == "Colour bars"
 
 
 def test_no_sound_has_the_pulses_of_a_clinical_alarm():
     sounds = [rule.sound for rule in PROMPTS.values() if rule.sound]
-    assert len(set(sounds)) == len(sounds) == 3
+    assert len(set(sounds)) == len(sounds) == 6
     assert all(len(sound) % 2 and len(sound[::2]) not in (1, 3, 10) for sound in sounds)
 
 
@@ -146,17 +227,3 @@ def test_record_only_credits_sites_and_says_nothing():
     assert (of(Prompted, events), exam.view.completeness.seen) == ([], 5)
 
 
-def test_the_pedal_confirms_the_site_on_offer_and_only_that():
-    press, views = Press("confirm"), []
-    script = [*tour(IN), ("duodenum", 5), press, ("duodenum", 0.3), press, ("antrum", 0.2)]
-    exam, events = play(script, 10, watch=views.append)
-    assert [(a.action, a.value) for a in of(Acted, events)] == [("confirm", "duodenum")]
-    assert views[-6].site_to_confirm.name == "duodenum"
-    sites = exam.view.completeness
-    assert (sites.sites["duodenum"], sites.outputs["duodenum"]) == ("seen", "not_assessed")
-    assert sites.summary == "4 of 7 assessable; 1 confirmed by the endoscopist"
-
-
-def test_the_offer_is_the_likeliest_site_that_the_pack_would_not_credit():
-    exam, _ = play([*tour(IN), (lambda t: inside(t, "incisura", chance=0.4), 3)], 10)
-    assert exam.view.site_to_confirm.name == "incisura"

@@ -14,6 +14,7 @@ from appliance.exam import events as e
 from appliance.export import fonts
 from appliance.export.bundle import verify_bundle
 from appliance.export.exporter import Exporter
+from appliance.language import fallback_fonts
 from appliance.records.reviews import add_review, attach_case
 from appliance.spreadsheet import as_text
 from tests.archives import (
@@ -122,8 +123,8 @@ def test_every_dicom_file_passes_dciodvfy_and_only_a_confirmed_identity_is_in_it
 
 
 def test_a_name_in_any_script_reaches_the_report_and_dicom(tmp_path):
-    if fonts.fallbacks("".join(NAMES))[1]:
-        pytest.skip(f"{fonts.PACKAGES} are not installed")
+    if fallback_fonts.fallbacks("".join(NAMES))[1]:
+        pytest.skip(f"{fallback_fonts.PACKAGES} are not installed")
     exam_id = add_exam(tmp_path / "r", case=CASE.model_copy(update={"patient_name": NAMES[2]}))
     for name in NAMES:
         add_review(tmp_path / "r", exam_id, "note", {"text": name}, "x")

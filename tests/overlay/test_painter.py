@@ -22,7 +22,8 @@ from appliance.inference.characterisation import ShownAnswer
 from appliance.overlay import canvas as ink
 from appliance.overlay.checklist import draw_checklist
 from appliance.overlay.monitor import Monitor
-from appliance.overlay.painter import Painter, Setup
+from appliance.overlay.painter import Painter
+from appliance.overlay.setup import Setup
 from appliance.overlay.picture_area import AREA
 from appliance.overlay.scene import Scene
 from tests.fakes import (

@@ -98,8 +98,10 @@ def test_its_exams_read_as_it_exported_them_and_fit_the_schema(old):
             jsonschema.validate(exam, read_json(EXAM_SCHEMA))
             ExportedExam.model_validate(exam)
         changed = {key for key in released if released[key] != now[key]}
-        assert changed <= {"protocol", "review", "photos", "times"}  # which have gained keys
+        assert changed <= {"protocol", "review", "photos", "times", "findings"}  # with new keys
+        assert now["findings"] == [found | {"dismissed_s": None} for found in released["findings"]]
         assert now["times"]["inside_s"] == released["times"]["inside_s"]
-        assert now["protocol"]["sites"] == released["protocol"]["sites"]
+        for site, earlier in zip(*(e["protocol"]["sites"] for e in (now, released)), strict=True):
+            assert site.items() > earlier.items()
         for photo, earlier in zip(now["photos"], released["photos"], strict=True):
             assert photo == earlier | {"withheld": None}

@@ -1,0 +1,1 @@
+"""The room's words in other languages, and fonts for other scripts."""
