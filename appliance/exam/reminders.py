@@ -24,6 +24,8 @@ class Reminders:
     def cause(self, route: Route, sites: Completeness) -> Cause | None:
         if route.leg == "leaving_stomach":
             return self._at_cardia(route, sites)
+        if route.leg and route.organ == "oesophagus" and self._last:
+            return self._last[1]  # it stays up while the route makes sure of the cardia
         if route.organ != "stomach" or not route.went_on:
             return None
         to_see = gastric_to_see(sites, but=["body"]) if route.leg else {}

@@ -21,7 +21,9 @@ def typeset(words: str, size: int, colour: tuple[int, int, int], weight: Weight)
         own = _font(ours, size, None, False)
         if len(runs) == 1 and not runs[0][0]:
             return own.render(runs[0][1], True, colour)
-        fonts = [_font(file, size, _script(run), weight == "Bold") if file else own for file, run in runs]
+        fonts = [
+            _font(file, size, _script(run), weight == "Bold") if file else own for file, run in runs
+        ]
         parts = [font.render(run, True, colour) for font, (_, run) in zip(fonts, runs, strict=True)]
         line = pygame.Surface(
             (sum(p.get_width() for p in parts), own.get_height()), pygame.SRCALPHA

@@ -16,7 +16,7 @@ from appliance.provision.release import Release, platform_words, sign
 from appliance.records.keys import SigningKey
 from appliance.terminal import console
 
-_EVERYWHERE = "python3-systemd", "fontconfig", "fonts-noto-core", "fonts-noto-cjk"
+_EVERYWHERE = "python3-systemd", "fontconfig", "fonts-noto-core", "fonts-noto-cjk", "espeak-ng"
 _MESA = "libdrm2", "libgbm1", "libegl1", "libgl1", "libgles2", "libgl1-mesa-dri"
 
 

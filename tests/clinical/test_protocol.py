@@ -53,6 +53,10 @@ def test_a_units_own_file_is_found_from_the_settings_and_any_of_its_outputs_cred
         ('name = "x", region = "colon"', "region colon"),
         ('name = "x", region = "body", shown_by = ["antrum"]', "antrum is neither"),
         ('name = "x", region = "antrum", shown_by = ["A1"]', "A1 shows two sites"),
+        ('name = "x", region = "body", place = "bulb"', "bulb is not in the body"),
+        ('name = "x", region = "body", place = "lower-third"', "walls go with"),
+        ('name = "x", region = "antrum", place = "pylorus", walls = ["lesser"]', "walls go with"),
+        ('name = "x", region = "antrum", place = "antrum", walls = ["lesser"]', "antrum lesser"),
         ('name = "x", region = "body", shownby = ["A2"]', "unknown key sites.1.shownby"),
     ],
 )

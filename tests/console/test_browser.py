@@ -49,7 +49,7 @@ def test_a_clinician_reviews_an_exam(browser, tmp_path):
 
         find("[data-region=antrum] polygon").click()
         assert find("article:target b").text == "Antrum"
-        assert "After review: seen 6 of 6" in submit("#site-antrum button", state="seen")
+        assert "After review: seen 6 of 7" in submit("#site-antrum button", state="seen")
         assert find("[data-region=antrum]").get_dom_attribute("class") == "seen"
         submit("#site-body form:last-child button", shows="A2")
         assert "accepted; Paris 0-Ip" in submit("[value=accepted]", paris="0-Ip")

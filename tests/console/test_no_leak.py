@@ -47,6 +47,9 @@ def test_no_name_and_no_outside_view_is_stored_served_or_exported(settings, visi
         running = pool.submit(run, settings, source, True, Controls())
         until(lambda: phase_of(settings.data_dir) == "ready")
         assert doctor.post("/cases/hold", accession=PLANTED).status_code == 302
+        until(lambda: phase_of(settings.data_dir) == "running")
+        assert doctor.post("/live/press", action="confirm", value="duodenum").status_code == 302
+        until(lambda: "Confirmed: Duodenum" in doctor.get("/live/status").text)
         while not running.done():
             if jpeg := doctor.get("/live/picture").data:
                 served.append(jpeg)
@@ -54,6 +57,7 @@ def test_no_name_and_no_outside_view_is_stored_served_or_exported(settings, visi
         running.result()
     (exam,) = exams(settings)
     assert (exam["case"]["accession"], exam["case"]["confirmed"]) == (PLANTED, False)
+    assert exam["protocol"]["sites"][-1]["evidence"]["by"] == "endoscopist"
     assert "freeze" in [photo["occasion"] for photo in exam["photos"]]
 
     Exporter(settings.data_dir).export(

@@ -36,7 +36,9 @@ def stops(kind, skipped, rng):
     middle = ["antrum"] * (stomach_first and rng.random() < 0.5) + middle
     route = [(place, rng.uniform(4, 25)) for place in ("oesophagus", "body", *middle)]
     if kind == "hiatus hernia":
-        looks = [(p, rng.uniform(3, 8)) for _ in range(rng.randint(1, 3)) for p in ("oesophagus", "body")]
+        looks = [
+            (p, rng.uniform(3, 8)) for _ in range(rng.randint(1, 3)) for p in ("oesophagus", "body")
+        ]
         at = rng.choice([n + 1 for n, (place, _) in enumerate(route) if place == "body"])
         route[at:at] = looks
     if kind == "long therapy":

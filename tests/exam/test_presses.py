@@ -37,7 +37,12 @@ def acted(events):
 )
 def test_every_press_is_answered_on_its_own_frame(script, press, view, record_only):
     views = []
-    play([*IN, *script, (view, 1), press, (view, 0.2)], 5, watch=views.append, record_only=record_only)
+    play(
+        [*IN, *script, (view, 1), press, (view, 0.2)],
+        5,
+        watch=views.append,
+        record_only=record_only,
+    )
     assert views[-1].reply not in (None, views[-2].reply)
 
 
@@ -46,7 +51,11 @@ def test_no_single_press_ends_the_exam_or_excuses_its_blind_spots(action):
     views, slips = [], [by_foot(action), ("antrum", 7), by_foot(action), ("antrum", 1)]
     script = [*IN, *slips, by_foot("undo"), ("antrum", 1), by_foot(action), ("antrum", 7)]
     exam, events = play(script, 10, watch=views.append)
-    assert (acted(events), exam.view.phase, exam.view.exam_type) == ([], Phase.RUNNING, "diagnostic")
+    assert (acted(events), exam.view.phase, exam.view.exam_type) == (
+        [],
+        Phase.RUNNING,
+        "diagnostic",
+    )
     asked = views[140].reply
     assert (asked.words[:11], asked.outcome, asked.until_s) == ("Press again", "waiting", 20)
 
@@ -62,9 +71,17 @@ def test_a_second_press_changes_the_type_and_undo_brings_the_blind_spots_back():
 
 @pytest.mark.parametrize("resume", ["undo", "exam"])
 def test_an_exam_ended_by_mistake_resumes_whole(resume):
-    ended = [Press("case", "A1"), by_foot("exam"), by_foot("exam"), ("incisura", 5), ("fundus", 200)]
+    ended = [
+        Press("case", "A1"),
+        by_foot("exam"),
+        by_foot("exam"),
+        ("incisura", 5),
+        ("fundus", 200),
+    ]
     _, events = play([*IN, ("polyp", 2), *ended, by_foot(resume), ("fundus", 2), *OUT], 5)
-    (_,), (end,), (pause,) = (of(kind, events) for kind in (e.ExamStarted, e.ExamEnded, e.MarksPaused))
+    (_,), (end,), (pause,) = (
+        of(kind, events) for kind in (e.ExamStarted, e.ExamEnded, e.MarksPaused)
+    )
     assert seen(events).keys() == {"oesophagus", "body", "antrum", "incisura", "fundus"}
     assert (end.reason, len(of(e.FindingConfirmed, events))) == ("withdrawn", 1)
     assert of(e.StillRunning, events)[-1].inside_s == pytest.approx(228, abs=0.5)
@@ -86,7 +103,10 @@ def test_an_ended_exam_closes_at_the_press_once_the_scope_may_have_left(leaving)
 def test_one_press_confirms_the_only_open_site_in_view_after_a_pause():
     views, script = [], [*IN, ("duodenum", 4), CONFIRM, ("duodenum", 4)]
     exam, events = play(script, 10, watch=views.append)
-    assert (views[179].site_to_confirm.name, views[200].completeness.confirmed) == ("duodenum", set())
+    assert (views[179].site_to_confirm.name, views[200].completeness.confirmed) == (
+        "duodenum",
+        set(),
+    )
     assert [(a.value, a.time_s) for a in of(e.Acted, events)] == [("duodenum", pytest.approx(16))]
     sites = exam.view.completeness
     assert (sites.sites["duodenum"], sites.outputs["duodenum"]) == ("seen", "not_assessed")

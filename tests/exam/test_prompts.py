@@ -29,7 +29,7 @@ def test_what_is_missing_sounds_once_on_the_way_out_in_the_stomach(order, rate_h
     prompts = said(tour(order, without="fundus"), rate_hz)
     (heard,) = [prompt for prompt in prompts if prompt.audible]
     assert (heard, heard.words) == (prompts[-1], "Retroflex before leaving: Fundus")
-    assert heard.time_s == pytest.approx(71.2 if order is DUODENUM_FIRST else 81.2, abs=0.3)
+    assert heard.time_s == pytest.approx(71.2 if order is DUODENUM_FIRST else 83.0, abs=0.3)
 
 
 def test_looks_back_at_the_junction_spend_no_prompt_of_the_way_out():
@@ -142,9 +142,12 @@ def test_with_neither_duodenum_nor_retroflexion_it_sounds_at_the_cardia(way_out)
 
 
 def test_going_back_clears_the_prompt():
-    views, script = [], [*tour(DUODENUM_FIRST, without="fundus")[:-2], ("body", 3), ("oesophagus", 2)]
+    views, script = (
+        [],
+        [*tour(DUODENUM_FIRST, without="fundus")[:-2], ("body", 3), ("oesophagus", 2)],
+    )
     script += [("fundus", 4), ("body", 4), ("oesophagus", 4)]
-    assert len(said(script, 10, ABILITIES, views.append)) == 1
+    assert len(said(script, 10, ABILITIES, views.append, target_s=60.0)) == 1
     assert views[-125].prompt.words == "Go back and retroflex: Fundus"
     assert not any(view.prompt and view.prompt.kind == "missing" for view in views[-100:])
 
@@ -225,5 +228,3 @@ def test_no_sound_has_the_pulses_of_a_clinical_alarm():
 def test_record_only_credits_sites_and_says_nothing():
     exam, events = play(tour(DUODENUM_FIRST, without="fundus"), 10, record_only=True)
     assert (of(Prompted, events), exam.view.completeness.seen) == ([], 5)
-
-

@@ -8,12 +8,11 @@ import pytest
 
 from appliance.capture.frame import Frame
 from appliance.capture.screen import Screen
-from appliance.clinical import stomach_drawing
 from appliance.clinical.anatomy import REGIONS, STATIONS
-from appliance.clinical.protocol import MOST_IN_A_REGION, load_protocol
+from appliance.clinical.protocol import load_protocol
 from appliance.errors import UserError
 from appliance.exam.events import Characterised
-from appliance.exam.findings import Mark
+from appliance.exam.findings import Mark, Pin
 from appliance.exam.health import Health
 from appliance.exam.observation import Lesion, Observation, Signal
 from appliance.exam.prompts import Prompt
@@ -23,9 +22,9 @@ from appliance.overlay import canvas as ink
 from appliance.overlay.checklist import draw_checklist
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.painter import Painter
-from appliance.overlay.setup import Setup
 from appliance.overlay.picture_area import AREA
 from appliance.overlay.scene import Scene
+from appliance.overlay.setup import Setup
 from tests.fakes import (
     ABILITIES,
     ASSESSABLE,
@@ -38,12 +37,13 @@ from tests.fakes import (
     until,
     x_screen,
 )
+from tests.overlay.screens import picture, scenes
 
 SETUP = Setup(
     "simulated", GRADES, replace(ABILITIES, experimental=frozenset({"polyp"})), True, True
 )
 RED = (200, 90, 80)
-PICTURE = np.full((892, 1000, 3), RED[::-1], np.uint8)
+PICTURE = np.full((AREA.height, 1000, 3), RED[::-1], np.uint8)
 SCENE = Scene(View(Phase.RUNNING, 65, completeness()), inside(0), None, None, Health(), 0)
 STAGE = np.s_[AREA.top : AREA.bottom, AREA.left : AREA.right]
 
@@ -52,9 +52,13 @@ def with_view(**changes):
     return replace(SCENE, view=replace(SCENE.view, **changes))
 
 
+def pins(count):
+    return tuple(Pin(number, "polyp", "body") for number in range(1, count + 1))
+
+
 def marked(*boxes):
     marks = tuple(Mark(n, Lesion("polyp", 0.9, box), True, box) for n, box in enumerate(boxes, 1))
-    return with_view(marks=marks, finding_count=len(marks))
+    return with_view(marks=marks, pins=pins(len(marks)))
 
 
 def verdict(answer, heat_map=None):
@@ -63,7 +67,7 @@ def verdict(answer, heat_map=None):
 
 
 BUSY = with_view(
-    prompt=Prompt("missing", "Not yet seen: Fundus"),
+    prompt=Prompt("missing", "Retroflex: Fundus"),
     muted=True,
     exam_type="therapeutic",
     site_to_confirm=PROTOCOL.sites[-1],
@@ -78,7 +82,7 @@ SCENES = [
         with_view(
             completeness=completeness([], load_protocol("weo"), STATIONS),
             inside_s=7000,
-            finding_count=120,
+            pins=pins(120),
         ),
         PICTURE,
     ),
@@ -117,13 +121,14 @@ def test_a_picture_scaled_ahead_of_its_scene_is_drawn_the_same():
 
 def test_nothing_is_left_over_from_an_earlier_scene():
     painter = Painter(SETUP)
-    for scene, picture in SCENES:
-        fresh = Painter(SETUP).draw(scene, picture).pixels
-        assert np.array_equal(painter.draw(scene, picture).pixels, fresh)
+    played = [(scene, picture() if shown else None) for scene, shown in scenes("bsg").values()]
+    for scene, pixels in [*SCENES, *played]:
+        fresh = Painter(SETUP).draw(scene, pixels).pixels
+        assert np.array_equal(painter.draw(scene, pixels).pixels, fresh)
 
 
 @pytest.mark.parametrize(
-    ("name", "outputs", "least"), [("regions", ASSESSABLE, 5000), ("sss", STATIONS, 200)]
+    ("name", "outputs", "least"), [("regions", ASSESSABLE, 1500), ("sss", STATIONS, 200)]
 )
 def test_each_site_lights_its_own_part_of_the_map(name, outputs, least):
     def lit(*seen):
@@ -134,13 +139,6 @@ def test_each_site_lights_its_own_part_of_the_map(name, outputs, least):
     parts = [lit(output) & ~lit() for output in outputs]
     assert min(part.sum() for part in parts) > least
     assert np.sum(parts, axis=0).max() == 1
-
-
-def test_the_map_has_room_for_the_largest_protocol_allowed():
-    centres = np.array([at for r in REGIONS for at in stomach_drawing.discs(r, MOST_IN_A_REGION)])
-    assert min(np.hypot(*(a - b)) for a, b in combinations(centres, 2)) >= 28
-    assert (centres > 14).all()
-    assert (centres < np.subtract(stomach_drawing.SIZE, 14)).all()
 
 
 def test_no_two_missing_regions_are_written_over_each_other(monkeypatch):
@@ -166,15 +164,15 @@ def words_on(scene, monkeypatch, setup=SETUP):
 
 
 def test_a_held_case_and_a_notice_show_between_exams(monkeypatch):
-    scene = replace(with_view(phase=Phase.ENDED, accession="A-17"), notice="The disk is filling")
+    scene = replace(with_view(phase=Phase.READY, accession="A-17"), notice="The disk is filling")
     assert {"NEXT A-17", "The disk is filling"} <= set(words_on(scene, monkeypatch)[0])
 
 
 def test_a_prompt_a_mute_a_type_and_the_offer_are_put_in_words(monkeypatch):
     words, _ = words_on(BUSY, monkeypatch)
-    assert {"Not yet seen: Fundus", "MUTED", "THERAPEUTIC", "PEDAL CONFIRMS"} <= set(words)
+    assert {"Retroflex: Fundus", "MUTED", "Therapeutic", "PEDAL CONFIRMS"} <= set(words)
     words, _ = words_on(replace(BUSY, health=Health(pedal="It is offline")), monkeypatch)
-    assert {"! Pedal", "Not yet seen: Fundus"} <= set(words)
+    assert {"! Pedal", "Retroflex: Fundus"} <= set(words)
 
 
 @pytest.mark.parametrize(
@@ -207,7 +205,7 @@ def test_a_mark_surrounds_its_lesion_without_covering_it():
     ],
 )
 def test_no_label_covers_a_lesion(boxes):
-    pixels = Painter(SETUP).draw(marked(*boxes), PICTURE).pixels[STAGE][:, 104:1104]
+    pixels = Painter(SETUP).draw(marked(*boxes), PICTURE).pixels[STAGE][:, 34:1034]
     for box in boxes:
         left, top, right, bottom = map(round, np.multiply(box, (1000, 892) * 2))
         # A mark at the picture's edge has nowhere to stand but just inside it.

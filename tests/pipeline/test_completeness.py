@@ -30,6 +30,10 @@ from tests.fakes import (
 )
 
 PICTURE = np.s_[5:355, 200:612]
+REMEDIES = {
+    "blur": "Blurred: hold still", "red-out": "Too close: pull back", "bubbles": "Bubbles: wash",
+    "darkness": "Too dark: move closer",
+}  # fmt: skip
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -87,7 +91,7 @@ def test_one_exam_gives_the_same_sites_prompts_bytes_and_photos_at_every_rate(
     assert (exam["times"]["inside_s"], exam["times"]["gaps_s"]) == pytest.approx((41, 1.5), abs=0.1)
     assert (exam["times"]["meets_7_minutes"], exam["doubts"]) == (False, [])
 
-    words = ["Colour bars", "New finding: Polyp 1", "Not yet seen: Fundus"]
+    words = ["Colour bars", "New finding: Polyp 1", "Go back and retroflex: Fundus"]
     assert [prompt["words"] for prompt in exam["prompts"]] == words
     assert [p["time_s"] for p in exam["prompts"]] == pytest.approx([11.5, 15.9, 39.25], abs=0.15)
 
@@ -138,7 +142,7 @@ def test_a_site_seen_before_the_organ_was_known_gets_its_photo_only_with_its_cre
 
 
 @pytest.mark.parametrize("kind", SPOILERS)
-def test_a_spoilt_view_earns_nothing(settings, kind):
+def test_a_spoilt_view_earns_nothing_and_is_given_its_remedy(settings, kind, drawn):
     def spoilt(time_s):
         screen = phantom_at(15.5 + time_s)
         within = screen[PICTURE].max(axis=2, keepdims=True) > 8
@@ -150,6 +154,7 @@ def test_a_spoilt_view_earns_nothing(settings, kind):
     (exam,) = exams(settings)
     assert [name for name, state in exam["regions"].items() if state == "seen"] == ["body"]
     assert exam["times"]["clear_view_s"] < 4.2
+    assert drawn[-1].view.remedy == REMEDIES[kind]
 
 
 def test_record_only_keeps_the_record_and_lights_nothing(settings, tmp_path):

@@ -12,15 +12,21 @@ from itertools import groupby
 import pytest
 
 from appliance.exam.findings import Mark
+from appliance.exam.health import BARS, NO_SIGNAL, STALLED, UNCHANGED, Health
 from appliance.exam.observation import Lesion
 from appliance.exam.prompts import PROMPTS, Prompt
 from appliance.exam.view import Phase, View
 from appliance.signals.alerts import lamps_for
 from appliance.signals.boards import EVERYTHING, PARTS, Board, Lamp
 from appliance.signals.lamp_driver import LampDriver
+from tests.exam.scripts import play
 from tests.fakes import ABILITIES, PtyLight, completeness, gastrowatch, lamp_on, until
 
 BEEP = PROMPTS["lesion"].sound
+ADVICE = Lamp.GREEN | Lamp.YELLOW
+IN_THE_BODY = [("outside", 1), ("oesophagus", 4), ("body", 4)]
+PROMPTED = [*IN_THE_BODY, ("antrum", 4), ("duodenum", 9), ("antrum", 4), ("body", 5)]
+BETWEEN_CASES = [*IN_THE_BODY, ("outside", 35)]
 
 
 @pytest.fixture
@@ -171,15 +177,33 @@ def test_what_each_state_of_an_exam_lights():
     plain = View(Phase.RUNNING, 0, completeness())
     marked = replace(plain, marks=(Mark(1, polyp, True, polyp.box),))
     silent = replace(ABILITIES, silent=frozenset({"polyp"}))
-    for view, abilities, faulty, record_only, lamps in [
-        (marked, ABILITIES, False, False, Lamp.GREEN | Lamp.YELLOW),
-        (replace(plain, prompt=Prompt("", "")), ABILITIES, False, False, Lamp.GREEN | Lamp.YELLOW),
-        (marked, silent, False, False, Lamp.GREEN),
-        (marked, ABILITIES, True, False, Lamp.RED),
-        (marked, ABILITIES, False, True, Lamp.DARK),
-        (replace(plain, phase=Phase.STANDING_BY), ABILITIES, False, False, Lamp.DARK),
+    for view, abilities, record_only, lamps in [
+        (marked, ABILITIES, False, ADVICE),
+        (replace(plain, prompt=Prompt("missing", "")), ABILITIES, False, ADVICE),
+        (marked, silent, False, Lamp.GREEN),
+        (marked, ABILITIES, True, Lamp.DARK),
+        (replace(plain, phase=Phase.STANDING_BY), ABILITIES, False, Lamp.DARK),
     ]:
-        assert lamps_for(view, abilities, faulty, record_only) == lamps
+        assert lamps_for(view, abilities, Health(), record_only) == lamps
+
+
+@pytest.mark.parametrize(
+    ("script", "health", "lamps"),
+    [
+        (BETWEEN_CASES, Health(video=BARS), Lamp.DARK),
+        (BETWEEN_CASES, Health(video=NO_SIGNAL), Lamp.DARK),
+        (BETWEEN_CASES, Health(analysis=STALLED), Lamp.RED),
+        (IN_THE_BODY, Health(video=UNCHANGED), ADVICE),
+        (IN_THE_BODY, Health(pedal="offline", barcode="offline"), Lamp.GREEN),
+        (PROMPTED, Health(pedal="offline"), ADVICE),
+        (PROMPTED, Health(record="The disk is full"), ADVICE),
+        (IN_THE_BODY, Health(record="The disk is full"), Lamp.RED),
+        (IN_THE_BODY, Health(video=BARS), Lamp.RED),
+        (PROMPTED, Health(analysis=STALLED), Lamp.RED),
+    ],
+)
+def test_red_means_that_guidance_or_the_record_is_lost(script, health, lamps):
+    assert lamps_for(play(script, 5)[0].view, ABILITIES, health, False) == lamps
 
 
 def test_the_wiring_check_walks_the_lamp_and_names_a_missing_pedal(link, tmp_path):

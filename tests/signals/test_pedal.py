@@ -22,34 +22,37 @@ def pedal_on(device, kind):
 def gestures_of(spells):
     """Each spell is whether the switch is down, and for how many hundredths of a second."""
     gestures, levels = Gestures(), [down for down, ticks in spells for _ in range(ticks)]
-    return list(filter(None, (gestures.step(down, n / 100) for n, down in enumerate(levels))))
+    made = (gestures.step(down, n / 100) for n, down in enumerate(levels))
+    return list(filter(None, made))
 
 
-@given(st.lists(st.tuples(st.sampled_from([8, 60, 120, 400]), st.integers(0, 4)), max_size=8))
+@given(st.lists(st.tuples(st.sampled_from([8, 60, 120, 220, 400]), st.integers(0, 4)), max_size=8))
 def test_however_it_bounces_a_press_is_one_tap_or_one_hold(presses):
     spells = [(False, 10)]
     for ticks, bounces in presses:
         bounce = [(True, 1), (False, 1)] * bounces
         spells += [*bounce, (True, ticks), *bounce, (False, 10)]
-    assert gestures_of(spells) == ["hold" if ticks > 100 else "tap" for ticks, _ in presses]
+    ends = ["hold" if ticks > 200 else "tap" for ticks, _ in presses]  # a slow foot takes 1.2 s
+    assert gestures_of(spells) == [gesture for end in ends for gesture in ("down", end)]
 
 
 def test_a_switch_that_was_down_when_found_does_nothing():
-    assert gestures_of([(True, 300), (False, 10), (True, 10), (False, 10)]) == ["tap"]
+    assert gestures_of([(True, 300), (False, 10), (True, 10), (False, 10)]) == ["down", "tap"]
 
 
 def test_a_switch_between_rts_and_cts(monkeypatch):
-    port, actions = serial.serial_for_url("loop://"), []  # which joins the two; a pty has neither
+    port = serial.serial_for_url("loop://")  # which joins the two; a pty has neither
+    actions, announced = [], []
     port.rts = False
     monkeypatch.setattr(serial, "Serial", lambda *_, **__: port)
-    with closing(start_pedal(pedal_on("", "serial"), actions.append)):
+    with closing(start_pedal(pedal_on("", "serial"), actions.append, announced.append)):
         for count, length_s in enumerate((0.3, HOLD_S + 0.5), 1):
             time.sleep(0.3)
             port.rts = True
             time.sleep(length_s)
             port.rts = False
             until(lambda count=count: len(actions) == count)
-    assert actions == ["bookmark", "mute"]
+    assert (actions, announced) == (["bookmark", "undo"], ["undo", "undo"])
 
 
 def test_an_input_device_is_grabbed_and_read_again_after_replugging(tmp_path, monkeypatch):
