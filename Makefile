@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# ONNX Runtime has no build for Python 3.15 yet, so the one in .python-version comes first.
+PYTHON ?= $(or $(shell command -v python$(file < .python-version)),python3)
 PYTHON310 ?= python3.10
 VENV ?= .venv
 # Adding systemd or train to EXTRAS adds their tests.

@@ -69,7 +69,7 @@ class _SimulatedCard:
         encoder, self._packets = self._coder("w"), []
         with av.open(str(bundled.PHANTOM_CLIP)) as clip:
             clip.seek(_FROM_S * av.time_base)
-            inside = (frame for frame in clip.decode(video=0) if frame.time >= _FROM_S)
+            inside = (frame for frame in clip.decode(video=0) if (frame.time or 0) >= _FROM_S)
             for frame in islice(inside, _SCREENS):
                 sent = frame.reformat(capture.width, capture.height, self._layout)
                 self._packets += encoder.encode(sent)

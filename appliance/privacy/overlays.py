@@ -142,4 +142,4 @@ def _moved(cells: Array, source: Box, target: Box, beyond: float) -> Array:
 
 
 def _signed_difference(a: Image, b: Image, within: Image) -> Array:
-    return (a.astype(np.int16) - b) * (within > 0)
+    return np.where(within > 0, a.astype(np.int16) - b, 0)

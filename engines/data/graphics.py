@@ -35,7 +35,8 @@ def _sheet(side: int, rng: np.random.Generator) -> Image:
         for y in range(large // 16, len(panel), large // int(rng.integers(8, 20))):
             cv2.putText(panel, _words(rng), (8, y), cv2.FONT_HERSHEY_SIMPLEX, large / 600, colour())
     if rng.random() < 0.45:
-        (x, y), scale, ink = rng.integers(0, large, 2), large / 1000 * rng.uniform(0.7, 2), colour()
+        x, y = rng.integers(0, large, 2).tolist()
+        scale, ink = large / 1000 * rng.uniform(0.7, 2), colour()
         for line in range(rng.integers(1, 8)):
             at = int(x * rng.choice((0.1, 0.1, 1))), int(y + line * 36 * scale)
             cv2.putText(

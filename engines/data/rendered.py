@@ -79,7 +79,8 @@ def _surface(colour: Image, rng: np.random.Generator) -> Image:
         return cv2.resize(coarse, (_SIDE, _SIDE), interpolation=cv2.INTER_CUBIC)
 
     shade = 1 + 0.14 * noise(3, 3) + rng.exponential(0.06) * noise(*rng.integers(4, 140, 2))
-    return cv2.merge([cv2.convertScaleAbs(shade, alpha=max(level, 0)) for level in colour])
+    planes: list[Image] = [cv2.convertScaleAbs(shade, alpha=max(level, 0)) for level in colour]
+    return cv2.merge(planes)
 
 
 def _add_face(scene: Image, rng: np.random.Generator) -> None:

@@ -106,7 +106,7 @@ def random_mosaics(
         place = random.integers(len(host))
         return mosaic([*host[:place], *like(first, random.geometric(0.5)), *host[place:]], columns)
 
-    return [about(fields[number]) for number in random.choice(len(fields), count, p=weights)]
+    return [about(fields[n]) for n in random.choice(len(fields), count, p=weights).tolist()]
 
 
 class Jitter:

@@ -42,7 +42,7 @@ def read_patches(specimens: Sequence[Specimen], seed: int) -> list[Patch]:
             scored = (grid.tissue() > 0) | (specimen.tier == OTHER)
             for tier in range(OTHER + 1):
                 cells = random.permutation(np.argwhere((labels == tier) & scored))[:most]
-                tiles = (grid.tile(tuple(cell)) for cell in cells.tolist())
+                tiles = (grid.tile((row, column)) for row, column in cells.tolist())
                 patches += [
                     Patch(tile, tier, specimen)
                     for tile in tiles
@@ -70,7 +70,7 @@ def fit_patches(
     weights /= weights.sum()
 
     def loss(_: int) -> torch.Tensor:
-        drawn = random.choice(len(patches), plan.batch, p=weights)
+        drawn = random.choice(len(patches), plan.batch, p=weights).tolist()
         crops = [varied(patches[n].pixels, plan.crop, random, plan.augment) for n in drawn]
         with bfloat16_where_quick(device):
             logits = network(torch.from_numpy(np.stack(crops)).to(device))[1]

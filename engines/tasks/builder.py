@@ -68,7 +68,8 @@ class TaskBuilder:
             raise UserError(f"the pack at {base.folder} has no lesion {min(unknown)}; give another")
         logits = self._out_of_fold(REPORTING_FOLD)
         temperature = temperature_for(logits[taught], self._labels[taught])
-        graph = self._quantized(self._network_without(REPORTING_FOLD), self._pictures[taught])
+        pictures = self._pictures[torch.from_numpy(taught)]
+        graph = self._quantized(self._network_without(REPORTING_FOLD), pictures)
 
         held_out = [sample for sample in self._samples if sample.fold == REPORTING_FOLD]
         loaded = TaskNetwork(recipe.classes, temperature, graph)

@@ -37,7 +37,7 @@ def line_of_text(fonts: list[Path], rng: np.random.Generator) -> Image:
         _made_up_script(ink, len(text) // 2 + 1, rng)
     else:
         coarse = style < 0.55  # a processor's bitmap font
-        font = ImageFont.truetype(rng.choice(fonts), int(rng.integers(10, 18)) if coarse else 48)  # type: ignore[arg-type]
+        font = ImageFont.truetype(rng.choice(fonts), int(rng.integers(10, 18)) if coarse else 48)
         canvas = Canvas.fromarray(ink)
         pen = ImageDraw.Draw(canvas)
         pen.fontmode = "1" if coarse else "L"
