@@ -20,7 +20,7 @@ from selenium import webdriver
 from appliance.clinical.anatomy import REGIONS
 from appliance.clinical.identity import Identity
 from appliance.exam import events as e
-from appliance.exam.photo_choice import Shot
+from appliance.exam.photo_choice import Shot, StripShot
 from appliance.export import erasing
 from appliance.records.reader import read_record
 from appliance.records.reviews import attach_case
@@ -56,7 +56,15 @@ def jpeg(number):
     return cv2.imencode(".jpg", mucosa(4 + number))[1].tobytes()
 
 
-def exam_events(seen=ASSESSABLE[:-1], length_s=300, exam_type="diagnostic", more=(), every_s=10):
+def exam_events(
+    seen=ASSESSABLE[:-1],
+    length_s=300,
+    exam_type="diagnostic",
+    more=(),
+    every_s=10,
+    protocol=PROTOCOL,
+    record_only=False,
+):
     """Sites are seen at 20 s, 40 s and so on, and a polyp is in view from 50 s to 54."""
     opening = [
         e.SiteChanged(0, "region", name, "not_seen" if name in ASSESSABLE else "not_assessed")
@@ -72,13 +80,13 @@ def exam_events(seen=ASSESSABLE[:-1], length_s=300, exam_type="diagnostic", more
         e.FindingSighted(50, 1, 4, 0.9, "body", None),
     ]
     return [
-        e.ExamStarted(0, PROTOCOL, exam_type),
+        e.ExamStarted(0, protocol, exam_type, record_only),
         *opening,
         *sorted([*later, *more], key=lambda event: event.time_s),
     ], e.ExamEnded(length_s, "finished", "withdrawn")
 
 
-def add_exam(folder, minute=0, case=None, origin="live", pack="test-pack", **script):
+def add_exam(folder, minute=0, case=None, origin="live", pack="test-pack", strip=False, **script):
     (events, ending), at = exam_events(**script), DAY + timedelta(minutes=minute)
     with closing(RecordWriter(folder, replace(PROVENANCE, origin=origin, pack=pack))) as writer:
         writer.add(events, at)
@@ -87,6 +95,10 @@ def add_exam(folder, minute=0, case=None, origin="live", pack="test-pack", **scr
         writer.add_photo(Shot(51, 1, finding=1, box=BOX), jpeg(7))
         writer.add_photo(Shot(52, 2, finding=1, box=BOX), jpeg(8))
         writer.add_photo(Shot(61, 1, "body", occasion="freeze"), jpeg(9))
+        for since_s in range(0, int(ending.time_s), 2) if strip else ():
+            if not 70 <= since_s < 80:
+                region = ASSESSABLE[min(since_s // 20, len(ASSESSABLE) - 1)]
+                writer.add_to_strip(StripShot(since_s + 0.5, since_s, region), jpeg(since_s % 14))
         writer.add([e.Acted(61, "freeze"), ending], at)
     if case:
         attach_case(folder, writer.exam_ids[0], case, f"login-{PLANTED}")

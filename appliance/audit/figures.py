@@ -1,37 +1,50 @@
 """The audit. Exams are pooled only if the same pack judged them, by the same protocol and mode."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
+from operator import itemgetter
 
 import numpy as np
 
 from appliance.audit.agreement import agreement_of
-from appliance.audit.estimates import Estimate, median, rate
-from appliance.audit.tallies import MISSED, SEEN, UNKNOWN
-from appliance.clinical.wording import SHORTEST_EXAM_S
+from appliance.audit.measures import MEASURES, OF_SITES, Counts, counts_of, verdict_of
+from appliance.files import sha256
+from appliance.geometry import Array
+from appliance.records.keys import canonical
 from appliance.records.tables import Row
+from appliance.settings.model import Targets
 
-MEASURES = {
-    "duration_s": "Median time inside",
-    "seven_minutes": "7 minutes or more",
-    "machine_blind_spots": "Blind spots, by the pack alone",
-    "reviewed_blind_spots": "Blind spots, after review",
-    "automatic_photos": "Sites with an automatic photo",
-    "doctor_photos": "Sites the doctor froze, as the pack placed them",
-    "freezes": "Median pictures frozen",
-}
-_OF_SITES = {
-    "machine_blind_spots": ("machine", MISSED),
-    "reviewed_blind_spots": ("reviewed", MISSED),
-    "automatic_photos": ("automatic", SEEN),
-    "doctor_photos": ("frozen", SEEN),
-}
-_COHORT = ("pack", "protocol", "mode", "titles")
+UNASSIGNED = "unassigned"
+_COHORT = itemgetter("pack", "protocol", "mode", "titles")
 
 
-def audit_of(tallies: Iterable[Row], first_day: date | None, last_day: date | None) -> Row:
-    newest = {t["id"]: t for t in sorted(tallies, key=lambda tally: tally["version"])}
+def audit_of(
+    tallies: Iterable[Row],
+    first_day: date | None,
+    last_day: date | None,
+    targets: Targets | None = None,
+    trends: Collection[str] = MEASURES,
+) -> Row:
+    """`trends` are the measures to give for each endoscopist's months."""
+    cohorts, excluded = cohorts_of(tallies, first_day, last_day)
+    aims = {name: aim for name, aim in vars(targets).items() if aim} if targets else {}
+    largest_first = sorted(cohorts.items(), key=lambda cohort: len(cohort[1]), reverse=True)
+    return {
+        "from": first_day and first_day.isoformat(),
+        "to": last_day and last_day.isoformat(),
+        "counted": sum(map(len, cohorts.values())),
+        "excluded": dict(excluded.most_common()),
+        "targets": aims,
+        "cohorts": [{"id": key} | _cohort(own, aims, trends) for key, own in largest_first],
+    }
+
+
+def cohorts_of(
+    tallies: Iterable[Row], first_day: date | None, last_day: date | None
+) -> tuple[dict[str, list[Row]], Counter[str]]:
+    """The exams that count, by their cohort's id; and why the others do not."""
+    newest = {t["id"]: t for t in sorted(tallies, key=itemgetter("version"))}
     replaced = {source for tally in newest.values() for source in tally["derived_from"]}
     first, last = (first_day or date.min).isoformat(), (last_day or date.max).isoformat()
     excluded: Counter[str] = Counter()
@@ -42,60 +55,47 @@ def audit_of(tallies: Iterable[Row], first_day: date | None, last_day: date | No
         if reason := tally["excluded"] or ("replaced" if tally["id"] in replaced else None):
             excluded[reason] += 1
         else:
-            cohorts[tuple(tally[key] for key in _COHORT)].append(tally)
-    return {
-        "from": first_day and first,
-        "to": last_day and last,
-        "counted": sum(map(len, cohorts.values())),
-        "excluded": dict(excluded.most_common()),
-        "cohorts": [
-            _cohort(members) for members in sorted(cohorts.values(), key=len, reverse=True)
-        ],
-    }
+            cohorts[_COHORT(tally)].append(tally)
+    return {sha256(canonical(key))[:8]: own for key, own in cohorts.items()}, excluded
 
 
-def _cohort(tallies: Sequence[Row]) -> Row:
-    titles = tallies[0]["titles"].split("\t")
-    hits, chances = {}, {}
-    for measure, (key, letter) in _OF_SITES.items():
-        letters = "".join(tally[key] or UNKNOWN * len(titles) for tally in tallies).encode()
-        grid = np.frombuffer(letters, np.uint8).reshape(len(tallies), len(titles))
-        hits[measure], chances[measure] = grid == ord(letter), grid != ord(UNKNOWN)
-    inside_s = np.array([tally["inside_s"] for tally in tallies], float)
-    freezes = np.array([tally["freezes"] for tally in tallies], float)
+def groups_of(tallies: Sequence[Row], key: str) -> dict[str, Array]:
+    """The places of the exams that share it, however it was capitalised."""
+    spelt, groups, names = defaultdict(list), defaultdict[str, list[int]](list), dict[str, str]()
+    for place, tally in enumerate(tallies):
+        spelt[tally[key] or UNASSIGNED].append(place)
+    for name in sorted(spelt):
+        groups[names.setdefault(name.casefold(), name)] += spelt[name]
+    return {name: np.array(places) for name, places in groups.items()}
 
-    def of_sites(exams: Sequence[int] | slice, sites: slice) -> dict[str, Estimate]:
-        return {
-            m: rate(hits[m][exams, sites].sum(1), chances[m][exams, sites].sum(1))
-            for m in _OF_SITES
-        }
 
-    def of_exams(name: str, exams: Sequence[int]) -> Row:
-        times_s = inside_s[exams]
-        return {
-            "name": name,
-            "exams": len(exams),
-            "duration_s": median(times_s),
-            "seven_minutes": rate(times_s >= SHORTEST_EXAM_S, ~np.isnan(times_s)),
-            **of_sites(exams, np.s_[:]),
-            "freezes": median(freezes[exams]),
-        }
+def _cohort(tallies: Sequence[Row], targets: Mapping[str, float], trends: Collection[str]) -> Row:
+    by_site = {measure: counts_of(measure, tallies) for measure in MEASURES}
+    counts = {measure: found.of_all_sites() for measure, found in by_site.items()}
+    everyone, trended = np.arange(len(tallies)), {m: counts[m] for m in trends}
+    doctors, months = groups_of(tallies, "endoscopist"), groups_of(tallies, "month")
 
-    def grouped(key: str) -> list[Row]:
-        groups, names = defaultdict(list), dict[str, str]()
-        for number, tally in enumerate(tallies):
-            name = tally[key] or "unassigned"
-            groups[names.setdefault(name.casefold(), name)].append(number)
-        return [of_exams(name, groups[name]) for name in sorted(groups)]
+    def row(name: str, exams: Array, measured: Mapping[str, Counts] = counts) -> Row:
+        found: Row = {m: own.estimate(m, exams) for m, own in measured.items()}
+        for measure in targets.keys() & found.keys():
+            found[measure]["verdict"] = verdict_of(measure, found[measure], targets[measure])
+        return {"name": name, "exams": len(exams), **found}
+
+    def months_of(doctor: str) -> Iterable[Row]:
+        theirs = np.isin(everyone, doctors[doctor])
+        for month, exams in months.items():
+            if len(own := exams[theirs[exams]]):
+                yield row(month, own, trended) | {"endoscopist": doctor}
 
     return {
         **{key: tallies[0][key] for key in ("pack", "protocol", "mode")},
-        "all": [of_exams("All exams", list(range(len(tallies))))],
-        "endoscopist": grouped("endoscopist"),
-        "month": grouped("month"),
+        "all": [row("All exams", everyone)],
+        "endoscopist": [row(*group) for group in doctors.items()],
+        "month": [row(*group) for group in months.items()],
+        "endoscopist_month": [found for doctor in doctors for found in months_of(doctor)],
         "histology": agreement_of(tallies),
         "site": [
-            {"name": name, "exams": len(tallies), **of_sites(np.s_[:], np.s_[place : place + 1])}
-            for place, name in enumerate(titles)
+            row(name, everyone, {m: by_site[m].of_site(place) for m in OF_SITES})
+            for place, name in enumerate(tallies[0]["titles"].split("\t"))
         ],
     }

@@ -1,36 +1,21 @@
-"""The audit as a page with plots, and as CSV."""
+"""The audit as a page, and as CSV."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import urlencode
 
 import jinja2
 
-from appliance.audit.agreement import AGREEMENTS
-from appliance.audit.estimates import Estimate
-from appliance.audit.figures import MEASURES
-from appliance.clinical.histology import diagnosis_title
-from appliance.clinical.wording import NOT_A_DEVICE, clock
+from appliance.audit import layout
 from appliance.records.tables import Row
 from appliance.spreadsheet import as_csv, as_text
 
-GROUPINGS = ("all", "endoscopist", "month", "site", "histology")
-CAUTION = (
-    "The pack misses sites that were inspected and credits some that were not, so its figures "
-    "measure the pack as much as the doctor. Judge practice by times and by reviewed exams, "
-    "and remember that exams chosen for review may not be typical."
-)
+STYLES = Path(__file__).with_name("audit.css")
+_GROUPINGS = ("all", "endoscopist", "month", "site", "histology", "endoscopist_month")
 _COLUMNS = (
-    "pack",
-    "protocol",
-    "mode",
-    "by",
-    "name",
-    "exams",
-    "measure",
-    "value",
-    "low",
-    "high",
-    "n",
-)
+    "pack", "protocol", "mode", "by", "name", "exams", "measure", "value", "low", "high", "n",
+    "measure_name", "target", "verdict", "endoscopist",
+)  # fmt: skip
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
     autoescape=True,
@@ -40,37 +25,21 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def number(measure: str, value: float) -> str:
-    return (
-        clock(value)
-        if measure == "duration_s"
-        else f"{value:g}"
-        if measure == "freezes"
-        else f"{value:.0%}"
-    )
+def audit_html(audit: Row, measure: str = layout.USUAL_MEASURE, exams_at: str = "") -> str:
+    """With `exams_at`, it is part of a page, and each figure links there. Without, it is whole."""
+    days = {key: audit[key] for key in ("from", "to") if audit[key]}
 
+    def link(*parts: Mapping[str, str]) -> str:
+        query = days | {key: value for part in parts for key, value in part.items()}
+        return exams_at and f"{exams_at}?{urlencode(query)}"
 
-def interval(measure: str, found: Estimate) -> str:
-    low, high = found["low"], found["high"]
-    reach = (
-        ""
-        if low is None or high is None
-        else f"{number(measure, low)} to {number(measure, high)}, "
-    )
-    return f"{reach}n={found['n']}"
-
-
-def audit_html(audit: Row, whole_page: bool) -> str:
     return _TEMPLATES.get_template("audit.html").render(
-        audit,
-        first_day=audit["from"],
-        whole_page=whole_page,
-        measures=MEASURES | AGREEMENTS,
-        diagnosis_title=diagnosis_title,
-        groupings=GROUPINGS,
-        caution=f"{CAUTION} {NOT_A_DEVICE}",
-        number=number,
-        interval=interval,
+        opening=layout.opening(audit),
+        sections=layout.sections(audit, measure),
+        whole_page=not exams_at,
+        measure=measure,
+        layout=layout,
+        link=link,
     )
 
 
@@ -82,13 +51,17 @@ def audit_csv(audit: Row) -> bytes:
         | {
             "by": by,
             "measure": measure,
+            "measure_name": name,
             "name": as_text(row["name"]),
             "protocol": as_text(cohort["protocol"]),
+            "target": audit["targets"].get(measure),
+            "verdict": row[measure].get("verdict"),
+            "endoscopist": as_text(row.get("endoscopist")),
         }
         for cohort in audit["cohorts"]
-        for by in GROUPINGS
+        for by in _GROUPINGS
         for row in cohort[by]
-        for measure in MEASURES | AGREEMENTS
+        for measure, name in layout.NAMES.items()
         if measure in row
     )
     return as_csv(_COLUMNS, rows)

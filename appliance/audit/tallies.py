@@ -1,28 +1,18 @@
-"""Each exam's summary for the audit, from a box's record or from bundles."""
+"""Each exam's summary, for the audit and the console's list."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from appliance import __version__
 from appliance.audit.agreement import calls_of
 from appliance.errors import UserError
 from appliance.export import bundle
-from appliance.export.exported_exam import ExportedExam
+from appliance.export.exported_exam import read_exported
 from appliance.privacy.withheld import Withheld
-from appliance.records import chain
 from appliance.records.exam_model import RecordedExam
-from appliance.records.folding import fold_exam
-from appliance.records.keys import Pseudonyms
-from appliance.records.operations_db import open_operations_db
-from appliance.records.reader import RecordReader, read_record
-from appliance.records.review_state import with_private_parts
-from appliance.records.tables import WHOLE_RECORD, Row
-from appliance.terminal import track
+from appliance.records.tables import Row
 
 SEEN, MISSED, UNKNOWN = "1", "0", "-"
 """A tally has a letter for each of the protocol's sites."""
-_EDITION = f"{__version__} 3"  # raised when tallies gain a key, so that cached ones are made again
 _LETTERS = {"seen": SEEN, "not_seen": MISSED}
 
 
@@ -39,7 +29,11 @@ def tally_of(exam: RecordedExam) -> Row:
     return {
         "id": exam.id,
         "version": len(review.history) + (exam.status != "in_progress"),
-        "derived_from": review.derived_from,
+        # What was cut from an exam and then put back stands for nothing.
+        "derived_from": [] if review.replaced_by == review.derived_from else review.derived_from,
+        "start_s": exam.start.timestamp(),
+        "replaced": bool(review.replaced_by),
+        "needs": _needs(exam),
         "day": exam.started_at[:10],
         "month": exam.started_at[:7] if exam.date_reliable else "date in doubt",
         "excluded": _why_excluded(exam),
@@ -57,8 +51,28 @@ def tally_of(exam: RecordedExam) -> Row:
         "frozen": photographed(site.frozen for site in sites),
         "freezes": sum(acted.action == "freeze" for acted in exam.actions)
         - sum((p.occasion, p.withheld) == ("freeze", Withheld.OUTSIDE) for p in exam.photos),
+        "documented": _is_documented(exam),
+        "visibility": review.grades.stomach is not None or review.grades.oesophagus is not None,
         "calls": calls_of(exam),
     }
+
+
+def _needs(exam: RecordedExam) -> list[str]:
+    """A tally holds no case, so whoever has that must take "unassigned" off."""
+    review = exam.review
+    needs = {
+        "unassigned": not review.erased,
+        "doubted": exam.doubts and not review.signed_at,
+        "unsigned": not (review.versions or review.erased),
+        "histology": any(not jar.histology for jar in review.jars),
+    }
+    return [] if exam.is_withdrawn else [name for name, holds in needs.items() if holds]
+
+
+def _is_documented(exam: RecordedExam) -> bool | None:
+    sites = [site for site in exam.reviewed_sites if site.state in _LETTERS]
+    photos = [site.state == "seen" and site.photo for site in sites]
+    return all([*photos, *(found.photo for found in exam.review.findings)]) if sites else None
 
 
 def _why_excluded(exam: RecordedExam) -> str | None:
@@ -73,62 +87,17 @@ def _why_excluded(exam: RecordedExam) -> str | None:
     return next((reason for reason, holds in reasons.items() if holds), None)
 
 
-def tallies_of_record(data_dir: Path, identified: bool) -> list[Row]:
-    with read_record(data_dir) as record:
-        tallies, names = _cached(record, data_dir), record.endoscopists()
-        shown, pseudonyms = {name: name for name in names.values()}, Pseudonyms(data_dir)
-        # Restored exams may be under another key, and one doctor must stay one row.
-        first = {names[tally["id"]]: tally["id"] for tally in tallies[::-1] if tally["id"] in names}
-        for name, exam_id in () if identified else first.items():
-            reviews = with_private_parts(record.table("reviews", exam_id), [])
-            shown[name] = pseudonyms.for_exam(reviews).of("endoscopist", name)
-    for tally in tallies:
-        tally["endoscopist"] = shown.get(names.get(tally["id"], ""), "")
-    return tallies
-
-
-def _cached(record: RecordReader, data_dir: Path) -> list[Row]:
-    """Only exams with a link after the last one counted are read again."""
-    with open_operations_db(data_dir) as operations:
-        mark = operations.execute("select value from marks where name = 'tallied'").fetchone()
-        version, number, known = json.loads(mark[0]) if mark else (None, 0, "")
-        link = next(record.db.query("select * from links where id = ?", [number]), None)
-        since = number if link and (version, known) == (_EDITION, chain.link_hash(link)) else 0
-        rows = operations.execute("select tally from tallies where ?", [since]).fetchall()
-        cached = {t["id"]: t for t in json.loads(f"[{','.join(tally for (tally,) in rows)}]")}
-        changed = record.db.execute("select distinct exam_id from links where id > ?", [since])
-        stale, exam_ids = {exam_id for (exam_id,) in changed} - {WHOLE_RECORD}, record.ids()
-        due = [
-            name
-            for name in exam_ids
-            if name in stale or name not in cached or cached[name]["excluded"] == "in progress"
-        ]
-        fresh = {
-            name: tally_of(record.exam(name, identified=False)) for name in track(due, "Counting")
-        }
-        with operations.atomic():
-            operations.conn.executemany(
-                "replace into tallies values (?, ?)", [(n, json.dumps(t)) for n, t in fresh.items()]
-            )
-            operations.conn.executemany(
-                "delete from tallies where exam_id = ?", [(n,) for n in cached.keys() - exam_ids]
-            )
-            head = json.dumps([_EDITION, *chain.last_link(record.db)])
-            operations.execute("replace into marks values ('tallied', ?)", [head])
-    return [fresh.get(name) or cached[name] for name in exam_ids]
-
-
 def tallies_of_bundles(places: Iterable[Path], identified: bool) -> list[Row]:
     tallies = []
-    for source in (source for place in places for source in bundle.bundles_in(place)):
-        if problems := bundle.verify_bundle(source).problems:
-            raise UserError(f"{problems[0]}; export that bundle again")
-        for folder in bundle.exam_folders(source):
-            exported = ExportedExam.model_validate_json((folder / bundle.EXAM).read_bytes())
-            exam: RecordedExam = exported
-            # Without this key, it is from a release whose figures a gap could flatter.
-            if "unjudged" not in exported.protocol.model_fields_set:
-                exam = fold_exam(json.loads((folder / bundle.RECORD).read_bytes())["rows"])
-            case = exported.known_as if identified else exported.pseudonyms
-            tallies.append(tally_of(exam) | {"endoscopist": case.endoscopist})
+    for place in places:
+        with bundle.opened(place) as sources:
+            tallies += [tally for source in sources for tally in _of_bundle(source, identified)]
     return tallies
+
+
+def _of_bundle(source: Path, identified: bool) -> Iterable[Row]:
+    if problems := bundle.verify_bundle(source).problems:
+        raise UserError(f"{problems[0]}; export that bundle again")
+    for exam in map(read_exported, bundle.exam_folders(source)):
+        case = exam.known_as if identified else exam.pseudonyms
+        yield tally_of(exam) | {"endoscopist": case.endoscopist}

@@ -63,14 +63,16 @@ def attach(settings: Settings, exam_id: str, yes: bool, **given: str) -> None:
     """Give a finished exam its case, filled in from the list."""
     from appliance.clinical.identity import identity_of
     from appliance.records import narrative
-    from appliance.records.case_list import filled_in
+    from appliance.records.case_list import corrected, filled_in
     from appliance.records.reader import read_record
     from appliance.records.review_model import Case
     from appliance.records.reviews import attach_case
 
     with read_record(settings.data_dir) as record:
         exam = record.exam(record.find(exam_id))
-    case = filled_in(settings.data_dir, identity_of(given, "the case"), exam.case)
+    # With nobody to look, a new number may be another patient's, so it keeps nothing of the old.
+    fill = filled_in if yes else corrected
+    case = fill(settings.data_dir, identity_of(given, "the case"), exam.case)
     who = narrative.case_particulars(Case.of(case))
     click.echo("\n".join(f"{name}: {value}" for name, value in who.items()))
     if not yes:

@@ -83,14 +83,10 @@ def verify(
     settings: Settings, bundle: Path | None, devices: tuple[str, ...], as_json: bool
 ) -> None:
     """Check the record, or a BUNDLE, and name whatever was edited, removed or reordered."""
-    from appliance.export.bundle import bundles_in, verify_bundle
+    from appliance.export.bundle import verify_bundles
     from appliance.records.verify import verify_record
 
-    verdicts = (
-        list(map(verify_bundle, bundles_in(bundle)))
-        if bundle
-        else [verify_record(settings.data_dir)]
-    )
+    verdicts = verify_bundles(bundle) if bundle else [verify_record(settings.data_dir)]
     problems = [problem for verdict in verdicts for problem in verdict.problems]
     signers = [signer for verdict in verdicts for signer in (verdict.device, *verdict.erased_by)]
     others = [s for s in signers if devices and s not in [d.lower() for d in devices]]
@@ -157,7 +153,7 @@ def data_set(settings: Settings, days: tuple[date | None, date | None], out: Pat
 @click.argument("bundles", type=PATH, nargs=-1)
 @day_options
 @click.option(
-    "--out", type=PATH, help="Write audit.html, with plots, and audit.csv into this folder."
+    "--out", type=PATH, help="Write audit.html, audit.pdf and audit.csv into this folder."
 )
 @identified_option
 @json_option
@@ -174,7 +170,8 @@ def audit(
     """Give the unit's figures, from this box's record or from several boxes' BUNDLES."""
     from appliance.audit.figures import audit_of
     from appliance.audit.presenting import audit_csv, audit_html
-    from appliance.audit.tallies import tallies_of_bundles, tallies_of_record
+    from appliance.audit.tallies import tallies_of_bundles
+    from appliance.audit.tally_cache import tallies_of_record
     from appliance.cli.printing import print_audit
 
     tallies = (
@@ -182,9 +179,12 @@ def audit(
         if bundles
         else tallies_of_record(settings.data_dir, identified)
     )
-    found = audit_of(tallies, *days)
+    found = audit_of(tallies, *days, settings.targets)
     if out:
+        from appliance.audit.pdf import audit_pdf
+
         out.mkdir(parents=True, exist_ok=True)
-        (out / "audit.html").write_text(audit_html(found, whole_page=True), encoding="utf-8")
+        (out / "audit.html").write_text(audit_html(found), encoding="utf-8")
+        (out / "audit.pdf").write_bytes(audit_pdf(found))
         (out / "audit.csv").write_bytes(audit_csv(found))
     (print_json if as_json else print_audit)(found)

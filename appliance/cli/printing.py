@@ -28,12 +28,15 @@ def print_exam(exam: RecordedExam) -> None:
         _print("; ".join(f"{name} {value}" for name, value in narrative.particulars(exam).items()))
     _print(_sites(exam))
     moments = (f"{clock(time_s)} {words}" for time_s, words in narrative.timeline(exam))
-    findings = map(narrative.finding, exam.findings)
+    findings = [*map(narrative.finding, exam.review.findings)]
+    findings += [narrative.set_aside(found) for found in exam.findings if found.is_rejected]
     for lines in (
-        narrative.figures(exam),
+        [narrative.verdict(exam), *narrative.figures(exam)],
         narrative.cautions(exam),
-        findings,
-        narrative.entered(exam),
+        map(". ".join, findings),
+        map(": ".join, narrative.fields(exam).items()),
+        [*narrative.grades(exam), *narrative.biopsies(exam), *narrative.notes(exam)],
+        [narrative.report_state(exam), *narrative.addenda(exam)],
         moments,
     ):
         if text := "\n".join(lines):
@@ -45,7 +48,7 @@ def print_exams(exams: Iterable[RecordedExam], earlier: int) -> None:
     columns = "Id", "Started", "Origin", "Status", "Time", "Sites", "Found"
     table = Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
     for exam in exams:
-        counts = Counter(site.state for site in exam.protocol.sites)
+        counts = Counter(site.state for site in exam.reviewed_sites)
         table.add_row(
             exam.id[:8],
             narrative.when(exam),
@@ -53,7 +56,7 @@ def print_exams(exams: Iterable[RecordedExam], earlier: int) -> None:
             "withdrawn" if exam.is_withdrawn else exam.status + "?" * bool(exam.doubts),
             clock(exam.duration_s),
             "/".join(str(counts[state]) for state in ("seen", "not_seen", "not_assessed")),
-            str(len(exam.findings)),
+            str(len(exam.review.findings)),
         )
     _print(table)
     if earlier:
@@ -63,18 +66,22 @@ def print_exams(exams: Iterable[RecordedExam], earlier: int) -> None:
 
 
 def print_audit(audit: Row) -> None:
-    from appliance.audit.figures import MEASURES
-    from appliance.audit.presenting import CAUTION, interval, number
+    from appliance.audit.layout import CAUTION
+    from appliance.audit.measures import MEASURES, interval, number, target_words
 
     left_out = ", ".join(f"{count} {reason}" for reason, count in audit["excluded"].items())
     _print(f"Live diagnostic exams: {audit['counted']}. Left out: {left_out or 'none'}.")
     for cohort in audit["cohorts"]:
         heading = f"{cohort['protocol']}, {cohort['mode']}, pack {cohort['pack']}"
-        table = Table("Measure", "Figure", "95% interval", title=heading, box=box.SIMPLE_HEAD)
+        table = Table(
+            "Measure", "Figure", "95% interval", "Target", title=heading, box=box.SIMPLE_HEAD
+        )
         for measure, name in MEASURES.items():
             found = cohort["all"][0][measure]
             figure = number(measure, found["value"]) if found["n"] else ""
-            table.add_row(name, figure, interval(measure, found))
+            target = target_words(measure, audit["targets"].get(measure))
+            verdict = target and f"{target}: {found['verdict']}"
+            table.add_row(name, figure, interval(measure, found), verdict)
         _print(table)
         for row in cohort["histology"]:
             found = row["same_side"]

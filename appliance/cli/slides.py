@@ -17,7 +17,7 @@ from appliance.cli.options import (
     print_json,
     with_settings,
 )
-from appliance.clinical.histology import DIAGNOSES, diagnosis_title, triage_words
+from appliance.clinical.histology import CATEGORIES, diagnosis_title, triage_words
 from appliance.clinical.wording import NOT_A_DEVICE
 from appliance.errors import UserError
 
@@ -111,7 +111,7 @@ def slide(
 @click.command()
 @click.argument("exam_id")
 @click.argument("jar", type=int)
-@click.argument("found", type=click.Choice(DIAGNOSES, case_sensitive=False))
+@click.argument("found", type=click.Choice(CATEGORIES, case_sensitive=False))
 @click.option("--text", default="", help="The diagnosis in the pathologist's own words.")
 @_by_option
 @with_settings

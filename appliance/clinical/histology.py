@@ -10,7 +10,15 @@ Tier = Literal["negative", "adenoma", "carcinoma"]
 """From the mildest. Negative is negative for dysplasia, which need not be normal."""
 TIERS: tuple[Tier, ...] = get_args(Tier)
 Diagnosis = Literal[Tier, "other_neoplasm", "inadequate"]
-DIAGNOSES = get_args(Diagnosis)
+Benign = Literal["normal", "oesophagitis", "gastritis", "atrophy", "metaplasia", "coeliac"]
+"""Each is negative for dysplasia, and counts as that in the audit."""
+Category = Literal[Benign, Diagnosis]
+CATEGORIES = get_args(Category)
+_TITLES = {
+    "negative": "negative for dysplasia",
+    "metaplasia": "intestinal metaplasia",
+    "coeliac": "coeliac disease",
+}
 SUBMUCOSAL = "marked submucosal, so the model was bypassed"
 UNKNOWN_SITE = "unknown"
 """The region of a jar that was filled where the box could not place the scope."""
@@ -31,7 +39,11 @@ def unanswerable(pack_organ: str, region: str | None, submucosal: bool) -> str |
 
 
 def diagnosis_title(name: str) -> str:
-    return "negative for dysplasia" if name == "negative" else name.replace("_", " ")
+    return _TITLES.get(name, name.replace("_", " "))
+
+
+def diagnosis_of(category: str | None) -> str | None:
+    return "negative" if category in get_args(Benign) else category
 
 
 def chance(probability: float) -> str:

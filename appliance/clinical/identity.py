@@ -10,6 +10,7 @@ from appliance.errors import UserError, first_problem
 from appliance.settings.documents import Document
 
 LONGEST = 64  # DICOM's limit for a name or an id
+_EARLIEST_BIRTH, _THIS_RELEASE = date(1900, 1, 1), date(2027, 1, 1)
 
 
 def _one_line(text: str) -> str:
@@ -37,9 +38,13 @@ class Identity(Document):
 
 def identity_of(values: dict[str, str], where: str) -> Identity:
     try:
-        return Identity.model_validate({key: value for key, value in values.items() if value})
+        found = Identity.model_validate({key: value for key, value in values.items() if value})
     except ValidationError as error:
         raise UserError(f"{where}: {first_problem(error)}; correct it") from error
+    latest = max(date.today(), _THIS_RELEASE)  # a box's clock may have gone back to 1970
+    if found.birth_date and not _EARLIEST_BIRTH <= found.birth_date <= latest:
+        raise UserError(f"{where}: nobody living was born on {found.birth_date}; correct it")
+    return found
 
 
 def readable_name(name: str) -> str:

@@ -12,7 +12,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from appliance.errors import UserError
 from appliance.files import sha256
-from appliance.records.journal import now
+from appliance.records.access_log import log_access
 from appliance.records.operations_db import open_operations_db
 
 Right = Literal["live", "exams", "identity", "review", "access"]
@@ -56,10 +56,7 @@ def set_user(folder: Path, name: str, role: str, password: str) -> None:
             "replace into users values (?, ?, ?, 0, 0)", [name.casefold(), role, hashed]
         )
         operations.execute("delete from sessions where name = ?", [name.casefold()])
-        operations.execute(
-            "insert into access values (null, ?, ?, 'the box', ?, 200)",
-            [now(), name.casefold(), f"password set, as {role}"],
-        )
+    log_access(folder, name.casefold(), "the box", f"Was given a password, as {role}")
 
 
 def reset_password(folder: Path, name: str) -> str:

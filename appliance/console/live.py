@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 from appliance import __version__
 from appliance.clinical.anatomy import REGIONS
 from appliance.clinical.protocol import load_protocol
+from appliance.console.cases import known_of
 from appliance.console.context import folder, needs, settings, user
 from appliance.control import client
 from appliance.control.inputs import KEYS
@@ -25,8 +26,51 @@ pages = Blueprint("live", __name__)
 
 
 @pages.get("/live")
-@needs("live")
+@needs("live", "Looked at the live view")
 def page() -> str:
+    return render_template(
+        "live.html",
+        actions=ACTION_WORDS,
+        keys={action: key for key, action in KEYS.items()},
+        switches=settings().pedal.switches if settings().pedal.device else (),
+        sites=load_protocol(settings().exam.protocol).sites,
+        regions=REGIONS,
+        types=EXAM_TYPES,
+    )
+
+
+@pages.post("/live/press")
+@needs("review", "Pressed a button for the room")
+def press() -> ResponseReturnValue:
+    action, value = request.form.get("action"), request.form.get("value", "").strip()[:40]
+    if action not in ACTIONS:
+        raise UserError(f"there is no such action; use one of {', '.join(ACTIONS)}")
+    g.action = f"Pressed, for the room: {ACTION_WORDS[action]}"
+    answer = client.ask(folder(), Request(press=Pressed(action=action, value=value or None)))
+    if not (answer and answer.pressed):
+        raise UserError("the box is not watching, so nothing was done")
+    return redirect(url_for(".page"))
+
+
+@pages.get("/live/status")
+@needs("live", None)
+def status() -> str:
+    live, named = client.ask(folder()), user().may("identity")
+    held = known_of(live.next_accession if live else None)
+    return render_template("status.html", live=live, named=named, held=held)
+
+
+@pages.get("/live/picture")
+@needs("live", None)
+def picture() -> ResponseReturnValue:
+    if not (jpeg := client.live_picture(folder())):
+        return "", 204
+    return Response(jpeg, mimetype="image/jpeg")
+
+
+@pages.get("/live/box")
+@needs("live", None)
+def box() -> str:
     with open_operations_db(folder()) as operations:
         marks = dict(operations.execute("select name, value from marks").fetchall())
     free_gb, limits = shutil.disk_usage(folder()).free / 1e9, settings().storage
@@ -40,41 +84,4 @@ def page() -> str:
     }
     troubles = noted_troubles(folder())
     troubles += [f for f in standing_faults(folder()) if not any(f in words for words in troubles)]
-    return render_template(
-        "live.html",
-        facts=facts,
-        troubles=troubles,
-        actions=ACTION_WORDS,
-        keys={action: key for key, action in KEYS.items()},
-        switches=settings().pedal.switches if settings().pedal.device else (),
-        sites=load_protocol(settings().exam.protocol).sites,
-        regions=REGIONS,
-        types=EXAM_TYPES,
-    )
-
-
-@pages.post("/live/press")
-@needs("review")
-def press() -> ResponseReturnValue:
-    action, value = request.form.get("action"), request.form.get("value", "").strip()[:40]
-    if action not in ACTIONS:
-        raise UserError(f"there is no such action; use one of {', '.join(ACTIONS)}")
-    g.detail = action
-    answer = client.ask(folder(), Request(press=Pressed(action=action, value=value or None)))
-    if not (answer and answer.pressed):
-        raise UserError("the box is not watching, so nothing was done")
-    return redirect(url_for(".page"))
-
-
-@pages.get("/live/status")
-@needs("live")
-def status() -> str:
-    return render_template("status.html", live=client.ask(folder()), named=user().may("identity"))
-
-
-@pages.get("/live/picture")
-@needs("live")
-def picture() -> ResponseReturnValue:
-    if not (jpeg := client.live_picture(folder())):
-        return "", 204
-    return Response(jpeg, mimetype="image/jpeg")
+    return render_template("box.html", facts=facts, troubles=troubles)

@@ -1,56 +1,47 @@
-"""Signing in and out, and the log of who asked for what."""
+"""Signing in and out."""
+
+import re
+import shlex
 
 from flask import Blueprint, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from appliance.console import accounts
 from appliance.console.context import folder, needs
-from appliance.records.operations_db import open_operations_db
 
 pages = Blueprint("login", __name__)
-_LINES = 200
+_OUR_OWN_PAGE = re.compile(r"/\w[\w/.%?=&+:,~*()-]*")
 
 
 @pages.get("/")
-@needs(None)
+@needs(None, None)
 def home() -> ResponseReturnValue:
-    page = "login.login" if not g.user else "exams.listing" if g.user.may("exams") else "live.page"
+    page = "login.login" if not g.user else "list.page" if g.user.may("exams") else "live.page"
     return redirect(url_for(page))
 
 
 @pages.route("/login", methods=["GET", "POST"])
-@needs(None)
+@needs(None, None)
 def login() -> ResponseReturnValue:
     names = [user.name for user in accounts.all_users(folder())]
-    if request.method == "POST":
+    asked = request.values.get("next", "")
+    asked = asked if _OUR_OWN_PAGE.fullmatch(asked) else ""
+    if failed := request.method == "POST":
         name = request.form.get("name", "").strip().casefold()
+        g.action, g.user = "Signed in", None
         g.tried = name if name in names else None  # anything else may be a password, misplaced
         if token := accounts.sign_in(folder(), name, request.form.get("password", "")):
-            session.clear()
+            # The CSRF token stays, so that this browser's other tabs go on working.
+            accounts.sign_out(folder(), session.get("token", ""))
             session["token"] = token
-            return redirect(url_for(".home"))
-    failed = request.method == "POST"
-    return render_template(
-        "login.html", failed=failed, any_users=bool(names)
-    ), 401 if failed else 200
+            return redirect(asked or url_for(".home"))
+    first_folder = None if names else shlex.quote(str(folder().resolve()))
+    page = render_template("login.html", failed=failed, first_folder=first_folder, asked=asked)
+    return page, 401 if failed else 200
 
 
 @pages.post("/logout")
-@needs(None)
+@needs(None, "Signed out")
 def logout() -> ResponseReturnValue:
     accounts.sign_out(folder(), session.pop("token", ""))
-    return redirect(url_for(".login"))
-
-
-@pages.get("/access")
-@needs("access")
-def access() -> str:
-    before = min(request.args.get("before", 2**62, int), 2**62)
-    with open_operations_db(folder()) as operations:
-        rows = list(
-            operations.query(
-                "select * from access where id < ? order by id desc limit ?",
-                [max(before, 0), _LINES],
-            )
-        )
-    return render_template("access.html", rows=rows, more=len(rows) == _LINES)
+    return redirect(url_for(".login")), {"Clear-Site-Data": '"storage"'}  # entries not yet saved

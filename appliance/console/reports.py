@@ -1,48 +1,48 @@
-"""Downloads: a report, an export, reviewed photos and the audit."""
+"""Downloads: a report, an export and reviewed photos."""
 
 import tempfile
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from flask import Blueprint, Response, abort, g, render_template, request, send_file
-from markupsafe import Markup
+from flask import Blueprint, Response, g, render_template, request, send_file
+from flask.typing import ResponseReturnValue
 
-from appliance.audit.figures import audit_of
-from appliance.audit.presenting import audit_csv, audit_html
-from appliance.audit.tallies import tallies_of_record
-from appliance.console.context import days, folder, needs, user
-from appliance.console.exams import exam_for_user
+from appliance.console.context import days, download, exam_for_user, folder, needs, wants_identities
 from appliance.errors import UserError
 from appliance.export.data_set import export_data_set
 from appliance.export.exporter import Exporter
 from appliance.export.report import report_pdf
 from appliance.records.reader import Selection, read_media, read_record
-from appliance.records.tables import Row
 
 pages = Blueprint("reports", __name__)
 MOST_EXAMS = 200
 SCRATCH = "download-"
+_PROBLEMS = "PROBLEMS.txt"
 
 
 @pages.get("/exams/<exam_id>/report.pdf")
-@needs("exams")
-def report(exam_id: str) -> Response:
+@needs("exams", "Downloaded the report")
+def report(exam_id: str) -> ResponseReturnValue:
+    identified, version = wants_identities(), request.args.get("version", 0, int)
     with read_record(folder()) as record:
-        exam = exam_for_user(record, exam_id, _identified())
-    media = read_media(exam.photos, folder())
-    return _download(report_pdf(exam, media), f"report-{exam_id[:8]}.pdf", "application/pdf")
+        exam, now = exam_for_user(record, exam_id, identified, version), record.exam(exam_id, False)
+    superseded = now.review.version_words != exam.review.version_words
+    superseded |= now.is_withdrawn != exam.is_withdrawn
+    content = report_pdf(exam, read_media(exam.report_pictures, folder()), superseded)
+    return download(content, f"report-{exam_id[:8]}.pdf", "application/pdf")
 
 
 @pages.get("/export")
-@needs("exams")
+@needs("exams", None)
 def export_form() -> str:
     return render_template("export.html", most=MOST_EXAMS)
 
 
 @pages.post("/export")
-@needs("exams")
+@needs("exams", "Downloaded a bundle")
 def export() -> Response:
+    identified = wants_identities()
     with read_record(folder()) as record:
         one = request.form.get("exam")
         exam_ids = [exam_for_user(record, one).id] if one else record.ids(Selection(*days()))
@@ -50,46 +50,18 @@ def export() -> Response:
         raise UserError(
             f"those days hold {len(exam_ids)} exams; choose days with 1 to {MOST_EXAMS}"
         )
-    identified = _identified()
-    g.detail = f"{one or f'{len(exam_ids)} exams'} {g.get('detail', '')}"
+    g.exams = exam_ids
     if request.form.get("data_set"):
+        g.action = "Downloaded reviewed photos"
         return _zipped("reviewed-photos", lambda out: export_data_set(folder(), exam_ids, out))
-    exporter = Exporter(folder(), identified)
-    return _zipped(
-        "gastrowatch-export", lambda out: exporter.export(exam_ids, out).raise_problems()
-    )
 
+    def write(out: Path) -> None:
+        """One lost photo must not keep back the rest."""
+        if problems := Exporter(folder(), identified).export(exam_ids, out).problems:
+            lines = ["This export is not whole:", *problems, ""]
+            (out / _PROBLEMS).write_text("\n".join(lines), encoding="utf-8")
 
-@pages.get("/audit")
-@needs("exams")
-def audit() -> str:
-    return render_template("audit.html", body=Markup(audit_html(_audit(), whole_page=False)))
-
-
-@pages.get("/audit.csv")
-@needs("exams")
-def audit_table() -> Response:
-    return _download(audit_csv(_audit(_identified())), "audit.csv", "text/csv")
-
-
-def _audit(identified: bool | None = None) -> Row:
-    named = user().may("identity") if identified is None else identified
-    return audit_of(tallies_of_record(folder(), named), *days())
-
-
-def _identified() -> bool:
-    if not request.values.get("identified"):
-        return False
-    if not user().may("identity"):
-        abort(403, f"The role {user().role} sees no identities.")
-    g.detail = "with identities"
-    return True
-
-
-def _download(content: bytes, name: str, kind: str) -> Response:
-    return Response(
-        content, mimetype=kind, headers={"Content-Disposition": f"attachment; filename={name}"}
-    )
+    return _zipped("gastrowatch-export", write)
 
 
 def _zipped(name: str, write: Callable[[Path], object]) -> Response:
@@ -97,8 +69,9 @@ def _zipped(name: str, write: Callable[[Path], object]) -> Response:
     file = tempfile.TemporaryFile(dir=folder())  # noqa: SIM115 - the answer closes it
     with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder()) as scratch:
         write(Path(scratch, name))
+        flaw = "-NOT-WHOLE" * Path(scratch, name, _PROBLEMS).exists()
         with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
             for path in sorted(Path(scratch).rglob("*")):
                 archive.write(path, path.relative_to(scratch))
     file.seek(0)
-    return send_file(file, "application/zip", as_attachment=True, download_name=f"{name}.zip")
+    return send_file(file, "application/zip", as_attachment=True, download_name=f"{name}{flaw}.zip")

@@ -23,6 +23,7 @@ _WATCHED_FOR_S = 3.0
 _EVERY_S = 0.4
 _STALE_S = 1.0
 _HEIGHT = 512
+_BEFORE_AN_EXAM = Phase.READY, Phase.STANDING_BY
 
 
 class LiveStatus:
@@ -92,6 +93,8 @@ class LiveStatus:
             size=size_of(scene.picture.frame.screen) if scene.picture else None,
             notice=scene.notice,
             accession=view.next_accession if view.phase in IDLE else view.accession,
+            next_accession=view.next_accession,
+            shown_accession=None if view.phase in _BEFORE_AN_EXAM else view.accession,
             unsaved=unsaved,
             stopping=stopping,
             held=bool(held),

@@ -61,6 +61,9 @@ class Status(Message):
     size: Size | None = None
     notice: str | None = None
     accession: str | None = None
+    next_accession: str | None = None
+    shown_accession: str | None = None
+    """Of the exam that the figures are of. Between exams, `accession` is the next one's."""
     unsaved: bool = False
     """Some rows of the record are only in memory."""
     stopping: bool = False

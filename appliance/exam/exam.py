@@ -78,8 +78,13 @@ class Exam:
         else:
             sites, exam_type = site_states.completeness, site_states.exam_type
             view = View(life.phase, 0.0, sites, exam_type=exam_type, accession=waiting)
-        muted = self._presses.muted
-        return replace(view, reply=self.replies.current, muted=muted, next_accession=waiting)
+        return replace(
+            view,
+            reply=self.replies.current,
+            muted=self._presses.muted,
+            next_accession=waiting,
+            next_endoscopist=life.cases.next.endoscopist,
+        )
 
     def step(
         self, seen: Observation, presses: Sequence[Press] = (), health: Health = _HEALTHY

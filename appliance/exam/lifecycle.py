@@ -77,7 +77,8 @@ class Lifecycle:
         self._place: str | None = None
         self._changed = self._unplugged = False
         """Since then: the scope could have been changed, or the picture has gone."""
-        self._awaited = self._lost = self._end_unseen = False
+        self._awaited = self._lost = False
+        self._end_unseen = True  # the box may have been restarted in the middle of an exam
 
     @property
     def elapsed_s(self) -> float:

@@ -8,6 +8,7 @@ from appliance.exam.view import Phase, View
 from appliance.geometry import Box
 
 BETTER_BY = 1.25  # the record keeps every photo, so a new one must be clearly better
+STRIP_EVERY_S = 2.0
 
 Occasion = Literal["automatic", "freeze", "bookmark", "confirm", "biopsy"]
 
@@ -27,6 +28,14 @@ class Shot:
     @property
     def subject(self) -> str | int | None:
         return self.station or self.region or self.finding
+
+
+@dataclass(frozen=True)
+class StripShot:
+    time_s: float
+    since_s: float
+    """When the interval that it stands for began."""
+    region: str | None
 
 
 def site_quality(seen: Observation, site: str | None) -> float:

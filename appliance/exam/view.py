@@ -63,6 +63,7 @@ class View:
     accession: str = ""
     """Of the exam on show, or else of the next."""
     next_accession: str = ""
+    next_endoscopist: str = ""
 
     @property
     def finding_count(self) -> int:

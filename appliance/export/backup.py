@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from appliance.export import backup_places, bundle
+from appliance.export.access_log_copy import copy_access_log
 from appliance.export.erasing import finish_erasures
 from appliance.export.exporter import Exporter, Outcome
 from appliance.files import sha256
@@ -37,6 +38,7 @@ def back_up(
     # Its manifest goes on listing what is lost, so that `verify` shows the loss too.
     outcome = exporter.export(exam_ids, own, due, {name: pruned[name]["bundle"] for name in lost})
     outcome.problems += finish_erasures(data_dir)
+    outcome.problems += _copy_log(data_dir, own)
     outcome.problems[:0] = [
         f"exam {name} is no longer on the box, and is missing or damaged in {place}; mount another "
         "backup that has it and back up again, or else add --accept-loss"
@@ -48,6 +50,15 @@ def back_up(
         with open_operations_db(data_dir) as operations:
             operations.execute("replace into marks values ('backed_up_at', ?)", [now()])
     return outcome
+
+
+def _copy_log(data_dir: Path, own: Path) -> list[str]:
+    try:
+        with bundle.locked(own, private=True):
+            copy_access_log(data_dir, own)
+    except OSError as error:
+        return [f"cannot copy the access log to {own}: {error.strerror}"]
+    return []
 
 
 def _due(data_dir: Path, own: Path, exam_ids: Sequence[str]) -> set[str]:

@@ -3,11 +3,15 @@
 import fcntl
 import json
 import shutil
+import tempfile
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from appliance.errors import UserError
+from appliance.export.access_log_copy import access_log_problems
 from appliance.files import (
     descriptor_of,
     is_desktop_clutter,
@@ -37,9 +41,37 @@ def own_folder(place: Path, key: DeviceKey) -> Path:
 
 def bundles_in(place: Path) -> list[Path]:
     if not place.is_dir():
-        raise UserError(f"there is no folder at {place}; give a bundle's folder, unzipped")
+        raise UserError(f"there is no folder at {place}; give a bundle's folder or its zip")
     inner = sorted(found.parent for found in place.glob(f"gastrowatch-*/{MANIFEST}"))
     return [place] if (place / MANIFEST).exists() or not inner else inner
+
+
+@contextmanager
+def opened(place: Path) -> Iterator[list[Path]]:
+    """The bundles in a folder, or in a zip such as the console gives."""
+    if not place.is_file():
+        yield bundles_in(place)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            with zipfile.ZipFile(place) as archive:
+                if (
+                    sum(entry.file_size for entry in archive.infolist())
+                    > shutil.disk_usage(scratch).free
+                ):
+                    raise UserError(f"there is no room to unzip {place}; unzip it elsewhere")
+                archive.extractall(scratch)
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+            raise UserError(f"{place} is not a sound zip ({error}); copy it again") from error
+        outermost = min(Path(scratch).rglob(MANIFEST), key=lambda p: len(p.parts), default=None)
+        if not outermost:
+            raise UserError(f"{place} holds no bundle; give one that gastrowatch exported")
+        yield bundles_in(outermost.parent)
+
+
+def verify_bundles(place: Path) -> list[Verdict]:
+    with opened(place) as sources:
+        return list(map(verify_bundle, sources))
 
 
 def read_manifest(folder: Path) -> Row | None:
@@ -144,6 +176,7 @@ def verify_bundle(bundle: Path) -> Verdict:
     folders, problems = exam_folders(bundle), list[str]()
     if "exam" not in manifest:
         problems += _changed(bundle, manifest, {})
+        problems += access_log_problems(bundle, device_id(manifest["signer"]))
         added = {found.parent for found in bundle.glob(f"[!.]*/{EXAM}")}.difference(folders)
         problems += [f"{folder} was added" for folder in sorted(added)]
     for folder in track(folders, "Verifying"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from appliance.clinical.report_terms import FIELDS
 from appliance.export.exported_exam import ExportedExam
 from appliance.records.exam_model import Finding, ReviewedSite
 from appliance.records.review_model import Grades, Jar
@@ -20,16 +21,21 @@ _SITE = ("pack_state", "state", "by", "first_seen_s", "dwell_s", "frozen")
 CSV_FILES = {
     "exams.csv": (
         "exam", *_CASE, *_OWN, "withdrawn", "signed_at", "protocol", *_PROTOCOL, "duration_s",
-        *_TIMES, "findings", *_GRADES.values(), "jars",
+        *_TIMES, "findings", *_GRADES.values(), "jars", "reviewed_seen", "reviewed_blind_spots",
+        "reviewed_findings", "report_state", "report_version", *FIELDS,
     ),
     "sites.csv": ("exam", "site", "title", *_SITE, "photo"),
     "findings.csv": (
         "exam", "number", "label", "region", "time_s", "best_score", "verdict", "reviewed_label",
-        "paris", "photo", "submucosal",
+        "paris", "photo", "submucosal", "in_report",
+    ),
+    "reviewed_findings.csv": (
+        "exam", "number", "source", "accepted", "label", "region", "size_mm", "paris", "submucosal",
+        "time_s", "photo",
     ),
     "jars.csv": (
         "exam", "number", "region", "finding", "pieces", "optical", "pack_optical", "diagnosis",
-        "slides",
+        "slides", "category",
     ),
 }  # fmt: skip
 
@@ -41,12 +47,16 @@ def csv_files(exams: Iterable[ExportedExam]) -> dict[str, bytes]:
         rows["exams.csv"].append(key | _exam(exam))
         rows["sites.csv"] += [key | _site(site) for site in exam.reviewed_sites]
         rows["findings.csv"] += [key | _finding(finding) for finding in exam.findings]
+        rows["reviewed_findings.csv"] += [
+            key | vars(found) | {"label": as_text(found.label)} for found in exam.review.findings
+        ]
         rows["jars.csv"] += [key | _jar(jar) for jar in exam.review.jars]
     rows["exams.csv"].sort(key=lambda row: row["started_at"])
     return {name: as_csv(columns, rows[name]) for name, columns in CSV_FILES.items()}
 
 
 def _exam(exam: ExportedExam) -> Row:
+    review = exam.review
     return {
         **{name: as_text(getattr(exam.known_as, name)) for name in _CASE},
         **_picked(exam, *_OWN, "duration_s"),
@@ -57,7 +67,14 @@ def _exam(exam: ExportedExam) -> Row:
         "signed_at": exam.review.signed_at,
         "protocol": as_text(exam.protocol.title),
         "findings": len(exam.findings),
-        "jars": len(exam.review.jars),
+        "jars": len(review.jars),
+        "reviewed_seen": review.seen,
+        "reviewed_blind_spots": review.blind_spots,
+        "reviewed_findings": len(review.findings),
+        "report_state": review.state,
+        "report_version": len(review.versions) or None,
+        **dict.fromkeys(FIELDS),
+        **{name: as_text("; ".join(field.terms)) for name, field in review.fields.items()},
     }
 
 
@@ -67,11 +84,13 @@ def _site(site: ReviewedSite) -> Row:
 
 def _finding(finding: Finding) -> Row:
     said = _picked(finding.review, "verdict", "paris", "submucosal")
-    return vars(finding) | said | {"reviewed_label": finding.review and finding.review.label}
+    label = as_text(finding.review.label) if finding.review else None
+    return vars(finding) | said | {"reviewed_label": label, "in_report": not finding.is_rejected}
 
 
 def _jar(jar: Jar) -> Row:
-    return vars(jar) | _picked(jar.diagnosis, "diagnosis") | {"slides": len(jar.slides)}
+    said = _picked(jar.diagnosis, "diagnosis") | _picked(jar.histology, "category")
+    return vars(jar) | said | {"slides": len(jar.slides)}
 
 
 def _picked(part: object | None, *names: str) -> Row:

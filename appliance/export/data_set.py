@@ -8,9 +8,10 @@ from pathlib import Path
 
 from PIL import Image
 
+from appliance.clinical.anatomy import LESION_LABELS
 from appliance.errors import UserError
 from appliance.geometry import place
-from appliance.records.exam_model import Photo, RecordedExam
+from appliance.records.exam_model import Finding, Photo, RecordedExam
 from appliance.records.keys import Pseudonyms
 from appliance.records.reader import read_record, stored_file
 from appliance.records.tables import Row
@@ -18,6 +19,7 @@ from appliance.spreadsheet import as_csv
 from appliance.terminal import track
 
 _FOLDS = 5
+_NEAR_S = 10.0
 _RECIPE = """# gastrowatch engines build recipe.toml --data FOLDER_OF_THE_STARTER_DATA
 extends = "starter"
 name = "unit"
@@ -80,8 +82,15 @@ def _labelled(exam: RecordedExam) -> Iterator[tuple[str, str, Photo, str | None]
             and any(start - 1 <= photo.time_s <= end + 1 for start, end in found.in_view_s)
         ]
         # A second lesion in the picture would have no box, and be taught as none.
-        if own and own[0].review and not others:
+        if own and own[0].review and not (others or _may_show_more(exam, photo, own[0])):
             yield "lesions", "images", photo, None if own[0].is_rejected else own[0].reviewed_label
+
+
+def _may_show_more(exam: RecordedExam, photo: Photo, found: Finding) -> bool:
+    """A lesion that a reviewer added, or that is of a kind which no pack is taught."""
+    added = (other.time_s for other in exam.review.findings if other.source == "reviewer")
+    near = any(time_s is None or abs(time_s - photo.time_s) <= _NEAR_S for time_s in added)
+    return near or found.reviewed_label not in (*LESION_LABELS, found.label)
 
 
 def _describe(index: dict[str, list[Row]], out: Path, patients: bool) -> None:

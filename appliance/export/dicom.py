@@ -88,7 +88,7 @@ def _document(exam: ExportedExam, case: Case, pdf: bytes, named: bool) -> Datase
     document.Modality, document.InstanceNumber, document.ConversionType = "DOC", 1, "WSD"
     document.BurnedInAnnotation, document.AcquisitionDateTime = "YES" if named else "NO", ""
     document.DocumentTitle, document.ConceptNameCodeSequence = (
-        "Gastroscopy record",
+        f"Gastroscopy report, {exam.review.version_words}",
         [_code(*_REPORT)],
     )
     document.MIMETypeOfEncapsulatedDocument = "application/pdf"

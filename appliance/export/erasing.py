@@ -1,6 +1,7 @@
 """Erases a patient from the record and every backup, having first said what that will reach."""
 
 import json
+import math
 import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +18,7 @@ from appliance.export.bundle_erasure import erase_in_bundle, private_parts_on_di
 from appliance.export.exporter import Exporter
 from appliance.files import sha256
 from appliance.records import damage
-from appliance.records.case_list import listed_cases, unlist
+from appliance.records.case_list import keep_next_case, listed_cases, next_case, unlist
 from appliance.records.disk_reserve import use_reserve
 from appliance.records.erasures import (
     Erasure,
@@ -148,6 +149,10 @@ def _finish_on_the_box(data_dir: Path, erasures: Sequence[Erasure]) -> Iterator[
         listed = listed_cases(data_dir, before=erasure.at.timestamp() + 1)
         theirs = (case for case in listed if erasure.is_of(case.model_dump(mode="json")))
         unlist(data_dir, [case.accession for case in theirs])
+    if held := next_case(data_dir, math.inf):
+        case = Identity.model_construct(accession=held[0]).model_dump(mode="json")
+        if any(erasure.is_of(case) for erasure in erasures):
+            keep_next_case(data_dir, "", "")
     commitments = json.dumps(sorted({c for erasure in erasures for c in erasure.commitments}))
     for place in damage.set_aside_in(data_dir):
         with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(place / DATABASE)) as db:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -10,11 +11,11 @@ from pydantic import ConfigDict
 from appliance.clinical.wording import notices
 from appliance.export import bundle
 from appliance.records.exam_model import RecordedExam
-from appliance.records.folding import fold_exam
+from appliance.records.folding import UnreadableExamError, fold_exam
 from appliance.records.keys import Pseudonyms
 from appliance.records.reader import RecordReader
 from appliance.records.review_model import Case, Model
-from appliance.records.review_state import case_of, with_private_parts
+from appliance.records.review_state import case_of
 from appliance.records.tables import Row
 
 
@@ -43,8 +44,8 @@ class ExportedExam(RecordedExam):
         """Files are named from the exam's own folder. One that is not `present` is null."""
         exam = self.as_json()
         for rows, keys in (
-            (exam["photos"] + exam["attachments"], ["file"]),
-            (exam["findings"], ["photo", "clip"]),
+            (exam["photos"] + exam["attachments"] + exam["strip"], ["file"]),
+            (exam["findings"] + exam["review"]["findings"], ["photo", "clip"]),
             (exam["characterisations"], ["heat_map"]),
             (exam["protocol"]["sites"], ["photo"]),
             (exam["review"]["jars"], ["photo"]),
@@ -60,22 +61,36 @@ def exam_schema() -> bytes:
 
 
 def exported_exam(
-    record: RecordReader, exam_id: str, pseudonyms: Pseudonyms, identified: bool
+    record: RecordReader, exam_id: str, pseudonyms: Pseudonyms, identified: bool, version: int = 0
 ) -> ExportedExam:
     """A pseudonymous exam is built without its private rows, so nothing of them can slip out."""
-    reviews = with_private_parts(record.table("reviews", exam_id), record.private(exam_id))
+    reviews = record.entries(exam_id, version)
     case, key = case_of(reviews) or {}, pseudonyms.for_exam(reviews)
     names = {kind: key.of(kind, case.get(kind, "")) for kind in PseudonymousCase.model_fields}
-    return _exported(record.exam(exam_id, identified), PseudonymousCase(**names))
+    return _exported(record.exam(exam_id, identified, version), PseudonymousCase(**names))
+
+
+def read_exported(folder: Path) -> ExportedExam:
+    """One that an earlier release wrote is worked out again from its rows, to have every key."""
+    exam = ExportedExam.model_validate_json((folder / bundle.EXAM).read_bytes())
+    if exam.review.seen is None:
+        with suppress(OSError, ValueError, LookupError, UnreadableExamError):  # `verify` names it
+            saved = json.loads((folder / bundle.RECORD).read_bytes())
+            again = _exported(fold_exam(saved["rows"], saved["private"] or ()), exam.pseudonyms)
+            return ExportedExam.model_validate_json(again.as_file(_still_there(exam, again)))
+    return exam
+
+
+def _still_there(was: ExportedExam, exam: RecordedExam) -> set[str]:
+    named = {item.file for item in was.media}
+    return {item.file for item in exam.media if item.file and Path(item.file).name in named}
 
 
 def without_private(file: bytes, saved: Row) -> bytes:
     """An exam.json again, from rows that have since lost some of their private parts."""
     was, exam = ExportedExam.model_validate_json(file), fold_exam(saved["rows"], saved["private"])
-    named = {item.file for item in was.media}
-    present = {item.file for item in exam.media if item.file and Path(item.file).name in named}
     nobody = PseudonymousCase(accession="", endoscopist="", patient_id="")
-    return _exported(exam, was.pseudonyms if exam.case else nobody).as_file(present)
+    return _exported(exam, was.pseudonyms if exam.case else nobody).as_file(_still_there(was, exam))
 
 
 def _exported(exam: RecordedExam, pseudonyms: PseudonymousCase) -> ExportedExam:

@@ -10,7 +10,7 @@ from appliance import bundled
 from appliance.errors import UserError
 from appliance.export import bundle
 from appliance.export.csv_tables import CSV_FILES, csv_files
-from appliance.export.exported_exam import ExportedExam, exported_exam
+from appliance.export.exported_exam import ExportedExam, exported_exam, read_exported
 from appliance.files import sha256
 from appliance.privacy.clean import CleanFile
 from appliance.records import chain
@@ -207,9 +207,7 @@ class Exporter:
                     exams.append(exam)
         files = {"exam.schema.json": bundled.EXAM_SCHEMA.read_bytes()}
         if exams:
-            files |= csv_files(
-                ExportedExam.model_validate_json(exam.read_bytes()) for exam in exams
-            )
+            files |= csv_files(read_exported(exam.parent) for exam in exams)
         # So that a restored record gives the same pseudonyms. It unmasks them, so no export has it.
         if self._backup:
             files |= {path.name: path.read_bytes() for path in pseudonym_keys(self._data_dir)}

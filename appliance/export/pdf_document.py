@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from fpdf import FPDF
 
+from appliance.clinical.site_map import Align
 from appliance.clinical.wording import NOT_A_DEVICE
 from appliance.export import fonts
 from appliance.language.fallback_fonts import code_point, fallbacks
@@ -13,9 +14,11 @@ INK, GREY, RULE = (20, 28, 40), (96, 108, 124), (205, 212, 221)
 
 
 class PdfDocument(FPDF):
-    def __init__(self, heading: str, known_as: Iterable[str], text: str) -> None:
+    def __init__(
+        self, heading: str, known_as: Iterable[str], text: str, wide: bool = False
+    ) -> None:
         """`known_as` goes at the foot of each page. `text` holds any letter that is not ours."""
-        super().__init__()
+        super().__init__("landscape" if wide else "portrait")
         self._known_as, letters = list(known_as), set(text)
         faces, self.lacking = fallbacks(letters)
         fonts.add_ours(self, letters)
@@ -84,6 +87,14 @@ class PdfDocument(FPDF):
         top = self.y
         self.words(words, size, style, colour, indent_mm=indent_mm)
         self.set_y(top)
+
+    def label(
+        self, words: str, x: float, y: float, size: float, colour: Colour, align: Align = "centre"
+    ) -> None:
+        self.set_font("ours", "", size)
+        self.set_text_color(colour)
+        self.set_xy(x - {"left": 0, "centre": 20, "right": 40}[align], y - 2)
+        self.cell(40, 4, self.printable(words), align=align[0].upper())
 
     def printable(self, words: str) -> str:
         return "".join(code_point(c) if c in self.lacking else c for c in words.replace("\r", ""))

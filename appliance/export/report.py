@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from appliance.clinical import stomach_drawing
-from appliance.clinical.site_map import KEY_Y, STATE_WORDS, Align
+from appliance.clinical.report_terms import AFTER_FINDINGS, BEFORE_FINDINGS
+from appliance.clinical.site_map import KEY_Y, STATE_WORDS
 from appliance.clinical.wording import clock, title
 from appliance.export.exported_exam import ExportedExam
 from appliance.export.pdf_document import GREY, INK, Colour, PdfDocument
@@ -30,22 +31,53 @@ _POINTS_A_MM = 72 / 25.4
 _MAP_MM = 78
 _ACROSS, _GAP_MM, _PHOTO_MM = 4, 3, 35
 _PHOTO_PIXELS = 480
+_FEW_LINES_MM = 24
 
 Tile = tuple[str | None, str, str, Box | None]
 """A photo's file, its heading, its caption, and a box to draw on it."""
 
 
-def report_pdf(exam: ExportedExam, media: Mapping[str, CleanFile]) -> bytes:
-    page, sites = _Report(exam, media), exam.reviewed_sites
-    page.opening()
-    page.heading("Findings")
-    page.lines([] if exam.findings else ["None was marked. No findings does not mean normal."])
+def report_pdf(
+    exam: ExportedExam, media: Mapping[str, CleanFile], superseded: bool = False
+) -> bytes:
+    page = _Report(exam, media)
+    page.opening(superseded)
+    _findings(page, exam)
+    if closing := narrative.fields(exam, AFTER_FINDINGS):
+        page.heading("Outcome", _FEW_LINES_MM)
+        page.pairs(closing)
+    page.section("Notes", narrative.notes(exam))
+    page.section("Addenda", narrative.addenda(exam))
+    _pictures(page, exam)
+    moments = (f"{clock(time_s)}    {words}" for time_s, words in narrative.timeline(exam))
+    page.section("What the box recorded, before review", moments)
     boxes = {photo.file: photo.box for photo in exam.photos}
-    said = [(f.photo, *narrative.finding(f).partition(". ")) for f in exam.findings]
-    page.tiles([(file, heading, caption, boxes.get(file)) for file, heading, _, caption in said])
-    if entered := list(narrative.entered(exam)):
-        page.heading("Biopsies, and entries at review" if exam.biopsies else "Entered at review")
-        page.lines(entered)
+    page.ln(2)
+    page.tiles(
+        [
+            (f.photo, *narrative.set_aside(f), boxes.get(f.photo))
+            for f in exam.findings
+            if f.is_rejected
+        ]
+    )
+    made_by = f"Pack {exam.pack}, gastrowatch {exam.software}."
+    page.section("Limits of this report", [*exam.notices, made_by])
+    return bytes(page.output())
+
+
+def _findings(page: "_Report", exam: ExportedExam) -> None:
+    found = exam.review.findings
+    page.heading("Findings")
+    page.lines([] if found else ["None is recorded. No findings does not mean normal."])
+    page.tiles([(f.photo, *narrative.finding(f), f.box) for f in found if f.photo and not f.text])
+    for finding in (f for f in found if f.text or not f.photo):
+        page.wide_tile((finding.photo, *narrative.finding(finding), finding.box))
+    page.lines(narrative.grades(exam))
+    page.section("Biopsies", narrative.biopsies(exam))
+
+
+def _pictures(page: "_Report", exam: ExportedExam) -> None:
+    sites = exam.reviewed_sites
     page.heading("Sites")
     page.tiles([(s.photo, s.title, _site_caption(s), None) for s in sites if s.state == "seen"])
     for state in ("not_seen", "not_assessed", "not_applicable"):
@@ -58,19 +90,13 @@ def report_pdf(exam: ExportedExam, media: Mapping[str, CleanFile]) -> bytes:
                 [f"{title(state.replace('_', ' '))}: {'; '.join(named)}."],
                 "B" * (state == "not_seen"),
             )
-    if own := narrative.own_pictures(exam):
-        page.heading("The endoscopist's own pictures")
-        page.tiles([(photo.file, *narrative.own_picture(photo), None) for photo in own])
-    page.heading("Timeline")
-    page.lines(f"{clock(time_s)}    {words}" for time_s, words in narrative.timeline(exam))
-    page.heading("Limits of this report")
-    page.lines(
-        [
-            *exam.notices,
-            f"Pack {exam.pack}, gastrowatch {exam.software}.",
-        ]
-    )
-    return bytes(page.output())
+    for heading, photos, words in (
+        ("The endoscopist's own pictures", narrative.own_pictures(exam), narrative.own_picture),
+        ("Other photos", narrative.other_photos(exam), narrative.other_photo),
+    ):
+        if photos:
+            page.heading(heading)
+            page.tiles([(photo.file, *words(photo), None) for photo in photos])
 
 
 def _site_caption(site: ReviewedSite) -> str:
@@ -81,19 +107,20 @@ def _site_caption(site: ReviewedSite) -> str:
 
 class _Report(PdfDocument):
     def __init__(self, exam: ExportedExam, media: Mapping[str, CleanFile]) -> None:
-        known_as = narrative.particulars(exam)["Accession"], f"exam {exam.id[:8]}"
-        super().__init__("Gastroscopy record", known_as, exam.model_dump_json())
+        state = exam.review.version_words
+        known_as = narrative.particulars(exam)["Accession"], f"exam {exam.id[:8]}", state
+        super().__init__("Gastroscopy report", known_as, exam.model_dump_json())
         self._exam, self._media = exam, media
         self.set_creation_date(exam.start)
 
-    def opening(self) -> None:
-        exam, review = self._exam, self._exam.review
-        signed = f"reviewed on {review.signed_at[:10]}" if review.signed_at else "not reviewed"
-        signed += f" by {review.signed_by}" if review.signed_by else ""
-        self.words(f"{narrative.when(exam)}  ·  {title(exam.type)}  ·  {signed}", 10, colour=GREY)
+    def opening(self, superseded: bool) -> None:
+        exam = self._exam
+        self.words(f"{narrative.when(exam)}  ·  {title(exam.type)}", 10, colour=GREY)
+        self.words(narrative.report_state(exam), 11, "B", INK if exam.review.versions else _WARN)
         flags = [
             notice for notice in exam.notices if notice.startswith(("SIMULATED", "EXPERIMENTAL"))
         ]
+        flags += ["SUPERSEDED: this report has since been changed."] * superseded
         flags += ["Made from a recording, and dated by its replay."] * (exam.origin == "replay")
         flags += [f"Some letters are given as code points: install {PACKAGES}."] * bool(
             self.lacking
@@ -102,14 +129,39 @@ class _Report(PdfDocument):
             self.words(flag, 9.5, "B", _WARN)
         self.heading("Patient" if exam.case else "Case, by pseudonym")
         top, width = self.y, self.epw - _MAP_MM - 6
-        for name, value in narrative.particulars(exam).items():
-            self.beside(name, size=9.5, colour=GREY)
-            self.words(value, 9.5, "B", width=width - 24, indent_mm=24)
+        self.pairs(narrative.particulars(exam), "B", width)
         self.ln(3)
+        self.words(narrative.verdict(exam), 9.5, "B", width=width)
         for line in narrative.figures(exam):
             self.words(line, 9.5, width=width)
             self.ln(0.8)
         self.set_y(max(self.y, self._map(self.w - self.r_margin - _MAP_MM, top)))
+        self.pairs(narrative.fields(exam, BEFORE_FINDINGS))
+
+    def pairs(self, values: Mapping[str, str], style: str = "", width: float = 0) -> None:
+        for name, value in values.items():
+            self.keep_together(6)
+            self.beside(name, size=9.5, colour=GREY)
+            self.words(value, 9.5, style, width=(width or self.epw) - 26, indent_mm=26)
+
+    def section(self, heading: str, lines: Iterable[str]) -> None:
+        if lines := list(lines):
+            self.heading(heading, _FEW_LINES_MM)
+            self.lines(lines)
+
+    def wide_tile(self, tile: Tile) -> None:
+        """Its caption, which may be long, stands beside any photo."""
+        (file, heading, caption, box), width = tile, self.epw / _ACROSS
+        self.keep_together(_PHOTO_MM + 2 if file else 12)
+        start, indent_mm = (self.page, self.y), width if file else 0
+        if file:
+            self._photo(file, box, self.l_margin, self.y, width - _GAP_MM)
+            self.set_y(start[1])
+        self.words(heading, 9.5, "B", indent_mm=indent_mm)
+        self.words(caption, 9.5, width=self.epw - indent_mm, indent_mm=indent_mm)
+        if file and self.page == start[0]:
+            self.set_y(max(self.y, start[1] + _PHOTO_MM))
+        self.ln(2)
 
     def lines(self, lines: Iterable[str], style: str = "") -> None:
         for line in lines:
@@ -141,7 +193,7 @@ class _Report(PdfDocument):
         )
         if photo is None:
             self.rect(left, top, width, _PHOTO_MM, "F")
-            self._write("No photo", left + width / 2, top + _PHOTO_MM / 2, 8.5, GREY)
+            self.label("No photo", left + width / 2, top + _PHOTO_MM / 2, 8.5, GREY)
             return
         scale = min(width / photo.shape[1], _PHOTO_MM / photo.shape[0])
         across, down = scale * photo.shape[1], scale * photo.shape[0]
@@ -165,27 +217,19 @@ class _Report(PdfDocument):
             self.polygon(list(map(at, shape.outline)), style="DF")
         for label in drawn.labels:
             for line, point, size in label.lines(label.words):
-                self._write(line, *at(point), 0.9 * size * scale * _POINTS_A_MM, INK, label.align)
+                self.label(line, *at(point), 0.9 * size * scale * _POINTS_A_MM, INK, label.align)
         for number, point in drawn.pins:
             self.set_fill_color(_PIN)
             self.circle(*at(point), stomach_drawing.DOT_RADIUS * scale, "F")
-            self._write(str(number), *at(point), 7.5, (255, 255, 255))
+            self.label(str(number), *at(point), 7.5, (255, 255, 255))
         for column, (state, words) in enumerate(STATE_WORDS.items()):
             x, y = at((150 + 130 * column, KEY_Y))
             self._use_look(state, 0.4)
             self.rect(x, y - 1.4, 2.8, 2.8, "DF")
-            self._write(words, x + 3.8, y, 7, GREY, "left")
+            self.label(words, x + 3.8, y, 7, GREY, "left")
         return at(stomach_drawing.SIZE)[1]
 
     def _use_look(self, state: str, line_mm: float = 0.55) -> None:
         self.set_fill_color(_LOOKS[state][0])
         self.set_draw_color(_LOOKS[state][1])
         self.set_line_width(line_mm)
-
-    def _write(
-        self, words: str, x: float, y: float, size: float, colour: Colour, align: Align = "centre"
-    ) -> None:
-        self.set_font("ours", "", size)
-        self.set_text_color(colour)
-        self.set_xy(x - {"left": 0, "centre": 20, "right": 40}[align], y - 2)
-        self.cell(40, 4, self.printable(words), align=align[0].upper())

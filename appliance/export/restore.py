@@ -9,6 +9,7 @@ from pathlib import Path
 from appliance.clinical.wording import counted
 from appliance.errors import UserError
 from appliance.export import backup_places, bundle
+from appliance.export.access_log_copy import restore_access_log
 from appliance.export.bundle_erasure import erasures_on_disk
 from appliance.export.erasing import finish_erasures
 from appliance.export.exported_exam import ExportedExam
@@ -39,6 +40,7 @@ def restore(data_dir: Path, place: Path, boxes: Collection[str] = ()) -> tuple[i
                 own = [folder for folder in folders if folder.parent == source]
                 pseudonyms = _prepare(journal, box, source)
                 taken = set[str]()
+                problems += restore_access_log(data_dir, source, box)
                 for folder in track(own, "Restoring"):
                     manifest = bundle.read_manifest(folder) or {}
                     if flaws := bundle.folder_problems(folder, manifest["signer"]):

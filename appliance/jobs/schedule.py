@@ -4,7 +4,7 @@ from datetime import date, datetime
 from functools import partial
 from pathlib import Path
 
-from appliance.audit.tallies import tallies_of_record
+from appliance.audit.tally_cache import tallies_of_record
 from appliance.cases.worklist import refresh_worklist
 from appliance.errors import UserError
 from appliance.export.backup import back_up

@@ -8,7 +8,7 @@ from typing import TextIO
 from appliance.capture.frame import Frame, Source
 from appliance.capture.profile import load_profile
 from appliance.capture.screen import Picture, Screen
-from appliance.cases.patient_lookup import PatientLookup
+from appliance.cases.next_case import NextCase
 from appliance.clinical.identity import Identity
 from appliance.clinical.protocol import Protocol
 from appliance.control.inputs import Controls
@@ -26,6 +26,7 @@ from appliance.inference.frame_report import frame_report, rounded
 from appliance.language.phrase import Phrase
 from appliance.media.early_photos import EarlyPhotos
 from appliance.media.photos import ExamPhotos
+from appliance.media.strip import Strip
 from appliance.overlay.monitor import Monitor
 from appliance.overlay.scene import Scene
 from appliance.pipeline.captured_frame import CapturedFrame
@@ -60,7 +61,7 @@ class Devices:
     live_status: LiveStatus | None = None
     monitor: Monitor | None = None
     speaker: Speaker | None = None
-    patients: PatientLookup | None = None
+    patients: NextCase | None = None
 
 
 class Analysis:
@@ -97,6 +98,7 @@ class Analysis:
         )
         self._gate, self._early_photos = gate, EarlyPhotos()
         self._photos = ExamPhotos(recorder, engine.abilities, self._exam.replies.refuse)
+        self._keeps_strip, self._strip = settings.storage.strip, Strip(recorder, 0.0)
         self._turn, self._finished = threading.Lock(), False
         self.watched: list[Worker] = [devices.live_status.device] if devices.live_status else []
         """Threads that have no part of their own on the screen."""
@@ -166,6 +168,7 @@ class Analysis:
             last, events = events[: ends[0]], events[ends[0] :]
             self._recorder.add(last)
             self._photos.close(last)
+            self._strip.close()
             self._early_photos.forget()
             self.faults.end_exam()
         self._recorder.add(events)
@@ -180,6 +183,7 @@ class Analysis:
         view = self._exam.view
         if any(isinstance(event, ExamStarted) for event in events):
             self._photos = ExamPhotos(self._recorder, self._abilities, self._exam.replies.refuse)
+            self._strip = Strip(self._recorder, self._exam.started_s or 0.0)
             self._characterisation.begin_exam()
             self.controls.begin_exam()
         magnified = self.controls.magnified
@@ -191,6 +195,7 @@ class Analysis:
             self._photos.store(*photo)
         if self._exam.running:
             self._photos.step(view, on_route, candidate, events)
+            self._strip.step(view, on_route, candidate if self._keeps_strip else None)
         if self._exam.running and view.phase is Phase.RUNNING:
             self.faults.note(health, view.elapsed_s)
         self._signal(view, health, events)
@@ -226,8 +231,10 @@ class Analysis:
                 speaker.say(said.words)
 
     def _next_patient(self, view: View) -> Identity | None:
-        patients, accession = self._devices.patients, view.accession * (view.phase is Phase.READY)
-        return patients.patient_of(accession) if patients else None
+        if not (patients := self._devices.patients):
+            return None
+        found = patients.patient_of(view.next_accession, view.next_endoscopist)
+        return found if view.phase is Phase.READY else None
 
     def _health(self, seen: Observation) -> Health:
         devices, overload = self._devices, _OVERLOADED if self._rates.overloaded else None

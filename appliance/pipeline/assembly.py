@@ -13,7 +13,7 @@ from typing import Any, Protocol, TextIO, TypeVar
 import cv2
 
 from appliance.capture.frame import Source
-from appliance.cases.patient_lookup import PatientLookup
+from appliance.cases.next_case import NextCase
 from appliance.clinical.protocol import load_protocol
 from appliance.control.inputs import Controls
 from appliance.control.live_status import LiveStatus
@@ -59,6 +59,7 @@ class Sinks:
     frame_log: Path | None = None
     devices: bool = False
     """Whether the lamp, the pedal, the barcode reader and the console are served."""
+    keeps_next_case: bool = False
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ def assemble(
                 kept(LiveStatus(writer, recorder, controls, record_only)),
                 sinks.monitor,
                 kept(Speaker(language, settings.sounds.speaker)) if speaks else None,
-                kept(PatientLookup(settings.data_dir)),
+                kept(NextCase(settings.data_dir, sinks.keeps_next_case)),
             )
         characterisation = kept(Characterisation(tasks, threaded=realtime))
         analysis = Analysis(

@@ -14,6 +14,7 @@ from appliance.geometry import Image, Size
 from appliance.privacy.permit import PERMIT, Permit, check
 
 _JPEG_QUALITY = 92
+_SMALL_QUALITIES = 85, 70, 50, 30, 10
 _X264 = {"preset": "superfast", "tune": "zerolatency", "threads": "1"}  # looking ahead costs 20 MB
 
 
@@ -41,8 +42,14 @@ class CleanPicture:
 
     def jpeg(self, annotate: Callable[[Image], Image] = lambda pixels: pixels) -> CleanFile:
         pixels = _stamped(annotate(self.pixels()), self.simulated)
-        _, content = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
-        return CleanFile(content.tobytes(), PERMIT)
+        return _encoded(pixels, _JPEG_QUALITY)
+
+    def small_jpeg(self, most_bytes: int) -> CleanFile:
+        pixels = _stamped(self.pixels(), self.simulated)
+        for quality in _SMALL_QUALITIES:
+            if len(file := _encoded(pixels, quality)) <= most_bytes:
+                break
+        return file
 
 
 def clip_of(frames: Sequence[tuple[float, CleanPicture]], rate_hz: float) -> CleanFile:
@@ -61,6 +68,11 @@ def read_back(path: Path, sealed_sha256: str) -> CleanFile | None:
     """A file of the record, which was clean when it was sealed. None if it is lost or changed."""
     content = path.read_bytes() if path.is_file() else b""
     return CleanFile(content, PERMIT) if sha256(content) == sealed_sha256 else None
+
+
+def _encoded(pixels: Image, quality: int) -> CleanFile:
+    _, content = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return CleanFile(content.tobytes(), PERMIT)
 
 
 def _stamped(pixels: Image, simulated: bool) -> Image:

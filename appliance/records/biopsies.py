@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from appliance.clinical.histology import UNKNOWN_SITE, unanswerable
 from appliance.exam.mean_answer import UNCERTAIN
+from appliance.records.entries import standing
 from appliance.records.exam_model import Finding
 from appliance.records.tables import Row
 
@@ -15,32 +16,36 @@ def jars_of(
     pieces: Sequence[Row],
     photos: Sequence[Row],
     findings: Sequence[Finding],
+    reported: Sequence[Row],
     characters: Sequence[Row],
 ) -> list[Row]:
     """A reviewer's entry supersedes the room's. A slide is where it was last put."""
     jars = _from_the_room(pieces, photos, findings)
     for entry in (review for review in reviews if review["kind"] == "jar"):
-        jars[entry["number"]] = jars.get(entry["number"], {}) | entry
-    slides = {r["slide"]: r for r in reviews if r["kind"] in ("slide", "detach")}
-    diagnoses = {r["jar"]: r for r in reviews if r["kind"] == "diagnosis"}
+        jars[entry["number"]] = ({} if entry.get("new") else jars.get(entry["number"], {})) | entry
+    entries = standing(reviews)
+    slides = [entry for entry in entries.values() if entry["kind"] == "slide"]
+    deep = {found["number"] for found in reported if found.get("submucosal")}
 
     def described(jar: Row) -> Row:
         finding = next((f for f in findings if f.number == jar["finding"]), None)
-        submucosal = bool(finding and finding.is_submucosal)
-        said = diagnoses.get(jar["number"], {})
+        submucosal = jar["finding"] in deep or bool(finding and finding.is_submucosal)
+        said = entries.get(f"diagnosis-{jar['number']}", {})
+        category = said.get("category") or said.get("diagnosis")
         return {
             **{key: jar[key] for key in ("number", "region", "finding", "pieces", "text")},
             **{key: jar.get(key) for key in ("time_s", "photo")},
             "submucosal": submucosal,
             "optical": jar["optical"],
             "pack_optical": finding and _pack_optical(finding, characters),
-            "diagnosis": {key: said[key] for key in ("diagnosis", "at", "by", "text")}
-            if said.get("diagnosis")
+            "diagnosis": said if category else None,
+            "histology": said | {"category": category}
+            if category or said.get("in_words") or said.get("text")
             else None,
             "slides": [
                 _as_it_applies(slide, jar["region"], submucosal)
-                for slide in slides.values()
-                if slide.get("jar") == jar["number"]
+                for slide in slides
+                if slide["jar"] == jar["number"]
             ],
         }
 

@@ -52,6 +52,38 @@ def filled_in(folder: Path, given: Identity, attached: Case | None = None) -> Id
     return given
 
 
+def corrected(folder: Path, given: Identity, attached: Case | None) -> Identity:
+    """For a person to confirm. A new number keeps the patient, unless it is listed for another."""
+    case = filled_in(folder, given, attached)
+    if not (attached and given.accession) or attached.accession == given.accession:
+        return case
+    was = attached.identity.model_copy(update={"study_uid": ""})  # that is the old order's
+    key = "patient_id" if case.patient_id and was.patient_id else "patient_name"
+    if getattr(case, key) not in ("", getattr(was, key)):
+        was = Identity(endoscopist=was.endoscopist)
+    return was.model_copy(update=case.model_dump(exclude_defaults=True))
+
+
+def keep_next_case(folder: Path, accession: str, endoscopist: str) -> None:
+    """So that it outlasts a restart. Its time stays that of when it was first given."""
+    with open_operations_db(folder) as operations, operations.atomic():
+        operations.execute("delete from next_case where accession != ?", [accession])
+        query = "update next_case set endoscopist = ?"
+        if accession and not operations.execute(query, [endoscopist]).rowcount:
+            row = [accession, endoscopist, time.time()]
+            operations.execute("insert into next_case values (?, ?, ?)", row)
+
+
+def next_case(folder: Path, held_s: float) -> tuple[str, str] | None:
+    """Its accession number and endoscopist, unless it has expired."""
+    with open_operations_db(folder) as operations:
+        operations.execute(
+            "delete from next_case where abs(given_at - ?) > ?", [time.time(), held_s]
+        )
+        found = operations.execute("select accession, endoscopist from next_case").fetchone()
+    return (found[0], found[1]) if found else None
+
+
 def unlist(folder: Path, accessions: Sequence[str]) -> None:
     with open_operations_db(folder) as operations:
         for accession in accessions:

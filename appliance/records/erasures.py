@@ -9,11 +9,11 @@ from functools import cached_property
 from pydantic import BaseModel
 
 from appliance.files import sha256
+from appliance.records.entries import latest, with_private_parts
 from appliance.records.journal import Journal
 from appliance.records.keys import canonical
 from appliance.records.private_rows import forget, not_erased
 from appliance.records.reader import RecordReader
-from appliance.records.review_state import latest, with_private_parts
 from appliance.records.tables import WHOLE_RECORD, Row
 
 _KIND = "erased"

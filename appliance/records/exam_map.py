@@ -22,5 +22,5 @@ def exam_map(exam: RecordedExam) -> ExamMap:
     return ExamMap(
         [(shape, drawn.look(shape, states, owed)) for shape in drawn.shapes],
         [*filter(None, (s.label or s.letter for s in drawn.shapes)), *drawn.key],
-        drawn.pins((f.number, f.region) for f in exam.findings if not f.is_rejected),
+        drawn.pins((found.number, found.region) for found in exam.review.findings),
     )

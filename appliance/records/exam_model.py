@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
@@ -131,6 +132,15 @@ class Photo(Model):
     withheld: Withheld | None = None
 
 
+class StripPicture(Model):
+    """A gap has no file."""
+
+    time_s: float
+    file: str | None = None
+    sha256: str | None = None
+    region: str | None = None
+
+
 class RecordedExam(Model):
     id: str
     started_at: Annotated[str, Field(json_schema_extra={"format": "date-time"})]
@@ -156,6 +166,7 @@ class RecordedExam(Model):
     times: Times | None
     photos: list[Photo]
     attachments: list[Attachment]
+    strip: list[StripPicture] = []
     doubts: list[events.BoundaryDoubted]
     # Events at the same time stand in the timeline in this order.
     actions: list[events.Acted]
@@ -184,7 +195,9 @@ class RecordedExam(Model):
         def reviewed(site: Site) -> ReviewedSite:
             changes: dict[str, Any] = {"by": site.evidence.by if site.evidence else "pack"}
             if corrected := self.review.sites.get(site.name):
-                changes = {"state": corrected, "by": "reviewer"}
+                picture = self.picture_named(self.review.site_pictures.get(site.name))
+                photo = picture.file if picture else site.photo
+                changes = {"state": corrected, "by": "reviewer", "photo": photo}
             return ReviewedSite(**vars(site) | changes)
 
         return list(map(reviewed, self.protocol.sites))
@@ -195,8 +208,19 @@ class RecordedExam(Model):
         return [item for items in lists for item in items if isinstance(item, events.Event)]
 
     @property
-    def media(self) -> list[Photo | Attachment]:
-        return [*self.photos, *self.attachments]
+    def media(self) -> list[Photo | Attachment | StripPicture]:
+        return [*self.photos, *self.attachments, *self.strip]
+
+    @property
+    def report_pictures(self) -> list[Photo | StripPicture]:
+        """Its photos, and those of the strip that a reviewer chose."""
+        chosen = {item.photo for item in self.review.findings}
+        chosen |= {site.photo for site in self.reviewed_sites}
+        return [*self.photos, *(p for p in self.strip if p.file and p.file in chosen)]
+
+    def picture_named(self, name: str | None) -> Photo | StripPicture | None:
+        pictures: list[Photo | StripPicture] = [*self.photos, *self.strip] if name else []
+        return next((p for p in pictures if p.file and Path(p.file).name == name), None)
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

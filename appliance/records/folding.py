@@ -4,15 +4,18 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields
+from pathlib import Path
 
 from appliance.clinical.anatomy import STATIONS
 from appliance.errors import UserError
 from appliance.exam.completeness import LONG_ENOUGH_TO_SEE_A_SITE_S
 from appliance.exam.events import FindingConfirmed, finding_subject
 from appliance.records.biopsies import jars_of
+from appliance.records.entries import latest, with_private_parts
 from appliance.records.exam_model import Finding, RecordedExam
 from appliance.records.review_model import FindingReview
-from appliance.records.review_state import case_of, latest, review_of, with_private_parts
+from appliance.records.review_state import added_findings, case_of, review_of
+from appliance.records.strip_gaps import with_gaps
 from appliance.records.summary import completeness_of, protocol_report, times_report
 from appliance.records.tables import TIMED_TABLES, Row, Rows
 
@@ -48,17 +51,22 @@ def _folded(stored: Rows, private: Sequence[Row], recording: bool) -> Row:
     completeness = completeness_of(exam, sites, actions, blind)
     by_pack = completeness_of(exam, sites, [], blind)
     photos = _photos(rows["photos"], rows["withheld"], actions)
-    attached = {(a["subject"], a["task"]): a for a in rows["attachments"]}
+    strip = [row for row in rows["attachments"] if row["kind"] == "strip"]
+    attached = {(a["subject"], a["task"]): a for a in rows["attachments"] if a["kind"] != "strip"}
     doubts = [doubt for doubt in rows["doubts"] if doubt["cause"] != "date_unreliable"]
     findings = [_finding(row, rows, photos, attached, reviews) for row in rows["findings"]]
     characters = _characterisations(rows["characterisations"], attached)
-    jars = jars_of(reviews, _standing(rows, "biopsies", "biopsy"), photos, findings, characters)
+    config = json.loads(exam["config"])
+    has_strip = strip or (rows["progress"] and (config or {}).get("storage", {}).get("strip"))
+    reported = _reported(findings, photos, rows["photos"] + strip, reviews)
+    pieces = _standing(rows, "biopsies", "biopsy")
+    jars = jars_of(reviews, pieces, photos, findings, reported, characters)
     return (
         rows
         | exam
         | {
             "grades": json.loads(exam["grades"]),
-            "config": json.loads(exam["config"]),
+            "config": config,
             "date_reliable": len(doubts) == len(rows["doubts"]),
             "status": ending["status"],
             "end_reason": ending["reason"],
@@ -75,8 +83,9 @@ def _folded(stored: Rows, private: Sequence[Row], recording: bool) -> Row:
             "photos": photos,
             "characterisations": characters,
             "attachments": list(attached.values()),
+            "strip": list(with_gaps(strip, ending["time_s"])) if has_strip else [],
             "doubts": doubts,
-            "review": review_of(reviews, completeness, jars),
+            "review": review_of(reviews, completeness) | {"jars": jars, "findings": reported},
         }
     )
 
@@ -120,6 +129,23 @@ def _photos(photos: list[Row], withheld: list[Row], actions: list[Row]) -> list[
     confirmed = {(action["value"], action["time_s"]) for action in actions}
     own = [p if (p["site"], p["time_s"]) in confirmed else p | {"site": None} for p in own]
     return [*sorted(own, key=lambda photo: photo["time_s"]), *best.values()]
+
+
+def _reported(
+    findings: list[Finding], photos: list[Row], pictures: list[Row], reviews: list[Row]
+) -> list[Row]:
+    """The findings after review."""
+    boxes = {photo["file"]: photo["box"] for photo in photos}
+
+    def reviewed(found: Finding) -> Row:
+        said = {k: v for k, v in vars(found.review).items() if v} if found.review else {}
+        own = {"source": "box", "accepted": bool(said), "box": boxes.get(found.photo)}
+        return vars(found) | said | own
+
+    kept = [reviewed(found) for found in findings if not found.is_rejected]
+    if not any(review["kind"] == "added" for review in reviews):
+        return kept
+    return kept + added_findings(reviews, {Path(row["file"]).name: row for row in pictures})
 
 
 def _characterisations(rows: list[Row], attached: dict[tuple[str, str | None], Row]) -> list[Row]:

@@ -82,7 +82,9 @@ class Journal:
         (stored,) = self.db.query(f"select * from {table} where rowid = ?", [added.lastrowid])
         self._entries.append((row[exam_column(table)], table, chain.row_digest(table, stored)))
 
-    def add_review(self, exam_id: str, kind: str, detail: Row, private: Row | None = None) -> None:
+    def add_review(
+        self, exam_id: str, kind: str, detail: Row, private: Row | None = None, at: str = ""
+    ) -> None:
         """What is private stays outside the chain, which holds only a salted hash of it."""
         commitment = None
         if private:
@@ -91,7 +93,7 @@ class Journal:
             self.keep_private(
                 {"commitment": commitment, "exam_id": exam_id, "salt": salt, "value": value}
             )
-        row = {"exam_id": exam_id, "at": now(), "kind": kind, "detail": detail}
+        row = {"exam_id": exam_id, "at": at or now(), "kind": kind, "detail": detail}
         self.add("reviews", row | {"commitment": commitment})
 
     def keep_private(self, row: Row) -> None:

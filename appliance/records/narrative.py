@@ -1,15 +1,18 @@
 """An exam in sentences, for the terminal, the report and the console."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from pydantic import BaseModel
 
-from appliance.clinical.histology import UNKNOWN_SITE, diagnosis_title, triage_words
+from appliance.clinical.histology import diagnosis_title, triage_words
 from appliance.clinical.identity import readable_name
+from appliance.clinical.report_terms import FIELDS, FieldName
 from appliance.clinical.wording import DOUBTS, clock, counted, title
 from appliance.privacy.withheld import Withheld
+from appliance.records.entries import grade_words, lesion_features, region_words
 from appliance.records.exam_model import Finding, Photo, RecordedExam, ReviewedSite
-from appliance.records.review_model import Jar, Slide
+from appliance.records.review_model import Entry, HistoryEntry, Jar, ReviewedFinding, Slide, Version
 
 _SEVEN_MINUTES = {True: "at least", False: "under", None: "not comparable with"}
 _WITHHELD = {
@@ -20,6 +23,7 @@ _WITHHELD = {
     Withheld.NO_PICTURE: "there was no picture",
     Withheld.DISK: "the disk was full or failing",
 }
+_MOST_NAMED = 4
 _WHOSE = {"reviewer": ", by review", "endoscopist": ", confirmed by pedal"}
 
 
@@ -49,22 +53,57 @@ def site_state(site: ReviewedSite) -> str:
     return f"{site.state.replace('_', ' ')}{_WHOSE.get(site.by, '')}"
 
 
+def _made(entry: Entry | Version) -> str:
+    return f"on {entry.at[:10]} at {entry.at[11:16]}" + (f" by {entry.by}" if entry.by else "")
+
+
+def report_state(exam: RecordedExam) -> str:
+    review = exam.review
+    if not review.versions:
+        return "DRAFT: not signed"
+    signed = f"Version {review.versions[-1].number}, signed {_made(review.versions[-1])}"
+    since = len(list(takewhile(lambda entry: entry.kind != "signature", review.addenda[::-1])))
+    later = "an addendum" if since == 1 else f"{since} addenda"
+    return f"{signed}, with {later} since" if since else signed
+
+
+def change(entry: HistoryEntry) -> str:
+    """Without its author and time."""
+    return ". ".join(filter(None, [entry.words, entry.text]))
+
+
+def addenda(exam: RecordedExam) -> Iterator[str]:
+    for entry in exam.review.addenda:
+        if entry.kind == "signature":
+            yield f"{entry.words} {_made(entry)}."
+        else:
+            yield f"Addendum {_made(entry)}. {change(entry)}"
+
+
+def verdict(exam: RecordedExam) -> str:
+    """Of its sites, after review."""
+    sites = exam.reviewed_sites
+    parts = [f"{sum(site.state == 'seen' for site in sites)} of {len(sites)} sites seen."]
+    for state in ("not_seen", "not_assessed", "not_applicable"):
+        if named := [site.title for site in sites if site.state == state]:
+            listed = "; ".join(named) if len(named) <= _MOST_NAMED else f"{len(named)} sites"
+            parts.append(f"{title(state.replace('_', ' '))}: {listed}.")
+    return " ".join(parts)
+
+
 def figures(exam: RecordedExam) -> Iterator[str]:
     protocol, times, review = exam.protocol, exam.times, exam.review
-    whole = f"{protocol.seen} of {len(protocol.sites)}"
-    apart = protocol.summary.partition("; ")[2]
-    yield f"{protocol.title}: seen {'; '.join(filter(None, [whole, apart]))}."
-    if protocol.blind_spots is None:
+    if review.blind_spots is None:
         yield "Blind spots: no figure, since the box did not see all of this exam."
-    elif protocol.blind_spot_rate is not None:
-        share = f"{protocol.blind_spots} of {protocol.assessable} assessable"
-        yield f"Blind spots: {share} ({protocol.blind_spot_rate:.0%})."
+    elif assessable := (review.seen or 0) + review.blind_spots:
+        share = f"{review.blind_spots} of {assessable} assessable"
+        yield f"Blind spots: {share} ({review.blind_spots / assessable:.0%}), by {protocol.title}."
     if review.sites:
-        yield f"After review: seen {review.summary}."
+        yield f"Before review, the box recorded as seen {protocol.summary}."
     if times:
-        verdict = _SEVEN_MINUTES[times.meets_7_minutes]
+        length = _SEVEN_MINUTES[times.meets_7_minutes]
         organs = ", ".join(f"{title(n).lower()} {clock(s)}" for n, s in times.organs_s.items())
-        yield f"Time inside {clock(times.inside_s)}, {verdict} ESGE's 7 minutes: {organs}."
+        yield f"Time inside {clock(times.inside_s)}, {length} ESGE's 7 minutes: {organs}."
         yield f"Clear view {clock(times.clear_view_s)}, gaps {clock(times.gaps_s)}."
 
 
@@ -100,38 +139,51 @@ def own_pictures(exam: RecordedExam) -> list[Photo]:
     return [photo for photo in own if photo.withheld or not photo.site]
 
 
-def finding(found: Finding) -> str:
-    judged = found.review
-    parts = [title(found.region or "region unsure")]
-    parts += ["dismissed by the endoscopist"] * (found.dismissed_s is not None)
-    parts += [judged.verdict if judged else "not reviewed"]
-    parts += [f"Paris {judged.paris}"] if judged and judged.paris else []
-    parts += ["submucosal"] if found.is_submucosal else []
-    label = title(found.reviewed_label)
-    return f"{label} {found.number} at {clock(found.time_s)}. {'; '.join(parts)}."
+def other_photos(exam: RecordedExam) -> list[Photo]:
+    """The box's own that stand with no site, as when a protocol is finer than the pack."""
+    shown = {site.photo for site in exam.reviewed_sites if site.state == "seen"}
+    automatic = (p for p in exam.photos if p.file and not p.finding and p.occasion == "automatic")
+    confirmed = (p for p in exam.photos if p.file and p.site)
+    return [photo for photo in (*automatic, *confirmed) if photo.file not in shown]
+
+
+def other_photo(photo: Photo) -> tuple[str, str]:
+    place = photo.station or photo.region or "region unsure"
+    return title(place), f"at {clock(photo.time_s)}, as the box placed it"
+
+
+def finding(found: ReviewedFinding) -> tuple[str, str]:
+    """Its heading and its caption."""
+    whose = "added at review" if found.source == "reviewer" else "accepted"
+    parts = [title(found.region or "region unsure"), *lesion_features(vars(found))]
+    parts += [whose if found.accepted else "marked by the box, not reviewed"]
+    at = "" if found.time_s is None else f" at {clock(found.time_s)}"
+    caption = " ".join(filter(None, [f"{'; '.join(parts)}.", found.text]))
+    return f"{title(found.label)} {found.number}{at}", caption
+
+
+def set_aside(found: Finding) -> tuple[str, str]:
+    """The heading and the caption of a mark of the box's that is no finding."""
+    fate = "Rejected at review" if found.review else "Dismissed by the endoscopist"
+    heading = f"Mark {found.number} at {clock(found.time_s)}"
+    return heading, f"{fate}. The box took it for: {title(found.label)}."
 
 
 def jar(sample: Jar) -> str:
-    site = "Site unknown" if sample.region == UNKNOWN_SITE else title(sample.region)
-    parts = [site, counted(sample.pieces, "piece")]
+    parts = [region_words(sample.region), counted(sample.pieces, "piece")]
     parts += [] if sample.time_s is None else [f"at {clock(sample.time_s)}"]
     parts += filter(None, [f"finding {sample.finding}" * bool(sample.finding), sample.text])
     return f"Jar {sample.number}: {'; '.join(parts)}."
 
 
 def diagnoses(sample: Jar) -> dict[str, str]:
-    said = sample.diagnosis
-    words = f" ({said.text})" if said and said.text else ""
-    found = {
-        "Optical": sample.optical,
-        "Optical, by the pack": sample.pack_optical,
-        "Histology": said and said.diagnosis,
-    }
-    return {
-        name: diagnosis_title(value) + words * (name == "Histology")
-        for name, value in found.items()
-        if value
-    }
+    optical = {"Optical": sample.optical, "Optical, by the pack": sample.pack_optical}
+    found = {name: diagnosis_title(value) for name, value in optical.items() if value}
+    if said := sample.histology:
+        category = said.category and diagnosis_title(said.category)
+        both = category and said.text and f"{category} ({said.text})"
+        found["Histology"] = both or category or said.text or "given in words"
+    return found
 
 
 def slide(attached: Slide) -> str:
@@ -144,20 +196,19 @@ def biopsies(exam: RecordedExam) -> Iterator[str]:
         yield from (f"{slide(attached)} {attached.notice}" for attached in sample.slides)
 
 
-def entered(exam: RecordedExam, with_jars: bool = True) -> Iterator[str]:
-    """What reviewers have entered."""
-    grades, review = exam.review.grades, exam.review
-    if grades.la:
-        yield f"Los Angeles grade: {grades.la}."
-    if grades.prague_m is not None:
-        yield f"Prague C{grades.prague_c} M{grades.prague_m}."
-    scores = grades.model_dump(include={"oesophagus", "stomach", "duodenum"}, exclude_none=True)
-    if scores:
-        yield f"Visibility ({grades.scale}): {', '.join(f'{o} {n}' for o, n in scores.items())}."
-    if with_jars:
-        yield from biopsies(exam)
-    for note in review.notes:
-        yield f"Note by {note.by}: {note.text}"
+def fields(exam: RecordedExam, names: Iterable[FieldName] = FIELDS) -> dict[str, str]:
+    """Those that say something, by their titles."""
+    given = {FIELDS[name]: exam.review.fields[name] for name in names if name in exam.review.fields}
+    said = {k: ". ".join(filter(None, [", ".join(f.terms), f.text])) for k, f in given.items()}
+    return {name: words for name, words in said.items() if words}
+
+
+def grades(exam: RecordedExam) -> list[str]:
+    return [f"{words}." for words in grade_words(vars(exam.review.grades))]
+
+
+def notes(exam: RecordedExam) -> list[str]:
+    return [f"Note by {note.by}: {note.text}" for note in exam.review.notes]
 
 
 def timeline(exam: RecordedExam) -> list[tuple[float, str]]:

@@ -15,6 +15,12 @@ create table if not exists listed (accession text primary key, source, listed_at
 create table if not exists users (name text primary key, role, password, failures, failed_at);
 create table if not exists sessions (token text primary key, name, used_at);
 create table if not exists access (id integer primary key, at, user, address, request, status);
+create table if not exists accesses (
+    chain, number, at, user, address, action, exams, status, previous, primary key (chain, number)
+);
+create index if not exists accesses_by_time on accesses (at);
+create table if not exists access_heads (chain text primary key, number, hash, signature);
+create table if not exists next_case (accession, endoscopist, given_at);
 create table if not exists sends (exam_id text primary key, tries, tried_at, error);
 create table if not exists sticks (id text primary key, enrolled_at, identified);
 create table if not exists tallies (exam_id text primary key, tally);

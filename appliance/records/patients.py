@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from appliance.records.entries import latest
 from appliance.records.erasures import Erasure, PrivateParts
 from appliance.records.private_rows import name_pattern
-from appliance.records.review_state import latest
 from appliance.records.tables import Row
 
 Copies = Mapping[str, PrivateParts]

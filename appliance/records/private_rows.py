@@ -4,12 +4,13 @@ import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 
+from appliance.records.entries import detail_of, key_of, latest, standing
 from appliance.records.journal import Journal
 from appliance.records.reader import RecordReader
-from appliance.records.review_state import latest, with_private_parts
 from appliance.records.tables import Row
 
 _OF_THE_PATIENT = ("accession", "patient_id", "patient_name", "birth_date", "sex", "study_uid")
+_PROSE = "note", "field", "finding", "added", "diagnosis"
 _SHORTEST_WORD = 3
 _REMOVED = "[removed]"
 
@@ -53,7 +54,7 @@ def name_pattern(identities: Iterable[Row], but: Row | None = None) -> re.Patter
 def forget_wrong_patients(journal: Journal, exam_id: str) -> bool:
     """Within a transaction. Returns whether a case that has been corrected was still there."""
     record = RecordReader(journal.db, recording=True)
-    reviews = with_private_parts(record.table("reviews", exam_id), record.private(exam_id))
+    reviews = record.entries(exam_id)
     if not (right := (case := latest(reviews, "case")).get("identity")):
         return False
     wrong = [
@@ -68,9 +69,11 @@ def forget_wrong_patients(journal: Journal, exam_id: str) -> bool:
     names = name_pattern((review["identity"] for review in wrong), but=right)
     mentions = [review for review in earlier if names.search(review["text"] or "")]
     forget(journal, exam_id, {r["commitment"] for r in (*wrong, *codes, *mentions)}, whole=False)
-    for note in filter(lambda review: review["kind"] == "note", mentions):
-        text = names.sub(_REMOVED, note["text"])
-        journal.add_review(exam_id, "note", {}, {"by": note["by"], "text": text})
+    for entry in standing(reviews).values():
+        if entry in mentions and entry["kind"] in _PROSE:
+            key = {"key": key_of(entry)} if entry["kind"] == "note" else {}
+            private = {"by": entry["by"], "text": names.sub(_REMOVED, entry["text"])}
+            journal.add_review(exam_id, entry["kind"], detail_of(entry) | key, private)
     return bool(wrong or codes)
 
 

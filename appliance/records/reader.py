@@ -15,7 +15,8 @@ from appliance.errors import UserError
 from appliance.privacy.clean import CleanFile, read_back
 from appliance.records.chain import link_hash
 from appliance.records.damage import read_only
-from appliance.records.exam_model import Attachment, Photo, RecordedExam
+from appliance.records.entries import up_to_version, with_private_parts
+from appliance.records.exam_model import Attachment, Photo, RecordedExam, StripPicture
 from appliance.records.folding import fold_exam
 from appliance.records.schema import explaining, refuse_newer, refuse_unchained
 from appliance.records.tables import (
@@ -34,13 +35,18 @@ DATE_CONFIRMED, LOST, RESTORED = "date_confirmed", "lost", "restored"
 # A case that was erased, or taken off, has no accession number.
 _LATEST_CASES = """
     select reviews.exam_id, json_extract(value, '$.identity.accession') as accession,
-        json_extract(value, '$.identity.endoscopist') as endoscopist
+        json_extract(value, '$.identity') as identity
     from reviews join private using (commitment)
     where reviews.id in (select max(id) from reviews where kind = 'case' group by exam_id)
 """
+_REPLACED = """
+    select exam_id from reviews where json_array_length(detail, '$.exams')
+        and id in (select max(id) from reviews where kind = 'replaced' group by exam_id)
+"""
 _UNASSIGNED = f"""id not in (
     select exam_id from ({_LATEST_CASES}) where accession != ''
-    union all select exam_id from reviews where kind in ('replaced', 'erase')
+    union all {_REPLACED}
+    union all select exam_id from reviews where kind = 'erase'
     union all select exam_id from reviews where json_extract(detail, '$.void')
         and id in (select max(id) from reviews where kind = 'void' group by exam_id)
 )"""
@@ -99,8 +105,10 @@ class RecordReader:
             raise UserError(f"{len(ids)} exams have an id that starts {start_of_id!r}; see `exams`")
         return str(ids[0])
 
-    def exam(self, exam_id: str, identified: bool = True) -> RecordedExam:
+    def exam(self, exam_id: str, identified: bool = True, version: int = 0) -> RecordedExam:
+        """As it stands, or as it stood when that version was signed."""
         rows = self.rows(exam_id, without="traces")
+        rows["reviews"] = up_to_version(rows["reviews"], version)
         if pending := self.pending(exam_id):
             tallies = {name: json.dumps(pending[1][name]) for name in ("dwell_s", "organ_s")}
             rows["progress"].append(pending[1] | tallies)
@@ -117,6 +125,10 @@ class RecordReader:
         )
         columns = [column[0] for column in found.description]
         return [dict(zip(columns, row, strict=False)) for row in found.fetchall()]
+
+    def entries(self, exam_id: str, version: int = 0) -> list[Row]:
+        reviews = up_to_version(self.table("reviews", exam_id), version)
+        return with_private_parts(reviews, self.private(exam_id))
 
     def private(self, exam_id: str) -> list[Row]:
         return self.table("private", exam_id)
@@ -181,18 +193,22 @@ class RecordReader:
 
     def neighbours(self, exam_id: str) -> list[Row]:
         """The exams just before and after it that have not been replaced."""
-        query = """
+        query = f"""
             select other.id, other.started_at from exams as other, exams as this
-            where this.id = ? and other.started_at {0}= this.started_at and other.id != this.id
-                and other.id not in (select exam_id from reviews where kind = 'replaced')
-            order by other.started_at {1} limit 1
+            where this.id = ? and other.started_at {{0}}= this.started_at and other.id != this.id
+                and other.id not in ({_REPLACED})
+            order by other.started_at {{1}} limit 1
         """
         ways = ("<", "desc"), (">", "asc")
         found = (row for way in ways for row in self.db.query(query.format(*way), [exam_id]))
         return list({row["id"]: row for row in found}.values())
 
-    def endoscopists(self) -> dict[str, str]:
-        return {row["exam_id"]: row["endoscopist"] for row in self.db.query(_LATEST_CASES)}
+    def identities(self) -> dict[str, Row]:
+        """Of every exam that has a case."""
+        found = self.db.execute(
+            f"select json_group_object(exam_id, json(identity)) from ({_LATEST_CASES})"
+        )
+        return dict(json.loads(found.fetchone()[0]))
 
     def traces(self, exam_id: str) -> list[Row]:
         return [
@@ -222,7 +238,9 @@ def stored_file(row: Row, folder: Path) -> CleanFile | None:
     return read_back(folder / str(row["file"]), row["sha256"])
 
 
-def read_media(items: Iterable[Photo | Attachment], folder: Path) -> dict[str, CleanFile]:
+def read_media(
+    items: Iterable[Photo | Attachment | StripPicture], folder: Path
+) -> dict[str, CleanFile]:
     """Those that are on record and intact, by their names in it."""
     found = ((item.file, stored_file(vars(item), folder)) for item in items if item.file)
     return {file: content for file, content in found if content}

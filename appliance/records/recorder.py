@@ -13,7 +13,7 @@ from functools import cache, partial
 
 from appliance.errors import UserError
 from appliance.exam.events import Attachment, Event
-from appliance.exam.photo_choice import Shot
+from appliance.exam.photo_choice import Shot, StripShot
 from appliance.files import write_synced
 from appliance.language.phrase import Phrase
 from appliance.privacy.clean import CleanFile, CleanPicture
@@ -27,6 +27,7 @@ _LONGEST_SILENCE_S = 20.0  # systemd waits 30 for a stop
 _DAMAGE_SHOWN_S = 20.0
 _LONGEST_PHOTO_QUEUE = 16
 _PHOTO_BYTES = 400_000
+_STRIP_PICTURE_BYTES = 45_000  # so that seven minutes stay within 10 MB
 
 
 class Recorder:
@@ -107,6 +108,10 @@ class Recorder:
     def add_attachment(self, attachment: Attachment, encode: Callable[[], CleanFile]) -> None:
         store = partial(self._writer.add_attachment, attachment)
         self._add_file(self._limits.clips_gb, encode, store)
+
+    def add_to_strip(self, shot: StripShot, picture: CleanPicture) -> None:
+        encode = partial(picture.small_jpeg, _STRIP_PICTURE_BYTES)
+        self._add_file(self._limits.clips_gb, encode, partial(self._writer.add_to_strip, shot))
 
     def close(self) -> None:
         """Waits for all that is in memory, or says that it is lost. The writer is closed too."""

@@ -4,9 +4,12 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from appliance.clinical.histology import Diagnosis, Tier
+from appliance.clinical.histology import Category, Diagnosis, Tier
 from appliance.clinical.identity import Identity
 from appliance.clinical.protocol import SiteState
+from appliance.clinical.report_terms import FieldName
+from appliance.geometry import Box
+from appliance.records.entries import OF_THE_REPORT
 
 
 class Model(BaseModel):
@@ -39,6 +42,29 @@ class FindingReview(Model):
     label: str
     paris: str | None
     submucosal: bool
+    region: str | None = None
+    size_mm: int | None = None
+    text: str | None = None
+
+
+class ReviewedFinding(Model):
+    """One that the report has: the box's unless it was rejected, or a reviewer's own."""
+
+    number: int
+    source: Literal["box", "reviewer"]
+    accepted: bool
+    """False for one of the box's that nobody has judged."""
+    label: str
+    region: str | None
+    size_mm: int | None = None
+    paris: str | None = None
+    submucosal: bool = False
+    text: str | None = None
+    time_s: float | None
+    photo: str | None
+    box: Box | None
+    clip: str | None
+    key: str | None = None
 
 
 class Grades(Model):
@@ -61,10 +87,34 @@ class Entry(Model):
 
 class HistoryEntry(Entry):
     kind: str
+    subject: str = ""
+    words: str = ""
+
+
+class Note(Entry):
+    key: str = ""
+
+
+class ReportField(Entry):
+    terms: list[str]
+
+
+class Version(Model):
+    """A signature. It fixes the entries that came before it."""
+
+    number: int
+    at: str
+    by: str | None
 
 
 class Histology(Entry):
     diagnosis: Diagnosis
+
+
+class HistologyReport(Entry):
+    """Its category is finer than a `diagnosis`, and is None if it was given only in words."""
+
+    category: Category | None
 
 
 class Slide(Model):
@@ -88,6 +138,7 @@ class Jar(Model):
     optical: Tier | None
     pack_optical: Literal["negative", "neoplastic"] | None
     diagnosis: Histology | None
+    histology: HistologyReport | None = None
     slides: list[Slide]
     time_s: float | None = None
     photo: str | None = None
@@ -104,12 +155,20 @@ class Scan(Model):
 class Review(Model):
     signed_at: str | None
     signed_by: str | None
+    """These two are of its last signature, or of its being marked as reviewed."""
+    state: Literal["draft", "signed", "amended"] = "draft"
+    versions: list[Version] = []
     summary: str
+    seen: int | None = None
+    blind_spots: int | None = None
     sites: dict[str, SiteState]
+    site_pictures: dict[str, str] = {}
+    findings: list[ReviewedFinding] = []
+    fields: dict[FieldName, ReportField] = {}
     photos: dict[str, str | None]
     grades: Grades
     jars: list[Jar]
-    notes: list[Entry]
+    notes: list[Note]
     scans: list[Scan] = []
     void: bool
     replaced_by: list[str]
@@ -117,3 +176,22 @@ class Review(Model):
     erased: bool
     sent_at: str | None
     history: list[HistoryEntry]
+
+    @property
+    def version_words(self) -> str:
+        amended = " with addenda" * (self.state == "amended")
+        return f"version {len(self.versions)}{amended}" if self.versions else "DRAFT"
+
+    @property
+    def addenda(self) -> list[HistoryEntry]:
+        """Changes since it was first signed, with the later signatures among them.
+
+        Of one person's changes to one thing in a row, only the last is listed.
+        """
+        found: list[HistoryEntry] = []
+        for entry in self.history:
+            if found and (found[-1].subject, found[-1].by) == (entry.subject, entry.by):
+                found[-1:] = [found[-1], entry] if entry.kind == "signature" else [entry]
+            elif entry.kind == "signature" or (found and entry.kind in OF_THE_REPORT):
+                found.append(entry)
+        return found[1:]

@@ -1,105 +1,31 @@
 """What a reviewer may add to a finished exam. Each addition is checked, and is a new row."""
 
-from collections.abc import Iterator, Mapping
+import secrets
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Literal, get_args
 
-from pydantic import Field, ValidationError, model_validator
-
-from appliance.clinical.anatomy import LESION_LABELS, REGIONS, STATIONS
-from appliance.clinical.histology import UNKNOWN_SITE, Diagnosis, Tier
+from appliance.clinical.anatomy import LESION_LABELS, REGIONS
+from appliance.clinical.histology import UNKNOWN_SITE, diagnosis_of
 from appliance.clinical.identity import Identity
-from appliance.clinical.protocol import SiteState
-from appliance.errors import UserError, first_problem
+from appliance.clinical.report_terms import ReportTerms, load_terms
+from appliance.errors import UserError
 from appliance.records import review_model
+from appliance.records.entries import OF_THE_REPORT, detail_of, standing, subject_of
+from appliance.records.entry_forms import SHOWS, Typed, read_form
 from appliance.records.exam_model import RecordedExam
 from appliance.records.journal import Journal, open_journal
 from appliance.records.private_rows import forget_wrong_patients
 from appliance.records.reader import DATE_CONFIRMED, RecordReader
 from appliance.records.tables import Row
-from appliance.settings.documents import Document
-from appliance.settings.model import ExamType
-
-LONGEST_TEXT = 2000
-Paris = Literal[
-    "0-Ip", "0-Isp", "0-Is", "0-IIa", "0-IIb", "0-IIc", "0-IIa+IIc", "0-IIc+IIa", "0-III"
-]
-PARIS = get_args(Paris)
-SHOWS = (*REGIONS, *STATIONS, "colon", "poor")
-Visibility = Annotated[int, Field(ge=0, le=3)] | None
-Centimetres = Annotated[int, Field(ge=0, le=25)] | None
 
 
-class Finding(Document):
-    number: int
-    verdict: Literal["accepted", "rejected"]
-    label: str
-    paris: Paris | None = None
-    submucosal: bool = False
+class ConflictError(UserError):
+    """What is being saved has been changed since its page was opened."""
 
-
-class Site(Document):
-    name: str
-    state: SiteState
-
-
-class Photo(Document):
-    photo: str
-    shows: str | None = None
-
-
-class Grades(Document):
-    la: Literal["none", "A", "B", "C", "D"] | None = None
-    prague_c: Centimetres = None
-    prague_m: Centimetres = None
-    scale: Literal["GRACE", "PEACE"] | None = None
-    oesophagus: Visibility = None
-    stomach: Visibility = None
-    duodenum: Visibility = None
-
-    @model_validator(mode="after")
-    def _hang_together(self) -> "Grades":
-        c, m = self.prague_c, self.prague_m
-        if (c is None) != (m is None) or (c or 0) > (m or 0):
-            raise ValueError("Prague needs both C and M, and M cannot be less than C")
-        if not self.scale and {self.oesophagus, self.stomach, self.duodenum} != {None}:
-            raise ValueError("a visibility score needs its scale")
-        return self
-
-
-class Jar(Document):
-    number: int = Field(ge=1, le=99)
-    region: str
-    finding: int | None = None
-    pieces: int = Field(ge=0, le=99)
-    """0 takes the jar off the list."""
-    optical: Tier | None = None
-    """What the endoscopist expected it to be."""
-
-
-class Histology(Document):
-    jar: int
-    diagnosis: Diagnosis | None = None
-    """None takes it back."""
-
-
-class Detach(Document):
-    slide: str
-
-
-class Type(Document):
-    type: ExamType
-
-
-class Void(Document):
-    void: bool
-
-
-_KINDS: dict[str, type[Document]] = {
-    "finding": Finding, "site": Site, "photo": Photo, "grades": Grades, "jar": Jar, "type": Type,
-    "void": Void, "note": Document, "sign": Document, "diagnosis": Histology, "detach": Detach,
-}  # fmt: skip
+    def __init__(self, change: review_model.HistoryEntry) -> None:
+        said = ". ".join(filter(None, [change.words, change.text]))
+        super().__init__(f"{change.by or 'somebody'} saved this at {change.at[11:16]}: {said}")
 
 
 @contextmanager
@@ -118,31 +44,50 @@ def finished_exam(record: RecordReader, exam_id: str) -> RecordedExam:
     return exam
 
 
-def add_review(folder: Path, exam_id: str, kind: str, form: Mapping[str, str], by: str) -> None:
-    """`form` is as typed: what is empty is not given, and `text` is private."""
-    given = {key: value.strip() for key, value in form.items() if value.strip()}
-    text = given.pop("text", None)
-    if kind not in _KINDS:
-        raise UserError(f"there is no review of the kind {kind}; use one of {', '.join(_KINDS)}")
-    try:
-        detail = _KINDS[kind].model_validate(given).model_dump()
-    except ValidationError as error:
-        raise UserError(f"{first_problem(error)}; correct it") from error
-    if len(text or "") > LONGEST_TEXT:
-        raise UserError(f"the text is over {LONGEST_TEXT} characters; shorten it")
-    if not text and (kind == "note" or detail.get("void")):
-        raise UserError(f"a {kind} needs some text; say why")
+def add_review(
+    folder: Path,
+    exam_id: str,
+    kind: str,
+    form: Typed,
+    by: str,
+    since: int | None = None,
+    terms: ReportTerms | None = None,
+) -> None:
+    """`since` is how many entries its author had seen. Saying a thing again adds nothing."""
+    detail, text = read_form(kind, form)
     with adding_to_record(folder) as (journal, record):
         exam = finished_exam(record, exam_id)
-        _check_names(kind, detail, exam)
+        entries = record.entries(exam.id)
+        if kind == "signature":
+            _sign(journal, exam, by, since)
+            return
+        if "key" in detail and kind != "jar":
+            detail["key"] = detail["key"] or secrets.token_hex(8)
+        subject = subject_of(detail | {"kind": kind})
+        earlier = standing(entries).get(subject, {})
+        detail |= _worked_out(kind, detail, text, earlier, entries, exam)
+        if kind != "sign" and _says(earlier, kind, detail, text):
+            return
+        if since is not None:
+            _check_unchanged(subject, detail, entries[since:], exam.review.history[since:])
+        _check_names(kind, detail, earlier, exam, terms or load_terms())
+        if not text and (detail.get("void") or (kind == "note" and not earlier)):
+            raise UserError(f"a {kind} needs some text; say why")
         journal.add_review(exam.id, kind, detail, {"by": by, "text": text})
 
 
-def attach_case(folder: Path, exam_id: str, identity: Identity, by: str) -> None:
+def attach_case(
+    folder: Path, exam_id: str, identity: Identity, by: str, since: int | None = None
+) -> None:
     """The caller has had a person confirm it. An empty identity takes the case off."""
     with open_journal(folder) as journal:
         with journal.transaction():
-            exam_id = finished_exam(RecordReader(journal.db, recording=True), exam_id).id
+            exam = finished_exam(RecordReader(journal.db, recording=True), exam_id)
+            exam_id, later = exam.id, [] if since is None else exam.review.history[since:]
+            if exam.case == review_model.Case.of(identity, confirmed=True):
+                return
+            if change := next((c for c in reversed(later) if c.kind == "case"), None):
+                raise ConflictError(change)
             private = {"by": by, "identity": identity.model_dump(mode="json")}
             journal.add_review(exam_id, "case", {"confirmed": True}, private)
             corrected = forget_wrong_patients(journal, exam_id)
@@ -173,21 +118,85 @@ def attach_slide(folder: Path, exam_id: str, jar: int, result: Row, name: str, b
         journal.add_review(exam.id, "slide", result | {"jar": jar}, {"by": by, "text": name})
 
 
-def _check_names(kind: str, detail: Row, exam: RecordedExam) -> None:
-    numbers = [finding.number for finding in exam.findings]
-    jars = exam.review.jars
+def _sign(journal: Journal, exam: RecordedExam, by: str, since: int | None) -> None:
+    review = exam.review
+    for change in () if since is None else review.history[since:]:
+        if change.kind in OF_THE_REPORT and change.by != by:
+            raise ConflictError(change)
+    if review.void:
+        raise UserError("a void exam cannot be signed; reinstate it first")
+    if not (exam.case and exam.case.confirmed):
+        raise UserError("a report is signed for a patient; confirm the case first")
+    if review.state != "signed":
+        journal.add_review(exam.id, "signature", {"version": len(review.versions) + 1}, {"by": by})
+
+
+def _worked_out(
+    kind: str,
+    detail: Row,
+    text: str | None,
+    earlier: Row,
+    entries: Sequence[Row],
+    exam: RecordedExam,
+) -> Row:
+    """What is stored beside the form's own fields."""
+    if kind == "added":
+        numbers = [found.number for found in exam.findings]
+        numbers += [entry["number"] for entry in entries if entry["kind"] == "added"]
+        return {"number": earlier.get("number") or max(numbers, default=0) + 1}
+    if kind == "diagnosis":
+        category = detail["diagnosis"]
+        return {"diagnosis": diagnosis_of(category), "category": category, "in_words": bool(text)}
+    if kind == "note":
+        return {"withdrawn": not text}
+    if kind != "jar":
+        return {}
+    listed = any(jar.number == detail["number"] for jar in exam.review.jars)
+    if listed and detail["key"] and detail["key"] != earlier.get("key"):
+        raise UserError(f"there is already a jar {detail['number']}; give this one another number")
+    return {"new": not listed and detail["pieces"] > 0}
+
+
+def _says(earlier: Row, kind: str, detail: Row, text: str | None) -> bool:
+    if earlier.get("kind") != kind or earlier["text"] != text:
+        return False
+    return detail_of(earlier) | {"new": None} == detail | {"new": None}
+
+
+def _check_unchanged(
+    subject: str, detail: Row, later: Sequence[Row], changes: Sequence[review_model.HistoryEntry]
+) -> None:
+    for entry, change in zip(reversed(later), reversed(changes), strict=True):
+        jar_replaced = entry.get("new") and entry["number"] == detail.get("jar")
+        if change.subject == subject or jar_replaced:
+            raise ConflictError(change)
+
+
+def _check_names(
+    kind: str, detail: Row, earlier: Row, exam: RecordedExam, terms: ReportTerms
+) -> None:
+    """Nothing typed can enter the chain, where it could not be erased."""
+    numbers, jars = [finding.number for finding in exam.findings], exam.review.jars
     choices = {
         "jar": [jar.number for jar in jars],
         "slide": [slide.slide for jar in jars for slide in jar.slides],
         "number": numbers if kind == "finding" else None,
-        "finding": numbers,
-        "label": [*LESION_LABELS, *(finding.label for finding in exam.findings)],
-        "name": [site.name for site in exam.protocol.sites],
+        "finding": [*numbers, *(found.number for found in exam.review.findings)],
+        "label": [*LESION_LABELS, *terms.findings, *(found.label for found in exam.findings)],
+        "name": None if kind == "field" else [site.name for site in exam.protocol.sites],
         "photo": [Path(photo.file).name for photo in exam.photos if photo.file],
+        "picture": [detail["picture"]] if exam.picture_named(detail.get("picture")) else [],
         "shows": SHOWS,
-        "region": (*REGIONS, UNKNOWN_SITE),
+        "region": (*REGIONS, *[UNKNOWN_SITE] * (kind == "jar")),
     }
     for key, value in detail.items():
-        allowed = choices.get(key)
-        if value is not None and isinstance(allowed, list | tuple) and value not in allowed:
+        allowed, kept = choices.get(key), key in ("label", "finding") and value == earlier.get(key)
+        if (
+            value is not None
+            and isinstance(allowed, list | tuple)
+            and not (value in allowed or kept)
+        ):
             raise UserError(f"this exam has no {key} {value}; choose one that it has")
+    for term in detail.get("terms", ()):
+        if term not in (*terms.of(detail["name"]), *earlier.get("terms", ())):
+            raise UserError(f"the list has no term {term}; write it in the text instead")

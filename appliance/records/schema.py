@@ -119,6 +119,11 @@ def m006_room_additive(db: Database) -> None:
     _add_tables(db, tables)
 
 
+@migrations()
+def m007_strip_additive(db: Database) -> None:
+    db.table("attachments").add_column("since_s", float).add_column("region", str)
+
+
 _AUDIT_TABLES = """
 create table reviews (
     id integer primary key, exam_id text not null references exams(id), at text, kind text,

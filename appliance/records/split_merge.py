@@ -3,195 +3,143 @@
 import json
 import uuid
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
 
 from appliance.clinical.wording import clock
 from appliance.errors import UserError
-from appliance.exam.events import finding_subject
+from appliance.records.carried_entries import entries_to_carry, pooled, renumbered, shared_out
+from appliance.records.cut_rows import cut_in_two, joined
+from appliance.records.entries import detail_of
+from appliance.records.exam_model import RecordedExam
+from appliance.records.folding import fold_exam
 from appliance.records.journal import Journal
 from appliance.records.reader import RecordReader, stored_file
 from appliance.records.reviews import adding_to_record, finished_exam
 from appliance.records.tables import MEDIA_TABLES, TIMED_TABLES, Row, Rows
 from appliance.records.verify import exam_problems
 
-_AT_THE_CUT_S = 2.0
 _LONGEST_BREAK_S = 30 * 60
 _ALIKE = ("origin", "pack", "protocol", "record_only", "device")
 
 
-def split(folder: Path, exam_id: str, at_s: float, by: str) -> list[str]:
+@dataclass(frozen=True)
+class Recut:
+    """What a split or a merge would do."""
+
+    old: list[RecordedExam]
+    parts: list[tuple[Rows, list[Row]]]
+    """The rows and the entries of each new exam."""
+
+    @property
+    def new(self) -> list[RecordedExam]:
+        def folded(rows: Rows, entries: list[Row]) -> RecordedExam:
+            reviews = [
+                entry | {"detail": json.dumps(detail_of(entry) | _private(entry))}
+                for entry in entries
+            ]
+            return fold_exam(rows | {"reviews": reviews})
+
+        return [folded(*part) for part in self.parts]
+
+
+def plan_split(record: RecordReader, exam_id: str, at_s: float, owner: int = 0) -> Recut:
+    """The case goes to the first part or, with an `owner` of 1, to the second."""
+    exam = finished_exam(record, exam_id)
+    if not 0 < at_s < exam.duration_s:
+        raise UserError(f"the exam lasts {clock(exam.duration_s)}; give a time within it")
+    entries = shared_out(exam, entries_to_carry(exam, record.entries(exam.id)), at_s, owner)
+    return Recut([exam], list(zip(cut_in_two(record.rows(exam.id), at_s), entries, strict=True)))
+
+
+def plan_merge(record: RecordReader, exam_ids: Sequence[str]) -> Recut:
+    exams = sorted((finished_exam(record, name) for name in exam_ids), key=attrgetter("start"))
+    first, second = exams
+    a, b = record.rows(first.id), record.rows(second.id)
+    offset_s = (second.start - first.start).total_seconds()
+    if first.id == second.id:
+        raise UserError("an exam cannot be merged with itself; choose another")
+    if unlike := [key for key in _ALIKE if a["exams"][0][key] != b["exams"][0][key]]:
+        raise UserError(f"these exams differ in {unlike[0]}, so they cannot be merged")
+    if offset_s - first.duration_s > _LONGEST_BREAK_S:
+        raise UserError("over 30 minutes lie between these exams, so they cannot be merged")
+    for key in ("accession", "patient_id"):
+        if len({getattr(exam.case, key, "") for exam in exams} - {""}) > 1:
+            raise UserError("these exams have different cases; correct one of those first")
+    early, late = (entries_to_carry(exam, record.entries(exam.id)) for exam in exams)
+    numbers = [f.number for f in first.findings] + [f.number for f in first.review.findings]
+    # Real jars bear these numbers, so they change only if they must.
+    jars, later_jars = _jar_numbers(a, early), _jar_numbers(b, late)
+    steps = max(numbers, default=0), max(jars) if jars & later_jars else 0
+    rows = joined(a, b, max(offset_s, first.duration_s), *steps)
+    return Recut(exams, [(rows, pooled(exams, [*early, *renumbered(late, *steps)]))])
+
+
+def split(folder: Path, exam_id: str, at_s: float, by: str, owner: int = 0) -> list[str]:
     with adding_to_record(folder) as (journal, record):
-        exam = finished_exam(record, exam_id)
-        if not 0 < at_s < exam.duration_s:
-            raise UserError(f"the exam lasts {clock(exam.duration_s)}; give a time within it")
-        rows = _cut_across(record.rows(exam.id), at_s)
-        # The doubt that led to this cut is settled by it.
-        rows["doubts"] = [
-            doubt
-            for doubt in rows["doubts"]
-            if doubt["cause"] != "rejoined" or abs(doubt["time_s"] - at_s) > _AT_THE_CUT_S
-        ]
-        parts = [_before(rows, at_s), _after(rows, at_s)]
-        return _replace(journal, record, [exam.id], parts, by)
+        return _carry_out(journal, record, plan_split(record, exam_id, at_s, owner), by)
 
 
 def merge(folder: Path, exam_ids: Sequence[str], by: str) -> str:
     with adding_to_record(folder) as (journal, record):
-        first, second = sorted(
-            (finished_exam(record, name) for name in exam_ids), key=attrgetter("start")
-        )
-        a, b = record.rows(first.id), record.rows(second.id)
-        offset_s = (second.start - first.start).total_seconds()
-        if first.id == second.id:
-            raise UserError("an exam cannot be merged with itself; choose another")
-        if unlike := [key for key in _ALIKE if a["exams"][0][key] != b["exams"][0][key]]:
-            raise UserError(f"these exams differ in {unlike[0]}, so they cannot be merged")
-        if offset_s - first.duration_s > _LONGEST_BREAK_S:
-            raise UserError("over 30 minutes lie between these exams, so they cannot be merged")
-        for key in ("accession", "patient_id"):
-            if len({getattr(exam.case, key, "") for exam in (first, second)} - {""}) > 1:
-                raise UserError("these exams have different cases; correct one of those first")
-        merged = _joined(a, b, max(offset_s, first.duration_s))
-        return _replace(journal, record, [first.id, second.id], [merged], by)[0]
+        return _carry_out(journal, record, plan_merge(record, exam_ids), by)[0]
 
 
-def _cut_across(rows: Rows, at_s: float) -> Rows:
-    """With each row that spans the cut made into two, so that the parts' times add up."""
-    rows = dict(rows)
-    for table in ("gaps", "pauses", "sightings"):
-        rows[table] = [part for row in rows[table] for part in _spell_cut(row, at_s)]
-    rows["undos"] = [  # each stays with what it undid
-        row | {"time_s": row["since_s"]} if row["since_s"] < at_s <= row["time_s"] else row
-        for row in rows["undos"]
-    ]
-    rows["attachments"] = [  # such a clip shows both patients, and stays with the whole exam
-        row for row in rows["attachments"] if len(_spell_cut(row, at_s)) == 1
-    ]
-    done = [row for row in rows["progress"] if row["time_s"] <= at_s]
-    if later := rows["progress"][len(done) :]:
-        rows["progress"] = [*done, *_progress_cut(done, later[0], at_s), *later[1:]]
-    return rows
+def plan_undo(record: RecordReader, exam_id: str) -> tuple[list[RecordedExam], list[RecordedExam]]:
+    """The exams that the split or merge made, and those that would stand again."""
+    if not (old := list(map(record.find, finished_exam(record, exam_id).review.derived_from))):
+        raise UserError("this exam came from no split or merge, so there is nothing to undo")
+    sources = list(map(record.exam, old))
+    made = [record.exam(record.find(name)) for name in sources[0].review.replaced_by]
+    for exam in made:
+        if exam.review.replaced_by:
+            raise UserError(f"exam {exam.id[:8]} has been cut again; undo that first")
+        if exam.review.versions or exam.review.sent_at:
+            raise UserError(f"exam {exam.id[:8]} has been signed or sent; split or merge it anew")
+    return made, sources
 
 
-def _spell_cut(row: Row, at_s: float) -> list[Row]:
-    first_s = at_s - row["time_s"]
-    if not 0 < first_s < (length_s := row["duration_s"] or 0):
-        return [row]
-    return [row | {"duration_s": first_s}, row | {"time_s": at_s, "duration_s": length_s - first_s}]
+def undo(folder: Path, exam_id: str, by: str) -> list[str]:
+    """The exams that were made stay, marked replaced, with anything entered on them since."""
+    with adding_to_record(folder) as (journal, record):
+        made, sources = plan_undo(record, exam_id)
+        old_ids = [exam.id for exam in sources]
+        for exam in made:
+            journal.add_review(exam.id, "replaced", {"exams": old_ids}, {"by": by})
+        for old_id in old_ids:
+            journal.add_review(old_id, "replaced", {"exams": []}, {"by": by})
+    return old_ids
 
 
-def _progress_cut(done: list[Row], row: Row, at_s: float) -> list[Row]:
-    """Any time outside the body is taken to lie at the start of the row, as a long break does."""
-    inside_s = row["inside_s"] - _inside_s({"progress": done})
-    after_s = min(inside_s, row["time_s"] - at_s)
-
-    def share_of(share: float) -> Row:
-        tallies = {
-            column: json.dumps({k: round(s * share, 3) for k, s in json.loads(row[column]).items()})
-            for column in ("dwell_s", "organ_s")
-        }
-        return row | tallies | {"clear_s": row["clear_s"] * share}
-
-    share = after_s / inside_s if inside_s > 0 else 0.0
-    first = share_of(1 - share) | {"time_s": at_s, "inside_s": row["inside_s"] - after_s}
-    return [first, share_of(share)]
+def _jar_numbers(rows: Rows, entries: Sequence[Row]) -> set[int]:
+    typed = (entry["number"] for entry in entries if entry["kind"] == "jar")
+    return {piece["jar"] for piece in rows["biopsies"]}.union(typed)
 
 
-def _before(rows: Rows, at_s: float) -> Rows:
-    part = {table: [row for row in rows[table] if row["time_s"] < at_s] for table in TIMED_TABLES}
-    part["progress"] = [row for row in rows["progress"] if row["time_s"] <= at_s]
-    part["endings"] = [{"time_s": at_s, "status": "finished", "reason": "split"}]
-    return part | {"exams": rows["exams"]}
+def _private(entry: Row) -> Row:
+    return {key: entry[key] for key in ("by", "text", "identity") if entry[key]}
 
 
-def _after(rows: Rows, at_s: float) -> Rows:
-    earlier = _before(rows, at_s)
-    later = {table: [row for row in rows[table] if row["time_s"] >= at_s] for table in TIMED_TABLES}
-    later["progress"] = rows["progress"][len(earlier["progress"]) :]
-    for finding in earlier["findings"]:  # what was taken for its return is this part's own
-        if sighted := [s for s in later["sightings"] if s["number"] == finding["number"]]:
-            later["findings"].append(finding | {"time_s": min(s["time_s"] for s in sighted)})
-    part = _shifted(later, -at_s, -_inside_s(earlier))
-    # A site is credited once, so nothing is known of its second showing.
-    spent = {site["name"] for site in earlier["sites"] if site["state"] == "seen"}
-    opening = [site for site in earlier["sites"] if site["state"] != "seen"]
-    unknown = [site | {"state": "not_assessed"} for site in opening if site["name"] in spent]
-    part["sites"][:0] = opening + unknown
-    part["doubts"] += [doubt for doubt in earlier["doubts"] if doubt["cause"] == "date_unreliable"]
-    (exam,) = rows["exams"]
-    started_at = (datetime.fromisoformat(exam["started_at"]) + timedelta(seconds=at_s)).isoformat(
-        timespec="seconds"
-    )
-    return part | {"exams": [exam | {"started_at": started_at}]}
-
-
-def _joined(first: Rows, second: Rows, offset_s: float) -> Rows:
-    later = _shifted(second, offset_s, _inside_s(first))
-    taken = max((finding["number"] for finding in first["findings"]), default=0)
-    for row in (row for table in TIMED_TABLES for row in later[table]):
-        for key in ("number", "finding"):
-            if row.get(key):
-                row[key] += taken
-        if subject := row.get("subject"):
-            kind, _, number = subject.rpartition("-")
-            row["subject"] = (
-                finding_subject(int(number) + taken) if kind == "finding" else f"later-{subject}"
-            )
-    jars = max((piece["jar"] for piece in first["biopsies"]), default=0)
-    later["biopsies"] = [piece | {"jar": piece["jar"] + jars} for piece in later["biopsies"]]
-    seen = {site["name"] for site in first["sites"] if site["state"] == "seen"}
-    later["sites"] = [s for s in later["sites"] if s["state"] == "seen" and s["name"] not in seen]
-    later["doubts"] = [
-        d for d in later["doubts"] if d["cause"] not in ("soon_after_last", "insertion_not_seen")
-    ]
-    ending = first["endings"][-1]
-    if ending["reason"] not in ("withdrawn", "split"):
-        gap = {
-            "time_s": ending["time_s"],
-            "duration_s": offset_s - ending["time_s"],
-            "cause": "merged",
-        }
-        later["gaps"].insert(0, gap)
-    doubts = [doubt for doubt in first["doubts"] if doubt["cause"] != "withdrawal_not_seen"]
-    first = first | {"endings": [], "doubts": doubts}
-    return {table: first[table] + later[table] for table in TIMED_TABLES} | {
-        "exams": first["exams"]
-    }
-
-
-def _shifted(rows: Rows, by_s: float, inside_by_s: float) -> Rows:
-    shifts = {"time_s": by_s, "since_s": by_s, "inside_s": inside_by_s}
-    return {
-        table: [
-            row | {k: max(0.0, row[k] + s) for k, s in shifts.items() if row.get(k) is not None}
-            for row in rows[table]
-        ]
-        for table in TIMED_TABLES
-    }
-
-
-def _inside_s(rows: Rows) -> float:
-    return float(rows["progress"][-1]["inside_s"]) if rows["progress"] else 0.0
-
-
-def _replace(
-    journal: Journal, record: RecordReader, old_ids: list[str], parts: list[Rows], by: str
-) -> list[str]:
+def _carry_out(journal: Journal, record: RecordReader, recut: Recut, by: str) -> list[str]:
+    old_ids = [exam.id for exam in recut.old]
     for old_id in old_ids:  # or copying would put a fresh seal on tampered rows
         if problems := exam_problems(record, old_id, journal.key.public, journal.folder):
             raise UserError(f"{problems[0]}; see `verify`")
-    new_ids = [str(uuid.uuid4()) for _ in parts]
-    for new_id, part in zip(new_ids, parts, strict=True):
-        journal.add("exams", part["exams"][0] | {"id": new_id})
+    new_ids = [str(uuid.uuid4()) for _ in recut.parts]
+    for new_id, (rows, entries) in zip(new_ids, recut.parts, strict=True):
+        journal.add("exams", rows["exams"][0] | {"id": new_id})
         for table in TIMED_TABLES:
-            for row in part[table]:
+            for row in rows[table]:
                 copy = {key: value for key, value in row.items() if key != "id"}
                 if table in MEDIA_TABLES:  # its own copy, so that either exam can be removed alone
                     copy["file"] = f"photos/{new_id}/{Path(row['file']).name}"
                     journal.store_file(copy["file"], stored_file(row, journal.folder) or b"")
                 journal.add(table, copy | {"exam_id": new_id})
+        for entry in entries:
+            journal.add_review(
+                new_id, entry["kind"], detail_of(entry), _private(entry), entry["at"]
+            )
         journal.add_review(new_id, "derived", {"exams": old_ids}, {"by": by})
     for old_id in old_ids:
         journal.add_review(old_id, "replaced", {"exams": new_ids}, {"by": by})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from appliance.privacy.clean import CleanFile
 from appliance.records import chain
+from appliance.records.access_log import log_problems
 from appliance.records.damage import unmended
 from appliance.records.journal import commitment_to
 from appliance.records.keys import DEVICE_KEY, DeviceKey, device_id
@@ -32,6 +33,7 @@ def verify_record(folder: Path) -> Verdict:
         problems = list(_chain_problems(record, seal, signer))
         for exam_id in track(_named_anywhere(record), "Verifying"):
             problems += exam_problems(record, exam_id, signer, folder)
+        problems += log_problems(folder, signer)
         return Verdict(device_id(signer) if signer else None, len(record.ids()), problems)
 
 

@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 from appliance.errors import UserError
 from appliance.exam import events
-from appliance.exam.photo_choice import Shot
+from appliance.exam.photo_choice import Shot, StripShot
 from appliance.files import sha256
 from appliance.privacy.clean import CleanFile
 from appliance.privacy.withheld import Withheld
@@ -109,6 +109,11 @@ class RecordWriter:
         stem = f"{attachment.subject}-{attachment.task or attachment.kind}"
         suffix = ".mp4" if attachment.kind == "clip" else ".jpg"
         self._add_file("attachments", asdict(attachment), stem, suffix, content)
+
+    def add_to_strip(self, shot: StripShot, jpeg: CleanFile) -> None:
+        """As an attachment, which a release from before the strip would also back up."""
+        row = asdict(shot) | {"kind": "strip", "subject": "strip"}
+        self._add_file("attachments", row, f"strip-{int(shot.time_s):04}", ".jpg", jpeg)
 
     def close(self) -> None:
         with self._lock:

@@ -163,6 +163,7 @@ class StorageSettings(Document):
     warn_gb: float = Field(ge=0, strict=True)
     clips_gb: float = Field(ge=0, strict=True)
     photos_gb: float = Field(ge=0, strict=True)
+    strip: StrictBool
     backup_dir: str
     keep_days: StrictInt = Field(ge=0, le=36500)
     usb_mounts: tuple[str, ...]
@@ -184,6 +185,22 @@ class ConsoleSettings(Document):
     port: Port
     certificate: str
     key: str
+    terms: str
+
+
+Share = Annotated[float, Field(gt=0, lt=1, strict=True)] | Literal[False]
+
+
+class Targets(Document):
+    """By the audit's measures. False sets none."""
+
+    duration_s: Annotated[float, Field(gt=0, le=3600, strict=True)] | Literal[False]
+    seven_minutes: Share
+    timed: Share
+    photo_documented: Share
+    visibility_scored: Share
+    doctor_photos: Share
+    reviewed_blind_spots: Share
 
 
 class DicomSettings(Document):
@@ -207,6 +224,7 @@ class Settings(Document):
     barcode: BarcodeSettings
     storage: StorageSettings
     console: ConsoleSettings
+    targets: Targets
     dicom: DicomSettings
 
     @property
@@ -221,6 +239,7 @@ class Settings(Document):
                 "exam": True,
                 "sounds": True,
                 "lamp": {"kind", "sound"},
+                "storage": {"strip"},
             },
             exclude={"capture": {"device"}, "exam": {"protocol"}, "sounds": {"speaker"}},
         )

@@ -23,7 +23,7 @@ def load_settings(
     if names_a_file(settings.exam.protocol):
         protocol = str(located(settings.exam.protocol))
         changes["exam"] = settings.exam.model_copy(update={"protocol": protocol})
-    for name, keys in (("storage", ["backup_dir"]), ("console", ["certificate", "key"])):
+    for name, keys in (("storage", ["backup_dir"]), ("console", ["certificate", "key", "terms"])):
         section = getattr(settings, name)
         paths = {key: str(located(getattr(section, key))) for key in keys if getattr(section, key)}
         changes[name] = section.model_copy(update=paths)

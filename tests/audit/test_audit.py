@@ -6,7 +6,11 @@ import pytest
 
 from appliance.audit.estimates import median, rate
 from appliance.audit.figures import audit_of
-from appliance.audit.tallies import tallies_of_bundles, tallies_of_record
+from appliance.audit.measures import MEASURES, verdict_of
+from appliance.audit.pdf import audit_pdf
+from appliance.audit.presenting import audit_csv, audit_html
+from appliance.audit.tallies import tallies_of_bundles
+from appliance.audit.tally_cache import tallies_of_record
 from appliance.errors import UserError
 from appliance.exam import events as e
 from appliance.exam.photo_choice import Shot
@@ -16,6 +20,7 @@ from appliance.records.exam_model import RecordedExam
 from appliance.records.reviews import add_review
 from appliance.records.split_merge import split
 from appliance.records.writer import RecordWriter
+from appliance.settings.reading import load_settings
 from tests.archives import (
     CASE,
     DAY,
@@ -26,6 +31,7 @@ from tests.archives import (
     files_holding,
     ids_in,
     jpeg,
+    pdf_text,
     read_csv,
 )
 from tests.fakes import ASSESSABLE, PROVENANCE, gastrowatch, json_of
@@ -162,3 +168,48 @@ def test_a_gap_never_improves_a_figure(tmp_path, gap_s, counted):
     audit = audit_of(tallies_of_record(tmp_path, False), None, None)
     excluded = {} if counted else {"with a gap in the analysis": 1}
     assert (audit["counted"], audit["excluded"]) == (counted, excluded)
+
+
+@pytest.mark.parametrize(
+    ("measure", "hits", "exams", "verdict"),
+    [
+        ("seven_minutes", 10, 10, "too few to say"),
+        ("seven_minutes", 40, 40, "met"),
+        ("seven_minutes", 5, 10, "not met"),
+        ("seven_minutes", 88, 100, "too few to say"),
+        ("reviewed_blind_spots", 5, 10, "met"),
+        ("reviewed_blind_spots", 40, 40, "not met"),
+    ],
+)
+def test_a_target_is_judged_by_the_whole_interval(measure, hits, exams, verdict):
+    assert verdict_of(measure, rate(np.arange(exams) < hits, np.ones(exams, int)), 0.9) == verdict
+
+
+def test_the_page_the_pdf_and_the_csv_give_the_same_names_and_verdicts(tmp_path):
+    add_exam(box := tmp_path / "box", case=CASE)
+    (model,) = tallies_of_record(box, True)
+    doctors = {"Quick^Doctor": 240, "Slow^Doctor": 540}
+    tallies = [
+        model
+        | {
+            "id": f"{name}{n}",
+            "endoscopist": name,
+            "inside_s": time_s,
+            "month": f"2026-0{1 + n % 3}",
+        }
+        for name, time_s in doctors.items()
+        for n in range(40)
+    ]
+    audit = audit_of(tallies, None, None, load_settings().targets)
+    (cohort,) = audit["cohorts"]
+    assert [row["duration_s"]["verdict"] for row in cohort["endoscopist"]] == ["not met", "met"]
+    assert [row["exams"] for row in cohort["endoscopist_month"]] == [14, 13, 13] * 2
+
+    (tmp_path / "audit.pdf").write_bytes(audit_pdf(audit))
+    (tmp_path / "audit.csv").write_bytes(audit_csv(audit))
+    rows = read_csv(tmp_path / "audit.csv")
+    said = {row[key] for row in rows for key in ("measure_name", "verdict")}
+    assert said == {*MEASURES.values(), "", "met", "not met", "too few to say"}
+    for text in (audit_html(audit), " ".join(pdf_text(tmp_path / "audit.pdf").split())):
+        assert all(words in text for words in said)
+        assert "Quick, Doctor: 0%, outside the 99.8% limits" in text

@@ -1,5 +1,6 @@
 import io
 import os
+import re
 import ssl
 import time
 import urllib.request
@@ -38,26 +39,38 @@ def addresses(app, method, exam_id):
 
 def test_nothing_is_served_or_changed_without_a_login(visit, settings):
     exam_id, stranger = add_exam(settings.data_dir, case=CASE), visit()
-    assert "There is no login yet" in stranger.get("/login").text
+    assert f"--data-dir {settings.data_dir}" in stranger.get("/login").text
     assert stranger.post("/login", name="admin", password="admin").status_code == 401
     replies = [stranger.get(address) for address in addresses(visit.app, "GET", exam_id)]
     replies += [stranger.post(address) for address in addresses(visit.app, "POST", exam_id)]
     assert len(replies) > 20
-    assert all(a.status_code == 401 or a.headers["Location"] == "/login" for a in replies)
+    assert all(a.status_code == 401 or a.location.startswith("/login") for a in replies)
 
 
 def test_no_post_works_without_its_csrf_token(visit, settings):
     exam_id, doctor = add_exam(settings.data_dir), visit("clinician")
     for address in [*addresses(visit.app, "POST", exam_id), "/login", "/logout"]:
-        assert "CSRF" in doctor.client.post(address, data={"sure": 1}).text, address
+        assert "too old to use" in doctor.client.post(address, data={"sure": 1}).text, address
     assert exam_in(settings.data_dir, exam_id)["review"]["history"] == []
 
 
 @pytest.mark.parametrize(
     ("role", "open_to_it"),
     [
-        ("technician", {"access", "live"}),
-        ("auditor", {"access", "exams", "audit", "audit.csv", "export"}),
+        ("technician", {"access", "access.csv", "live"}),
+        (
+            "auditor",
+            {
+                "access",
+                "access.csv",
+                "exams",
+                "export",
+                "audit",
+                "audit.css",
+                "audit.csv",
+                "audit.pdf",
+            },
+        ),
     ],
 )
 def test_a_role_sees_its_own_pages_no_identity_and_changes_nothing(
@@ -78,15 +91,16 @@ def test_a_role_sees_its_own_pages_no_identity_and_changes_nothing(
 def test_a_download_is_a_bundle_by_pseudonym_and_is_logged(visit, settings, tmp_path):
     exam_id, doctor = add_exam(settings.data_dir, case=CASE), visit("clinician")
     with doctor.post("/export", **{"from": "2026-05-06"}) as answer:
-        zipfile.ZipFile(io.BytesIO(answer.data)).extractall(tmp_path / "out")
-    assert gastrowatch("verify", tmp_path / "out").returncode == 0
+        (download := tmp_path / "export.zip").write_bytes(answer.data)
+    zipfile.ZipFile(download).extractall(tmp_path / "out")
+    assert gastrowatch("verify", download).returncode == 0
     assert files_holding(tmp_path / "out", PLANTED) == []
     doctor.get(f"/exams/{exam_id}/report.pdf?identified=1")
-    assert exam_id in doctor.get(f"/exams?accession={CASE.accession}").text
+    assert exam_id in doctor.get(f"/exams?find={CASE.accession}").text
     visit().post("/login", name="a misplaced password", password="x")
     log = visit("auditor").get("/access").text
-    assert "POST /export 1 exams" in log
-    assert "report.pdf with identities" in log
+    assert "Downloaded a bundle" in log
+    assert "Downloaded the report, with identities" in log
     assert PLANTED not in log
     assert "misplaced" not in log
 
@@ -99,9 +113,13 @@ def test_bad_requests_get_a_reason(visit, settings):
         (doctor.get(f"/exams/{exam_id}/files/records.db"), 404, "not on record"),
         (doctor.post(f"/exams/{exam_id}/split", at="9:99"), 400, "not a time"),
         (doctor.post(f"/exams/{exam_id}/erase", sure="on"), 200, "cannot be undone"),
-        (doctor.post(f"/exams/{exam_id}/send"), 400, "not been confirmed"),
+        (doctor.post(f"/exams/{exam_id}/send"), 400, "No PACS"),
         (doctor.post("/cases/hold", accession="A1"), 400, "not watching"),
         (doctor.post("/cases/list", list=(io.BytesIO(b"x,y"), "a.csv")), 400, "lacks a header"),
+        (doctor.post(f"/exams/{exam_id}/case", birth_date="2051-01-01"), 400, "nobody living"),
+        (doctor.post(f"/exams/{exam_id}/review/note", text="<b>" * 700), 400, "&lt;b&gt;" * 700),
+        (doctor.get(f"/exams/{exam_id}/report.pdf?version=1"), 400, "no version 1"),
+        (doctor.get("/exams?cohort=x"), 404, "No exam now counts"),
         (doctor.post("/export", to="2020-01-01"), 400, "hold 0 exams"),
     ]:
         assert (answer.status_code, words in answer.text) == (status, True), words
@@ -171,3 +189,26 @@ def test_run_serves_the_console_and_takes_it_down_even_when_killed(tmp_path):
     assert next((tmp_path / "media").glob(f"stick/*/{exam_id}/report.pdf"))
     assert files_holding(tmp_path / "media", PLANTED) == []
     assert len(list((tmp_path / "media" / "other").iterdir())) == 1
+
+
+def test_signing_in_returns_to_the_page_asked_for_and_leaves_other_tabs_working(visit, settings):
+    visit("clinician")
+    visitor = visit()
+    token = re.search(r'csrf_token" value="(.*?)"', visitor.get("/login").text)[1]
+    asked = visitor.get("/exams?work=unsigned").location
+    form = {"name": "clinician", "password": PASSWORD, "csrf_token": token}
+    assert visitor.client.post(asked, data=form).location == "/exams?work=unsigned"
+    for elsewhere in ("//example.invalid", "/\\example.invalid", "https://example.invalid"):
+        assert visitor.client.post("/login", data=form | {"next": elsewhere}).location == "/"
+    assert visitor.client.post("/logout", data={"csrf_token": token}).status_code == 302
+    assert visitor.get("/live/status").status_code == 401
+
+
+def test_a_lost_photo_keeps_back_no_other_exam(visit, settings):
+    harmed, sound = add_exam(settings.data_dir), add_exam(settings.data_dir, 20)
+    next((settings.data_dir / "photos" / harmed).iterdir()).unlink()
+    with visit("clinician").post("/export", **{"from": "2026-05-06"}) as answer:
+        archive = zipfile.ZipFile(io.BytesIO(answer.data))
+        assert "NOT-WHOLE" in answer.headers["Content-Disposition"]
+    assert f"gastrowatch-export/{sound}/report.pdf" in archive.namelist()
+    assert harmed in archive.read("gastrowatch-export/PROBLEMS.txt").decode()

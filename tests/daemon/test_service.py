@@ -11,7 +11,8 @@ from contextlib import contextmanager
 import pytest
 
 from appliance.control import client
-from appliance.control.messages import Request
+from appliance.control.messages import HeldCase, Request
+from appliance.records.case_list import next_case
 from appliance.settings.reading import load_settings
 from tests.archives import in_own_mounts
 from tests.fakes import COMMAND, PtyLight, exams, gastrowatch, small, until, write_clip
@@ -167,3 +168,20 @@ def test_the_lamp_is_switched_off_on_request_and_none_is_no_error(box, tmp_path)
     light = PtyLight(tmp_path / "lamp")
     assert gastrowatch("signals", "--off").returncode == 0
     assert set(light.read()) == {0x21, 0x22, 0x24, 0x28}
+
+
+def test_a_held_case_outlasts_a_restart_until_an_exam_takes_it(box, tmp_path):
+    room = write_clip(tmp_path / "room.mp4", small(0, 1.5) * 2)
+
+    def held():
+        return (status := client.ask(box.data_dir)) and status.next_accession
+
+    with started(*COMMAND, "run", "--replay", room):
+        until(lambda: (status := client.ask(box.data_dir)) and not status.is_stalled)
+        client.ask(box.data_dir, Request(hold=HeldCase(accession="A1", endoscopist="One")))
+        until(lambda: next_case(box.data_dir, 900))
+    with started(*COMMAND, "run", "--replay", write_clip(tmp_path / "exam.mp4", small(0, 8))):
+        until(lambda: held() == "A1")
+        until(lambda: not next_case(box.data_dir, 900))
+        (exam,) = until(lambda: [exam for exam in exams(box) if exam["case"]])
+    assert (exam["case"]["accession"], exam["case"]["endoscopist"]) == ("A1", "One")

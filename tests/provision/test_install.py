@@ -17,6 +17,7 @@ from appliance.provision.network import network_of
 from appliance.provision.release import read_release, sign
 from appliance.provision.status import status_of
 from appliance.provision.wiping import wipe
+from appliance.records.access_log import Search, search_log
 from appliance.records.operations_db import open_operations_db
 from tests.archives import CASE, PLANTED, add_exam, files_holding, tool
 from tests.fakes import gastrowatch
@@ -158,11 +159,7 @@ def test_a_forgotten_password_is_replaced_at_the_box_and_logged(tmp_path):
     assert accounts.user_of(tmp_path, session, active=True) is None
     token = accounts.sign_in(tmp_path, "ana", password)
     assert accounts.user_of(tmp_path, token, active=True).role == "clinician"
-    with open_operations_db(tmp_path) as operations:
-        assert [row["user"] for row in operations.query("select user from access")] == [
-            "ana",
-            "ana",
-        ]
+    assert [row["user"] for row in search_log(tmp_path, Search())] == ["ana", "ana"]
     with pytest.raises(UserError, match="no login"):
         accounts.reset_password(tmp_path, "nobody")
 

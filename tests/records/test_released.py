@@ -11,7 +11,8 @@ import jsonschema
 import pytest
 
 from appliance.audit.figures import audit_of
-from appliance.audit.tallies import tallies_of_bundles, tallies_of_record
+from appliance.audit.tallies import tallies_of_bundles
+from appliance.audit.tally_cache import tallies_of_record
 from appliance.bundled import EXAM_SCHEMA
 from appliance.export.backup import back_up
 from appliance.export.bundle import bundles_in, verify_bundle

@@ -90,12 +90,12 @@ def test_a_split_gives_each_patient_only_their_own(tmp_path):
         ("body", True),
         ("fundus", False),
     ]
-    assert first["case"] is second["case"] is None
+    assert (first["case"]["accession"], second["case"]) == (CASE.accession, None)
     assert first["doubts"] == second["doubts"] == verify_record(tmp_path).problems == []
     assert exam_in(tmp_path, whole)["review"]["replaced_by"] == [first["id"], second["id"]]
     with pytest.raises(UserError, match="was replaced"):
         split(tmp_path, whole, 100, "somebody")
-    erase(tmp_path, second["id"])
+    erase(tmp_path, first["id"])
     assert files_holding(tmp_path, PLANTED) == []
 
 

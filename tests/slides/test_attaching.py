@@ -5,7 +5,8 @@ import pytest
 
 from appliance.audit.figures import audit_of
 from appliance.audit.presenting import audit_csv, audit_html
-from appliance.audit.tallies import tallies_of_bundles, tallies_of_record
+from appliance.audit.tallies import tallies_of_bundles
+from appliance.audit.tally_cache import tallies_of_record
 from appliance.bundled import EXAM_SCHEMA
 from appliance.cli.printing import print_audit
 from appliance.clinical.histology import SUBMUCOSAL, TIERS
@@ -165,7 +166,7 @@ def test_the_audit_counts_agreement_by_jar(tmp_path, capsys):
         "Pack, optical": [(None, 0), (0, 1), (0, 1), (None, 0)],
         "Slide triage, p": [(0.5, 2), (0.5, 2), (1, 1), (0, 1)],
     }
-    assert "1 called adenoma proved carcinoma" in audit_html(audit, whole_page=True)
+    assert "1 called adenoma proved carcinoma" in audit_html(audit)
     assert b'histology,"Endoscopist, optical",1,same_side,0.6667' in audit_csv(audit)
     print_audit(audit)
     assert "optical agrees with histology on neoplasia: 67%" in capsys.readouterr().out

@@ -1,8 +1,15 @@
 // Nothing stale may stay on show, so any failure or delay clears its part.
 const picture = document.getElementById("picture");
+const box = document.getElementById("box");
 const report = document.getElementById("status");
 
-async function poll(address, show, clear) {
+// Only when it says something new, or a button would lose its focus and its click.
+function fill(part, html) {
+  const fresh = new DOMParser().parseFromString(html, "text/html").body;
+  if (fresh.textContent !== part.textContent) part.replaceChildren(...fresh.childNodes);
+}
+
+async function poll(address, show, clear, everyMs = 400) {
   for (;;) {
     try {
       const answer = await fetch(address, { signal: AbortSignal.timeout(1500) });
@@ -11,14 +18,20 @@ async function poll(address, show, clear) {
     } catch {
       clear();
     }
-    await new Promise((done) => setTimeout(done, 400));
+    await new Promise((done) => setTimeout(done, everyMs));
   }
 }
 
 poll(
   "/live/status",
-  async (answer) => (report.innerHTML = await answer.text()),
-  () => (report.innerHTML = "<h2>The box does not answer</h2>"),
+  async (answer) => fill(report, await answer.text()),
+  () => fill(report, "<h2>The box does not answer</h2>"),
+);
+poll(
+  "/live/box",
+  async (answer) => fill(box, await answer.text()),
+  () => fill(box, "<p>It does not answer.</p>"),
+  3000,
 );
 poll(
   "/live/picture",
