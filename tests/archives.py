@@ -125,7 +125,12 @@ def files_holding(folder, words):
         path
         for path in folder.rglob("*")
         if words in str(path.relative_to(folder))
-        or (path.is_file() and any(spelling in path.read_bytes() for spelling in spellings))
+        # The reserve is random, so it holds any few letters by chance.
+        or (
+            path.is_file()
+            and path.name != "reserve"
+            and any(spelling in path.read_bytes() for spelling in spellings)
+        )
         or (path.suffix == ".pdf" and words in pdf_text(path))
     ]
 

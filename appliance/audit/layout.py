@@ -24,8 +24,8 @@ READING = (
 )
 PLOT_KEY = "Upright lines are 95% intervals, and the dashed line is the target."
 FUNNEL_KEY = (
-    "The level line is the unit's rate. By chance alone, 1 endoscopist in 20 lies outside the "
-    "inner curves, and 1 in 500 outside the outer. Their patients may differ too."
+    "The level line is the unit's rate. By chance alone, at most 1 endoscopist in 20 lies outside "
+    "the inner curves, and 1 in 500 outside the outer. Their patients may differ too."
 )
 _HISTOLOGY_KEY = (
     "Against histology, n counts jars with both diagnoses. Only what was biopsied is here, and the "
@@ -88,7 +88,7 @@ def sections(audit: Row, measure: str) -> Iterator[Section]:
         alike.setdefault((cohort["protocol"], cohort["pack"]), []).append(cohort)
     for (protocol, pack), cohorts in alike.items():
         cohorts.sort(key=lambda cohort: cohort["mode"] == "guided")
-        details = [_detail(cohort, measure, audit["targets"]) for cohort in cohorts]
+        details = [_detail(cohort, measure, audit["targets"]) for cohort in cohorts[::-1]]
         yield Section(
             f"{protocol}, by the pack {pack}", _summary(cohorts, audit["targets"]), details
         )

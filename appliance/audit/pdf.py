@@ -14,7 +14,7 @@ _STROKES: dict[Stroke, Colour] = {
     "outer_limit": GREY,
 }  # fmt: skip
 _VERDICTS = {"met": (12, 90, 69), "not met": (156, 47, 18)}
-_ACROSS, _FUNNEL_MM, _FIRST_COLUMN_MM, _ROW_MM = 4, 105, 30, 13
+_ACROSS, _FUNNEL_MM, _FIRST_COLUMN_MM, _ROW_MM = 4, 105, 30, 15
 
 
 def audit_pdf(audit: Row, measure: str = layout.USUAL_MEASURE) -> bytes:
@@ -58,11 +58,18 @@ class _Audit(PdfDocument):
         top, bottoms, indent_mm = self.y, [], 0.0
         for cell, width in zip(cells, widths, strict=True):
             self.set_y(top)
-            if first := "  ".join(filter(None, [cell.words, cell.verdict])):
-                style, colour = "B" * bool(indent_mm), _VERDICTS.get(cell.verdict, INK)
-                self.words(first, 7.5, style, colour, width - 1, indent_mm)
-            if cell.small:
-                self.words(cell.small, 6.5, "", GREY, width - 1, indent_mm)
+            for words, size, style, colour in (
+                (cell.words, 7.5, "B" * bool(indent_mm), INK),
+                (
+                    cell.verdict,
+                    7,
+                    "B" * (cell.verdict == "not met"),
+                    _VERDICTS.get(cell.verdict, INK),
+                ),
+                (cell.small, 6.5, "", GREY),
+            ):
+                if words:
+                    self.words(words, size, style, colour, width - 1, indent_mm)
             bottoms.append(self.y)
             indent_mm += width
         self.set_y(max(bottoms))

@@ -17,7 +17,7 @@ Point = tuple[float, float]
 Stroke = Literal["grid", "figure", "interval", "target", "limit", "outer_limit"]
 _LEFT, _RIGHT, _TOP, _FOOT = 42, 16, 12, 24
 _WIDTH = 340
-_Z: dict[Stroke, float] = {"limit": 1.96, "outer_limit": 3.09}
+_LIMITS: dict[Stroke, float] = {"limit": 0.025, "outer_limit": 0.001}  # the chance beyond each side
 
 
 @dataclass
@@ -93,20 +93,17 @@ def funnel(cohort: Row, measure: str, target: float | None) -> Plot | None:
     drawn = Plot("Each endoscopist against chance", 260)
     at = drawn.frame(measure, 1.0, target)
 
-    def limit(count: float, z: float) -> float:
-        angle = math.asin(math.sqrt(unit)) + z / (2 * math.sqrt(count))
-        return math.sin(min(max(angle, 0), math.pi / 2)) ** 2
-
     drawn.lines.append(("figure", [at(0, unit), at(1, unit)]))
-    for stroke, z in _Z.items():
-        for side in (-z, z):
-            steps = np.geomspace(1, most, 40).tolist()
-            drawn.lines.append((stroke, [at(n / most, limit(n, side)) for n in steps]))
+    steps = sorted({*np.geomspace(1, most, 30).round().astype(int).tolist(), *counts})
+    limits = {count: _chance_limits(count, unit) for count in steps}
+    for place, stroke in enumerate(_LIMITS):
+        for side in (0, 1):
+            drawn.lines.append((stroke, [at(n / most, limits[n][place][side]) for n in steps]))
     for place, (row, count) in enumerate(zip(rows, counts, strict=True), 1):
         x, y = at(count / most, value := row[measure]["value"])
         drawn.dots.append(((x, y), _said(row, measure), {"endoscopist": row["name"]}))
         drawn.labels.append(((x + 6, y - 5), str(place), "left"))
-        beyond = [z for z in _Z.values() if not limit(count, -z) <= value <= limit(count, z)]
+        beyond = [low for low, high in limits[count] if not low <= value <= high]
         where = ("", ", outside the 95% limits", ", outside the 99.8% limits")[len(beyond)]
         drawn.key.append(f"{readable_name(row['name'])}: {number(measure, value)}{where}")
     foot = drawn.height - 9
@@ -115,6 +112,15 @@ def funnel(cohort: Row, measure: str, target: float | None) -> Plot | None:
         ((at(1, 0)[0], foot), f"{most} exams", "right"),
     ]
     return drawn
+
+
+def _chance_limits(count: int, rate: float) -> list[tuple[float, float]]:
+    """Exact binomial ones. An approximation would accuse a doctor with few exams."""
+    hits, odds = np.arange(count), np.clip(rate, 1e-9, 1 - 1e-9)
+    logs = np.append(0, np.cumsum(np.log((count - hits) / (hits + 1) * odds / (1 - odds))))
+    at_most = np.cumsum(np.exp(logs - logs.max()))
+    ends = (np.searchsorted(at_most / at_most[-1], [tail, 1 - tail]) for tail in _LIMITS.values())
+    return [(round(low / count, 4), round(high / count, 4)) for low, high in map(list, ends)]
 
 
 def _month(row: Row) -> int:

@@ -24,8 +24,8 @@ class Encoder:
             self._container.metadata["comment"] = SIMULATED_TAG
         rate = Fraction(rate_hz).limit_denominator(1001)
         self._stream = self._container.add_stream("libx264", rate, options=x264)
-        self._stream.width, self._stream.height = size
         codec = self._stream.codec_context
+        codec.width, codec.height = size
         codec.time_base = _TICK
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
         self._last_tick = -1

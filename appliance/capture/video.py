@@ -48,7 +48,7 @@ class VideoFile:
             raise UserError(f"{path} is empty; copy the recording again")
         with self._open() as container:
             stream = container.streams.video[0]
-            self._refuse_if_large(stream.width, stream.height)
+            self._refuse_if_large(stream.codec_context.width, stream.codec_context.height)
             self._period_s = 1 / float(stream.average_rate or stream.guessed_rate or 25)
             declared_s = (container.duration or 0) / av.time_base
             if container.format.name == "avi":  # FFmpeg shortens its duration to fit a cut file
@@ -96,7 +96,7 @@ class VideoFile:
                     try:
                         decoded = video.decode(packet)
                     finally:  # the size may change part way, and the decoder's error is vague
-                        self._refuse_if_large(video.width, video.height)
+                        self._refuse_if_large(video.codec_context.width, video.codec_context.height)
                     yield from decoded
             # Most containers just stop where the file does, with no error.
             shortfall_s = (

@@ -16,10 +16,10 @@ def needing_attention(exam: RecordedExam) -> Iterator[tuple[str, str]]:
     if not (exam.case or review.erased or narrative.particulars(exam)["Accession"] != "unassigned"):
         yield "case", "It has no case."
     if count := sum(not found.accepted for found in review.findings):
-        yield "findings", f"{counted(count, 'mark')} of the box's to accept or reject."
+        yield "findings", f"Accept or reject {counted(count, 'finding')} that the box marked."
     if count := sum(
         site.state == "not_seen" and site.by != "reviewer" for site in exam.reviewed_sites
     ):
-        yield "strip", f"{counted(count, 'site')} not seen by the box: check the strip."
+        yield "strip", f"Check the strip for {counted(count, 'site')} that the box did not see."
     if count := sum(not jar.histology for jar in review.jars):
         yield "biopsies", f"{counted(count, 'jar')} awaiting histology."

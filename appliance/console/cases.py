@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 
 from appliance.cases.csv_list import read_list
 from appliance.cases.worklist import refresh_worklist
-from appliance.clinical.identity import Identity, identity_of
+from appliance.clinical.identity import Identity, identity_of, readable_name
 from appliance.clinical.wording import counted
 from appliance.console.context import back_to, exam_for_user, folder, needs, settings, user
 from appliance.control import client
@@ -120,6 +120,11 @@ def _typed() -> Identity:
         request.values[key].strip() for key in ("family", "given") if key in request.values
     ]:
         values["patient_name"] = "^".join(parts).rstrip("^")
+    if (
+        readable_name(listed := request.values.get("listed_endoscopist", ""))
+        == values["endoscopist"]
+    ):
+        values["endoscopist"] = listed  # with its parts, so that one doctor stays one in the audit
     return identity_of(values, "the case")
 
 

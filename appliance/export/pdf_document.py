@@ -93,8 +93,9 @@ class PdfDocument(FPDF):
     ) -> None:
         self.set_font("ours", "", size)
         self.set_text_color(colour)
-        self.set_xy(x - {"left": 0, "centre": 20, "right": 40}[align], y - 2)
-        self.cell(40, 4, self.printable(words), align=align[0].upper())
+        width = self.get_string_width(text := self.printable(words))
+        self.set_xy(x - width * {"left": 0, "centre": 0.5, "right": 1}[align], y - 2)
+        self.cell(width, 4, text)
 
     def printable(self, words: str) -> str:
         return "".join(code_point(c) if c in self.lacking else c for c in words.replace("\r", ""))

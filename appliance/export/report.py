@@ -69,9 +69,12 @@ def _findings(page: "_Report", exam: ExportedExam) -> None:
     found = exam.review.findings
     page.heading("Findings")
     page.lines([] if found else ["None is recorded. No findings does not mean normal."])
-    page.tiles([(f.photo, *narrative.finding(f), f.box) for f in found if f.photo and not f.text])
-    for finding in (f for f in found if f.text or not f.photo):
-        page.wide_tile((finding.photo, *narrative.finding(finding), finding.box))
+    tiles = [(each.photo, *narrative.finding(each), each.box) for each in found]
+    if len(found) > 1 and all(each.photo and not each.text for each in found):
+        page.tiles(tiles)
+    else:
+        for tile in tiles:
+            page.wide_tile(tile)
     page.lines(narrative.grades(exam))
     page.section("Biopsies", narrative.biopsies(exam))
 

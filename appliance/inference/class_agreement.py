@@ -56,12 +56,12 @@ def _chances(manifest: Manifest, reading: Reading) -> dict[str, tuple[float, flo
 
 def trial_pictures(golden: Sequence[Array], side: int) -> list[Array]:
     """The golden pictures and the phantom's key frames, each at four rolls of the scope."""
-    batches = (*golden, *_key_frames(side))
+    batches = (*golden, *key_frames(side))
     return [np.rot90(batch, turns, (1, 2)).copy() for batch in batches for turns in range(4)]
 
 
 @cache
-def _key_frames(side: int) -> list[Array]:
+def key_frames(side: int) -> list[Array]:
     with av.open(f"file:{bundled.PHANTOM_CLIP}") as container:
         container.streams.video[0].codec_context.skip_frame = "NONKEY"
         screens = [frame.to_ndarray(format="bgr24") for frame in container.decode(video=0)]

@@ -93,11 +93,12 @@ def verdict(exam: RecordedExam) -> str:
 
 def figures(exam: RecordedExam) -> Iterator[str]:
     protocol, times, review = exam.protocol, exam.times, exam.review
+    yield f"Protocol: {protocol.title}."
     if review.blind_spots is None:
         yield "Blind spots: no figure, since the box did not see all of this exam."
     elif assessable := (review.seen or 0) + review.blind_spots:
         share = f"{review.blind_spots} of {assessable} assessable"
-        yield f"Blind spots: {share} ({review.blind_spots / assessable:.0%}), by {protocol.title}."
+        yield f"Blind spots: {share} ({review.blind_spots / assessable:.0%})."
     if review.sites:
         yield f"Before review, the box recorded as seen {protocol.summary}."
     if times:

@@ -67,14 +67,37 @@ def forget_wrong_patients(journal: Journal, exam_id: str) -> bool:
     # A code that was scanned mid-exam may be the next patient's, and a person has now settled it.
     codes = [r for r in earlier if r["kind"] == "scan" and r["text"] and case["confirmed"]]
     names = name_pattern((review["identity"] for review in wrong), but=right)
-    mentions = [review for review in earlier if names.search(review["text"] or "")]
-    forget(journal, exam_id, {r["commitment"] for r in (*wrong, *codes, *mentions)}, whole=False)
+    forget(journal, exam_id, {r["commitment"] for r in (*wrong, *codes)}, whole=False)
+    _remove_names(journal, exam_id, names, len(earlier))
+    return bool(wrong or codes)
+
+
+def forget_other_part(journal: Journal, exam_id: str) -> bool:
+    """Within a transaction. Text that a split handed on may name the other part's patient."""
+    record = RecordReader(journal.db, recording=True)
+    sources = latest(record.entries(exam_id), "derived").get("exams", [])
+    parts = [n for s in sources for n in latest(record.entries(s), "replaced").get("exams", [])]
+    cases = {name: latest(record.entries(name), "case").get("identity") for name in parts}
+    removed = False
+    for name, own in cases.items():
+        others = [case for other, case in cases.items() if case and other != name]
+        removed |= bool(own) and _remove_names(journal, name, name_pattern(others, but=own))
+    return removed
+
+
+def _remove_names(
+    journal: Journal, exam_id: str, names: re.Pattern[str], before: int | None = None
+) -> bool:
+    """Prose is entered again without them, and a label that has one is deleted."""
+    reviews = RecordReader(journal.db, recording=True).entries(exam_id)
+    mentions = [review for review in reviews[:before] if names.search(review["text"] or "")]
+    forget(journal, exam_id, {review["commitment"] for review in mentions}, whole=False)
     for entry in standing(reviews).values():
         if entry in mentions and entry["kind"] in _PROSE:
             key = {"key": key_of(entry)} if entry["kind"] == "note" else {}
             private = {"by": entry["by"], "text": names.sub(_REMOVED, entry["text"])}
             journal.add_review(exam_id, entry["kind"], detail_of(entry) | key, private)
-    return bool(wrong or codes)
+    return bool(mentions)
 
 
 def forget_all_wrong_patients(journal: Journal) -> None:

@@ -15,7 +15,7 @@ from appliance.records.entries import OF_THE_REPORT, detail_of, standing, subjec
 from appliance.records.entry_forms import SHOWS, Typed, read_form
 from appliance.records.exam_model import RecordedExam
 from appliance.records.journal import Journal, open_journal
-from appliance.records.private_rows import forget_wrong_patients
+from appliance.records.private_rows import forget_other_part, forget_wrong_patients
 from appliance.records.reader import DATE_CONFIRMED, RecordReader
 from appliance.records.tables import Row
 
@@ -90,7 +90,9 @@ def attach_case(
                 raise ConflictError(change)
             private = {"by": by, "identity": identity.model_dump(mode="json")}
             journal.add_review(exam_id, "case", {"confirmed": True}, private)
-            corrected = forget_wrong_patients(journal, exam_id)
+            corrected = forget_wrong_patients(journal, exam_id) | forget_other_part(
+                journal, exam_id
+            )
         if corrected:
             with suppress(UserError):  # the service does it again
                 journal.empty_wal()

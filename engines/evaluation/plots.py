@@ -27,7 +27,7 @@ def plot(results: Results, path: Path) -> None:
         if tests:
             truth = np.concatenate([test.truth for test in tests])
             scores = np.concatenate([test.scores for test in tests]).clip(0, 1)
-            observed, claimed = calibration_curve(truth, scores, n_bins=5)
+            observed, claimed = calibration_curve(truth, scores, n_bins=5, strategy="uniform")
             calibration.plot(claimed, observed, "o-", label=name)
     roc.set(title="ROC, per frame", xlabel="1 - specificity", ylabel="sensitivity")
     calibration.set(title="Calibration, per frame", xlabel="score", ylabel="share truly positive")

@@ -12,6 +12,7 @@ from appliance.errors import UserError
 from appliance.exam.observation import Abilities, Observation
 from appliance.geometry import Array, overlap
 from appliance.inference.backend import CpuBackend
+from appliance.inference.class_agreement import key_frames
 from appliance.inference.engine import Engine
 from appliance.inference.heads import INPUT, graph_input
 from appliance.inference.manifest import Manifest
@@ -44,6 +45,8 @@ def quantize(model: onnx.ModelProto, manifest: Manifest, pictures: Sequence[Pict
     manifest = manifest.with_all_outputs_on()
     spread = pictures[:: len(pictures) // _CALIBRATION_FRAMES][:_CALIBRATION_FRAMES]
     feeds = [{INPUT: graph_input(picture.pixels)} for picture in spread]
+    # `install` tries a pack on these, and a narrow data set's ranges would clip them.
+    feeds += [{INPUT: batch} for batch in key_frames(manifest.input_size)]
     reference = _observe(model.SerializeToString(), manifest, pictures)
     ranked: list[str] = []
     with converter(equalized(model, feeds), feeds) as convert:

@@ -8,6 +8,7 @@ from appliance.audit.estimates import median, rate
 from appliance.audit.figures import audit_of
 from appliance.audit.measures import MEASURES, verdict_of
 from appliance.audit.pdf import audit_pdf
+from appliance.audit.plots import funnel
 from appliance.audit.presenting import audit_csv, audit_html
 from appliance.audit.tallies import tallies_of_bundles
 from appliance.audit.tally_cache import tallies_of_record
@@ -183,6 +184,24 @@ def test_a_gap_never_improves_a_figure(tmp_path, gap_s, counted):
 )
 def test_a_target_is_judged_by_the_whole_interval(measure, hits, exams, verdict):
     assert verdict_of(measure, rate(np.arange(exams) < hits, np.ones(exams, int)), 0.9) == verdict
+
+
+@pytest.mark.parametrize(
+    ("hits", "exams", "outside"), [(8, 8, False), (3, 8, True), (200, 200, True)]
+)
+def test_a_funnel_accuses_nobody_whom_chance_explains(hits, exams, outside):
+    def row(name, hits, exams):
+        return {
+            "name": name,
+            "exams": exams,
+            "timed": rate(np.arange(exams) < hits, np.ones(exams, int)),
+        }
+
+    cohort = {
+        "all": [row("", 870, 1000)],
+        "endoscopist": [row("A", hits, exams), row("B", 87, 100)],
+    }
+    assert ["outside" in words for words in funnel(cohort, "timed", None).key] == [outside, False]
 
 
 def test_the_page_the_pdf_and_the_csv_give_the_same_names_and_verdicts(tmp_path):

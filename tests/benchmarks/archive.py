@@ -5,6 +5,7 @@
 The record is kept in FOLDER for the next run. Only its last exam's photos exist.
 """
 
+import html
 import os
 import re
 import statistics
@@ -24,10 +25,11 @@ import numpy as np
 from appliance.clinical.anatomy import STATIONS
 from appliance.console.accounts import set_user
 from appliance.exam import events as e
-from appliance.exam.photo_choice import Shot
+from appliance.exam.photo_choice import Shot, StripShot
+from appliance.records.operations_db import open_operations_db
 from appliance.records.reviews import add_review
 from appliance.records.writer import RecordWriter
-from tests.archives import DAY, PASSWORD, exam_events, free_port, ids_in, listening
+from tests.archives import DAY, PASSWORD, exam_events, free_port, ids_in, jpeg, listening
 from tests.fakes import ASSESSABLE, COMMAND, PROVENANCE, json_of, mucosa
 
 
@@ -48,16 +50,21 @@ def build(folder, count):
                 number, 1, ASSESSABLE[number % 6], occasion="freeze" if number > 5 else "automatic"
             )
             writer.add_photo(shot, cv2.imencode(".jpg", picture)[1].tobytes())
+        for number in range(210):
+            writer.add_to_strip(StripShot(2 * number, 2 * number, "body"), jpeg(number % 14))
     for exam_id in ids_in(folder)[::40]:
         add_review(folder, exam_id, "sign", {}, "benchmark")
+    with open_operations_db(folder) as operations, operations.atomic():  # five visits an exam
+        visits = ((f"{DAY:%F}", f"GET /exams/{exam_id}") for exam_id in ids_in(folder) * 5)
+        operations.conn.executemany("insert into access values (null, ?, 'x', '', ?, 200)", visits)
 
 
 @contextmanager
-def console(folder):
+def console(folder, role="clinician"):
     """Gives a function that fetches a page, signed in."""
     port, cookies = free_port(), urllib.request.HTTPCookieProcessor()
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
-    set_user(folder, "benchmark", "clinician", PASSWORD)
+    set_user(folder, role, role, PASSWORD)
 
     def fetch(address, **form):
         posted = urllib.parse.urlencode(form).encode() or None
@@ -66,7 +73,7 @@ def console(folder):
 
     with listening([*COMMAND, "console", "--port", port, "--data-dir", folder], port):
         token = re.search(rb'csrf_token" value="(.*?)"', fetch("/login"))[1].decode()
-        fetch("/login", name="benchmark", password=PASSWORD, csrf_token=token)
+        fetch("/login", name=role, password=PASSWORD, csrf_token=token)
         yield fetch
 
 
@@ -74,25 +81,37 @@ def with_most_photos(folder):
     return max((folder / "photos").iterdir(), key=lambda exam: len(list(exam.iterdir()))).name
 
 
+def timed_ms(fetch, address):
+    started_s = time.perf_counter()
+    fetch(address)
+    return 1000 * (time.perf_counter() - started_s)
+
+
 def time_pages(folder):
     last = with_most_photos(folder)
     pages = {
         "The list": "/exams",
         "Its 500th page": "/exams?page=500",
-        "Unassigned exams": "/exams?unassigned=1",
-        "A search by accession number": "/exams?accession=A777",
-        "One exam's page": f"/exams/{last}",
+        "Unassigned exams": "/exams?work=unassigned",
+        "A search by part of a number": "/exams?find=777",
+        "One exam's page, with its strip": f"/exams/{last}",
         "Its PDF, with 30 photos": f"/exams/{last}/report.pdf?identified=1",
         "The audit of all exams": "/audit",
+        "The audit of one month": "/audit?from=2026-06-01&to=2026-06-30",
+        "The access log, by exam": f"/access?exam={last[:8]}",
     }
     print("| Page | First, ms | Median of 9 more, ms |\n|---|---|---|")
-    with console(folder) as fetch:
+    with console(folder) as clinician, console(folder, "auditor") as auditor:
+        for fetch in (clinician, auditor):
+            print(f"| The first list after a start | {timed_ms(fetch, '/exams'):.0f} | |")
+        figure = re.findall(rb'href="(/exams\?cohort[^"]*)"', clinician("/audit"))[0].decode()
+        pages["The exams behind a figure"] = html.unescape(figure)
         for name, address in pages.items():
-            times_ms = []
-            for _ in range(10):
-                started_s = time.perf_counter()
-                fetch(address)
-                times_ms.append(1000 * (time.perf_counter() - started_s))
+            fetch, times_ms = auditor if "access" in address else clinician, []
+            for number in range(10):
+                # So that no answer can be the last one again.
+                add_review(folder, last, "note", {"key": "1", "text": f"{number}"}, "benchmark")
+                times_ms.append(timed_ms(fetch, address))
             print(
                 f"| {name} | {times_ms[0]:.0f} | {statistics.median(times_ms[1:]):.0f} |",
                 flush=True,

@@ -107,7 +107,7 @@ def times_at(rate, path, settings):
     exam, events = Exam(settings.exam, ABILITIES, PROTOCOL, source.rate_hz), []
     for frame in source.frames():
         region = "body" if frame.screen.mean() < 120 else "antrum"
-        events += exam.step(inside(frame.time_s, region), [], None)
+        events += exam.step(inside(frame.time_s, region))
     events += exam.end("finished", "input_ended")
     dwell_s = sum((Counter(event.dwell_s) for event in of(StillRunning, events)), Counter())
     return [of(ExamEnded, events)[0].time_s, dwell_s["body"], dwell_s["antrum"]]

@@ -41,9 +41,11 @@ def png_header(width, height):
 
 def encoded(path, codec, size):
     with av.open(str(path), "w") as container:
-        layout = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        video = container.add_stream(codec, 25, {"preset": "ultrafast"}, pix_fmt=layout)
-        video.width, video.height = size
+        layout, options = (
+            ("yuvj420p", {}) if codec == "mjpeg" else ("yuv420p", {"preset": "ultrafast"})
+        )
+        video = container.add_stream(codec, 25, options, pix_fmt=layout)
+        video.codec_context.width, video.codec_context.height = size
         frame = av.VideoFrame(*size, layout)
         for plane in frame.planes:
             plane.update(bytes(plane.buffer_size))

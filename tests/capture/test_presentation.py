@@ -27,7 +27,7 @@ def test_time_follows_the_order_of_showing_in_every_container(
 ):
     with av.open(str(tmp_path / name), "w") as container:
         stream = container.add_stream(codec, 25, options=options)
-        stream.width = stream.height = 64
+        stream.codec_context.width = stream.codec_context.height = 64
         for number in range(250):
             frame = av.VideoFrame.from_ndarray(np.full((64, 64, 3), number, np.uint8))
             frame.pts, frame.time_base = number, Fraction(1, 25)

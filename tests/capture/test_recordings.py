@@ -11,9 +11,8 @@ from tests.fakes import mucosa
 
 def record(path, codec, rate=25, sound_s=0, **options):
     with av.open(str(path), "w", options=options) as container:
-        video = container.add_stream(codec, rate)
-        video.width, video.height = 320, 240
-        video.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        layout = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        video = container.add_stream(codec, rate, width=320, height=240, pix_fmt=layout)
         audio = container.add_stream("pcm_s16le", 8000, layout="mono") if sound_s else None
         picture = cv2.resize(mucosa(), (320, 240))
         for number in range(100):

@@ -62,7 +62,7 @@ def test_a_serial_reader_outlives_junk_and_a_missing_enter(settings, tmp_path):
     controls = Controls()
     for scan in scans[-4:-1]:
         controls.scan("DR-", scan)
-    assert controls.step(0) == [Press("case", "A-1"), BADGE]
+    assert controls.step(0) == [Press("unreadable"), Press("case", "A-1"), BADGE]
 
 
 def test_a_reader_that_acts_as_a_keyboard(settings, tmp_path, monkeypatch):

@@ -112,7 +112,7 @@ def test_an_exam_goes_from_unassigned_to_signed_is_amended_and_audited(browser, 
         page.says(MARKUP, "h1")
 
         page.click("#track .found")
-        page.find("#time").send_keys(Keys.RIGHT * 4)
+        page.find("#time").send_keys(Keys.RIGHT * 3)
         page.says("00:54", "#moment")
         page.save("#form-site-here", "button", name="duodenum")
         page.says("6 of 7 sites seen")
@@ -172,9 +172,10 @@ def test_an_exam_goes_from_unassigned_to_signed_is_amended_and_audited(browser, 
         page.says("The box is not watching", "#status")
         page.says("Last backup", "#box")
         # A refused script, style or outside address would show here.
-        assert [
-            entry for entry in browser.get_log("browser") if "/grades" not in entry["message"]
-        ] == []
+        errors = (
+            entry["message"] for entry in browser.get_log("browser") if entry["level"] != "INFO"
+        )
+        assert [message for message in errors if "/review/grades" not in message] == []
     assert verify_record(box).problems == []
 
 

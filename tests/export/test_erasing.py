@@ -110,10 +110,12 @@ def test_a_split_exams_patients_are_erased_apart(box, chosen):
     for exam_id, name in ((anns, ANN), (bobs, BOB)):
         attach_case(box, exam_id, patient(name), "somebody")
         note(box, exam_id, "its own")
+    carried = ["of the first", "the rest is [removed]'s", "its own"]
+    assert sorted(notes(box, anns)) == sorted(carried)
     erase(box, {"whole": whole, "Ann's part": anns, "Bob's part": bobs}[chosen])
     if chosen == "Bob's part":
         assert files_holding(box, BOB) == []
-        assert [notes(box, name) for name in (whole, anns)] == [["of the first"], ["its own"]]
+        assert (notes(box, whole), sorted(notes(box, anns))) == (["of the first"], sorted(carried))
     else:
         assert files_holding(box, ANN) == []
         assert (notes(box, bobs), exam_in(box, bobs)["case"]["patient_id"]) == (

@@ -11,7 +11,6 @@ import pytest
 from appliance import bundled
 from appliance.errors import UserError
 from appliance.exam import events as e
-from appliance.export import fonts
 from appliance.export.bundle import verify_bundle
 from appliance.export.exporter import Exporter
 from appliance.language import fallback_fonts
@@ -137,7 +136,7 @@ def test_a_name_in_any_script_reaches_the_report_and_dicom(tmp_path):
 
 
 def test_a_letter_that_no_font_has_is_spelt_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(fonts, "_face_with", lambda letter: None)
+    monkeypatch.setattr(fallback_fonts, "_face_with", lambda letter: None)
     exam_id = add_exam(tmp_path / "r", case=CASE.model_copy(update={"patient_name": "山"}))
     Exporter(tmp_path / "r", True, ["pdf"]).export([exam_id], tmp_path / "out")
     text = pdf_text(tmp_path / "out" / exam_id / "report.pdf")
@@ -194,7 +193,7 @@ def test_an_export_leaves_out_a_changed_photo_and_never_spoils_a_good_copy(tmp_p
     exporter.export([exam_id], tmp_path / "good").raise_problems()
     (tmp_path / "good" / exam_id / "mine.txt").unlink()
     next(folder.rglob("fundus*")).write_bytes(b"retouched")
-    attach_case(folder, exam_id, CASE, "x")
+    add_review(folder, exam_id, "sign", {}, "x")
     for out in ("good", "bad"):
         with pytest.raises(UserError, match=r"fundus.* was changed or removed"):
             exporter.export([exam_id], tmp_path / out).raise_problems()

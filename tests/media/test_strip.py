@@ -25,11 +25,11 @@ def played(start_s, end_s):
 
 def test_it_has_the_clearest_of_each_two_seconds_and_gaps_and_is_backed_up(settings, tmp_path):
     outside = (phantom_at(0.2 + n % 15 / 10) for n in range(50))
-    screens = chain(played(3, 13), outside, played(9, 14), played(15, 20))
+    screens = chain(played(3, 13), outside, played(3, 7), played(15, 21))
     run(settings, ListSource(screens, 10))
     (exam,) = exams(settings)
     strip, kept = exam["strip"], [picture for picture in exam["strip"] if picture["file"]]
-    assert [int(picture["time_s"] // 2) for picture in strip] == list(range(12))
+    assert [int(picture["time_s"] // 2) for picture in strip] == list(range(13))
     assert not any(10 <= picture["time_s"] < 15 for picture in kept)
     assert len(kept) >= 8
     assert np.mean([round(10 * picture["time_s"]) % 10 == 3 for picture in kept]) > 0.7

@@ -115,7 +115,7 @@ def test_keys_suspend_marks_and_declare_magnification():
     controls = Controls()
     for key in ("space", "m"):
         controls.act(KEYS[key])
-    assert (controls.step(0)[0], controls.magnified) == (Press("suspend"), True)
+    assert (controls.step(0)[0], controls.magnified) == (Press("suspend", may_be_a_slip=True), True)
     assert controls.step(1) == []
     controls.begin_exam()
     assert not controls.magnified

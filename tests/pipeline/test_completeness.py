@@ -30,8 +30,9 @@ from tests.fakes import (
 )
 
 PICTURE = np.s_[5:355, 200:612]
+# The phantom lingers there, and blur that lasts while the scope is still is contact.
 REMEDIES = {
-    "blur": "Blurred: hold still", "red-out": "Too close: pull back", "bubbles": "Bubbles: wash",
+    "blur": "Too close: pull back", "red-out": "Too close: pull back", "bubbles": "Bubbles: wash",
     "darkness": "Too dark: move closer",
 }  # fmt: skip
 
@@ -91,9 +92,16 @@ def test_one_exam_gives_the_same_sites_prompts_bytes_and_photos_at_every_rate(
     assert (exam["times"]["inside_s"], exam["times"]["gaps_s"]) == pytest.approx((41, 1.5), abs=0.1)
     assert (exam["times"]["meets_7_minutes"], exam["doubts"]) == (False, [])
 
-    words = ["Colour bars", "New finding: Polyp 1", "Go back and retroflex: Fundus"]
+    words = [
+        "Colour bars",
+        "New finding: Polyp 1",
+        "Retroflex: Fundus",
+        "Go back and retroflex: Fundus",
+    ]
     assert [prompt["words"] for prompt in exam["prompts"]] == words
-    assert [p["time_s"] for p in exam["prompts"]] == pytest.approx([11.5, 15.9, 39.25], abs=0.15)
+    assert [p["time_s"] for p in exam["prompts"]] == pytest.approx(
+        [11.5, 15.9, 37.85, 39.25], abs=0.15
+    )
 
     own = [photo for photo in exam["photos"] if photo["occasion"] != "automatic"]
     assert [(p["occasion"], p["region"]) for p in own] == [

@@ -53,7 +53,9 @@ def test_corrections_and_biopsies_reach_the_record_and_the_boxs_answer_stays(set
     assert [len(half["review"]["jars"]) for half in (first, second)] == [1, 0]
     assert second["findings"][0]["dismissed_s"] == pytest.approx(2.7, abs=0.2)
     whole = split_merge.merge(settings.data_dir, list(halves), "doc")
-    add_review(settings.data_dir, whole, "jar", {"number": 1, "region": "antrum", "pieces": 3}, "d")
+    add_review(
+        settings.data_dir, whole, "jar", {"number": "1", "region": "antrum", "pieces": "3"}, "d"
+    )
     (jar,) = exam_in(settings.data_dir, whole)["review"]["jars"]
     assert (jar["region"], jar["pieces"], bool(jar["photo"])) == ("antrum", 3, True)
     assert verify_record(settings.data_dir).problems == []

@@ -40,7 +40,7 @@ def read(box, exam_id, version=0):
         return record.exam(exam_id, version=version)
 
 
-def enter(box, exam_id, kind, by="ana", since=None, **form):
+def enter(box, exam_id, kind, by="ana", since=None, /, **form):
     add_review(box, exam_id, kind, form, by, since)
     return read(box, exam_id).review
 
@@ -91,25 +91,25 @@ def test_a_report_is_signed_only_for_a_confirmed_patient_and_as_its_signer_saw_i
     with pytest.raises(UserError, match="confirm the case"):
         enter(box, exam_id, "signature")
     attach_case(box, exam_id, CASE, "ana")
-    enter(box, exam_id, "note", "ben", text="Unseen")
+    seen = len(enter(box, exam_id, "note", "ben", text="Unseen").history)
     with pytest.raises(ConflictError, match=r"ben saved this at .*Unseen"):
-        enter(box, exam_id, "signature", since=2)
+        enter(box, exam_id, "signature", "ana", seen - 1)
     enter(box, exam_id, "note", text="Her own")
-    assert enter(box, exam_id, "signature", since=3).state == "signed"
+    assert enter(box, exam_id, "signature", "ana", seen).state == "signed"
 
 
 def test_two_people_get_a_conflict_and_a_double_click_one_entry(box):
     exam_id = add_exam(box)
-    enter(box, exam_id, "grades", since=0, la="A")
-    enter(box, exam_id, "jar", since=0, key="a1", **JAR)
+    enter(box, exam_id, "grades", "ana", 0, la="A")
+    enter(box, exam_id, "jar", "ana", 0, key="a1", **JAR)
     with pytest.raises(ConflictError, match="Los Angeles grade: A"):
         enter(box, exam_id, "grades", "ben", 0, la="C")
     with pytest.raises(UserError, match="already a jar 1"):
         enter(box, exam_id, "jar", "ben", 0, key="b2", **JAR)
     for _ in range(2):
-        enter(box, exam_id, "jar", since=0, key="a1", **JAR)
-        enter(box, exam_id, "added", since=0, key="d4", label="Ulcer")
-        review = enter(box, exam_id, "note", since=0, key="c3", text="Once")
+        enter(box, exam_id, "jar", "ana", 0, key="a1", **JAR)
+        enter(box, exam_id, "added", "ana", 0, key="d4", label="Ulcer")
+        review = enter(box, exam_id, "note", "ana", 0, key="c3", text="Once")
     assert ([note.text for note in review.notes], len(review.history)) == (["Once"], 4)
     assert enter(box, exam_id, "note", key="c3").notes == []
 
@@ -127,7 +127,7 @@ def test_histology_is_kept_in_words_and_a_new_jar_has_none_of_an_old_ones(box):
     (jar,) = enter(box, exam_id, "jar", **JAR).jars
     assert (jar.diagnosis, jar.histology) == (None, None)
     with pytest.raises(ConflictError):  # from a page that still shows the old jar
-        enter(box, exam_id, "diagnosis", since=seen - 1, jar="1", diagnosis="adenoma")
+        enter(box, exam_id, "diagnosis", "ana", seen - 1, jar="1", diagnosis="adenoma")
 
 
 def test_the_reviewed_state_leads_and_the_boxs_own_keeps_its_keys(box):
