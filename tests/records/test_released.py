@@ -1,7 +1,7 @@
 """What the last release stored. `released.tar.xz` holds a record, its backup and a bundle.
 
 That release wrote them, from scripted events. One exam is pruned, one had its case corrected, and
-one has a gap.
+one has a gap. `released_entries.json` has the rows that it wrote for each kind of review.
 """
 
 import shutil
@@ -20,8 +20,10 @@ from appliance.export.exported_exam import ExportedExam, exam_schema
 from appliance.export.exporter import Exporter
 from appliance.export.restore import restore
 from appliance.records.case_list import listed_cases
+from appliance.records.journal import open_journal
+from appliance.records.reviews import add_review
 from appliance.records.verify import verify_record
-from tests.archives import exam_in, files_holding, ids_in, read_json
+from tests.archives import add_exam, exam_in, files_holding, ids_in, read_json
 from tests.fakes import gastrowatch
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*filter argument")
@@ -106,3 +108,28 @@ def test_its_exams_read_as_it_exported_them_and_fit_the_schema(old):
             assert site.items() > earlier.items()
         for photo, earlier in zip(now["photos"], released["photos"], strict=True):
             assert photo == earlier | {"withheld": None}
+
+
+def holds(now, then):
+    """All that it had, whatever keys have been added."""
+    if isinstance(then, dict):
+        return all(holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def test_an_exam_that_it_reviewed_keeps_every_entry_and_is_not_signed(tmp_path):
+    released, exam_id = (
+        read_json(Path(__file__).with_name("released_entries.json")),
+        add_exam(tmp_path),
+    )
+    with open_journal(tmp_path) as journal, journal.transaction():
+        for entry in released["entries"]:
+            journal.add_review(exam_id, *entry)
+    exam = exam_in(tmp_path, exam_id)
+    assert holds(exam, released["as_it_read_them"])
+    review = exam["review"]
+    assert (review["state"], review["jars"][1]["histology"]["text"]) == ("draft", "Only in words")
+    add_review(tmp_path, exam_id, "note", {"key": review["notes"][0]["key"]}, "doctor")
+    assert exam_in(tmp_path, exam_id)["review"]["notes"] == review["notes"][1:]
