@@ -31,8 +31,7 @@ def page() -> str:
     if "cohort" in asked:
         if not (cohort := cohorts_of(tallies, *days())[0].get(asked["cohort"])):
             abort(404, "No exam now counts towards that figure.")
-        behind = exams_behind(cohort, asked)
-        tallies = [tally for tally in cohort if tally["id"] in behind]
+        tallies, behind = exams_behind(cohort, asked)
     else:
         tallies = _found(tallies)
         counts.update(need for tally in tallies for need in tally["needs"])
@@ -41,7 +40,7 @@ def page() -> str:
     number = max(1, asked.get("page", 1, int))
     shown = sorted(tallies, key=itemgetter("start_s"))[::-1][(number - 1) * _A_PAGE :][:_A_PAGE]
     with read_record(folder()) as record:
-        found = [(exam_for_user(record, tally["id"]), tally["needs"]) for tally in shown]
+        found = [(exam_for_user(record, tally["id"]), tally) for tally in shown]
     return render_template(
         "exams.html", exams=found, total=len(tallies), number=number, work=_WORK, counts=counts,
         more=number * _A_PAGE < len(tallies), behind=behind,

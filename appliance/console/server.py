@@ -20,7 +20,10 @@ def listening(settings: Settings) -> wsgi.Server:
         settings.console.port,
         certificate_files(settings),
     )
-    server = wsgi.Server((str(address), port), create_app(settings, tls=bool(files)), numthreads=6)
+    app = create_app(settings, tls=bool(files))
+    for name in app.jinja_env.list_templates():  # or the first to open an exam would wait
+        app.jinja_env.get_template(name)
+    server = wsgi.Server((str(address), port), app, numthreads=6)
     server.max_request_header_size = 2**16
     try:
         if files:

@@ -188,13 +188,14 @@ class ConsoleSettings(Document):
     terms: str
 
 
-Share = Annotated[float, Field(gt=0, lt=1, strict=True)] | Literal[False]
+_FALSE_IS_NONE = BeforeValidator(lambda given: None if given is False else given)
+Share = Annotated[float | None, Field(gt=0, lt=1, strict=True), _FALSE_IS_NONE]
 
 
 class Targets(Document):
     """By the audit's measures. False sets none."""
 
-    duration_s: Annotated[float, Field(gt=0, le=3600, strict=True)] | Literal[False]
+    duration_s: Annotated[float | None, Field(gt=0, le=3600, strict=True), _FALSE_IS_NONE]
     seven_minutes: Share
     timed: Share
     photo_documented: Share

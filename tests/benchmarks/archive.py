@@ -102,8 +102,6 @@ def time_pages(folder):
     }
     print("| Page | First, ms | Median of 9 more, ms |\n|---|---|---|")
     with console(folder) as clinician, console(folder, "auditor") as auditor:
-        for fetch in (clinician, auditor):
-            print(f"| The first list after a start | {timed_ms(fetch, '/exams'):.0f} | |")
         figure = re.findall(rb'href="(/exams\?cohort[^"]*)"', clinician("/audit"))[0].decode()
         pages["The exams behind a figure"] = html.unescape(figure)
         for name, address in pages.items():
