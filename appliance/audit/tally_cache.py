@@ -19,6 +19,11 @@ from appliance.terminal import track
 _EDITION = f"{__version__} 4"  # raised when tallies gain a key, so that cached ones are made again
 _SEARCHED = "accession", "patient_id", "patient_name", "endoscopist"
 _FEW = 200
+# Another process may have read the exam later than we did.
+_KEEP_NEWER = """
+    insert into tallies values (?, ?) on conflict (exam_id) do update set tally = excluded.tally
+    where json_extract(excluded.tally, '$.version') >= json_extract(tally, '$.version')
+"""
 Head = tuple[int, str]
 
 
@@ -90,9 +95,7 @@ class _Cache:
 
     def _store(self, fresh: dict[str, Row], gone: Collection[str]) -> None:
         with open_operations_db(self._folder) as operations, operations.atomic():
-            operations.conn.executemany(
-                "replace into tallies values (?, ?)", [(n, json.dumps(t)) for n, t in fresh.items()]
-            )
+            operations.conn.executemany(_KEEP_NEWER, [(n, json.dumps(t)) for n, t in fresh.items()])
             operations.conn.executemany("delete from tallies where exam_id = ?", zip(gone))
             mark = json.dumps([_EDITION, *self._head])
             operations.execute("replace into marks values ('tallied', ?)", [mark])

@@ -126,6 +126,7 @@ _CENTRES: dict[str, Point] = _BADGES | {
 }  # fmt: skip
 _PITCH = 2 * DOT_RADIUS + 2
 _MOST_SPOTS = 8
+_BADGE_RADIUS = 11
 
 
 @lru_cache(maxsize=16)
@@ -180,6 +181,8 @@ def _free_spots(region: str, shapes: Iterable[Shape], key: Iterable[Label]) -> l
     outlines = drawing.outlines()
     for shape in shapes:
         labels += filter(None, [shape.label])
+        if shape.site and shape.badge_at:
+            cv2.circle(taken, [round(each) for each in shape.badge_at], _BADGE_RADIUS, (1,), -1)
         if shape.outline is not outlines.get(shape.region):
             cv2.fillPoly(taken, [np.array(shape.outline, np.int32)], (1,))
     for label in labels:

@@ -50,7 +50,8 @@ class _Finding:
     label: str
     seen_s: float
     near: str | None = None
-    """Where the scope last was, when it was first in view with a region known."""
+    """The region that it was longest seen in, as in the record; until then, the scope's last."""
+    frames: Counter[str] = field(default_factory=Counter)
     dismissed: bool = False
     regions: set[str] = field(default_factory=set)
     looks: list[Array] = field(default_factory=list)
@@ -105,13 +106,17 @@ class Findings:
             if track in self._sightings and track.seen_s == time_s:
                 self._sightings[track].finding.seen_s = time_s
                 self._sightings[track].regions.update(filter(None, [region]))
+                self._sightings[track].finding.frames.update(filter(None, [region]))
         for track in list(tracks):
             due = track.seen_s == time_s and track.in_view_s(time_s) >= self._confirm_s
             if due and track not in self._sightings:
                 events += self._identify(track, region)
         for finding in (sighting.finding for sighting in self._sightings.values()):
-            if finding.number > self._pinned or (near and not finding.near):
-                finding.near = near
+            place = max(
+                finding.frames, key=finding.frames.__getitem__, default=finding.near or near
+            )
+            if finding.number > self._pinned or place != finding.near:
+                finding.near = place
                 self._update_pins()
         hidden = [track for track, seen in self._sightings.items() if seen.finding.dismissed]
         self.marks = tuple(

@@ -9,7 +9,7 @@ from appliance.exam import events as e
 from appliance.exam.events import Press
 from appliance.exam.view import Phase
 from appliance.settings.model import ACTIONS
-from tests.exam.scripts import VIEWS, of, play, seen
+from tests.exam.scripts import POLYP, VIEWS, of, play, seen
 from tests.fakes import inside
 
 IN = [("outside", 2), ("oesophagus", 4), ("body", 4), ("antrum", 4)]
@@ -181,3 +181,9 @@ def test_the_next_case_never_shares_the_screen_with_the_last_patient(given):
     assert all(view.accession == "A1" for view in views if view.pins or view.completeness.seen)
     assert (views[-1].phase, views[-1].accession) == (Phase.READY, "B2")
     assert any(view.phase is Phase.ENDED for view in views) == (given != "during the wait")
+
+
+def test_a_finding_first_seen_from_afar_is_pinned_where_it_was_longest_seen():
+    from_afar = (lambda t: inside(t, "body", [POLYP]), 1)
+    exam, _ = play([("oesophagus", 4), ("body", 4), from_afar, ("polyp", 5)], 10)
+    assert {pin.region for pin in exam.view.pins} == {"antrum"}

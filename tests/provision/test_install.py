@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 
 import pytest
 
+from appliance.clinical.report_terms import load_terms
 from appliance.console import accounts
 from appliance.errors import UserError
 from appliance.provision import cloning, network, slots
@@ -124,13 +125,18 @@ def test_an_address_that_cannot_work_is_refused(words):
 def test_a_clone_takes_the_units_ways_and_nothing_of_the_box(box, first, tmp_path):
     protocol = (CHECKOUT / "config/protocols/bsg.toml").read_text()
     box.config.with_name(f"{PLANTED}.toml").write_text(protocol)
+    box.config.with_name("t.toml").write_text('sedation = ["Ours"]')
     box.config.write_text(f"""# the PACS password is {PLANTED}
         data_dir = "{box.record}"
         room = "{PLANTED}"
         capture = {{ device = "/dev/{PLANTED}", rate = "60000/1001" }}
         lamp = {{ port = "/dev/{PLANTED}", kind = "lcus" }}
         barcode.device = "/dev/{PLANTED}"
-        console = {{ certificate = "{PLANTED}.pem", key = "{PLANTED}.key", address = "10.0.0.9" }}
+        console.certificate = "{PLANTED}.pem"
+        console.key = "{PLANTED}.key"
+        console.address = "10.0.0.9"
+        console.terms = "t.toml"
+        monitor.language = "{CHECKOUT}/config/languages/zh_CN.po"
         storage = {{ backup_dir = "/mnt/{PLANTED}", keep_days = 30 }}
         exam.protocol = "{PLANTED}.toml"
         dicom = {{ title = "{PLANTED}", pacs = {{ host = "pacs.example" }} }}
@@ -146,6 +152,8 @@ def test_a_clone_takes_the_units_ways_and_nothing_of_the_box(box, first, tmp_pat
     assert (copy.capture.rate, copy.lamp.kind) == (model.capture.rate, "lcus")
     assert (copy.dicom.pacs, copy.pedal.switches) == (model.dicom.pacs, model.pedal.switches)
     assert other.config.with_name("protocol.toml").read_text() == protocol
+    assert load_terms(copy.console.terms).sedation == ("Ours",)
+    assert copy.monitor.language == str(other.config.with_name("language.po"))
     assert copy.exam.protocol == str(other.config.with_name("protocol.toml"))
     assert status_of(other)["device"] != status_of(box)["device"]
 

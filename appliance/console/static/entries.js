@@ -5,6 +5,7 @@ const main = document.querySelector("main");
 const unsaved = () => [...main.querySelectorAll("form.unsaved")];
 const draftKey = (form) => [main.dataset.user, location.pathname, idOf(form)].join(" ");
 const valuesOf = (form) => JSON.stringify([...new FormData(form)].filter(([n]) => n !== "csrf_token"));
+const FROM_SCRIPT = { "X-Entry": "1" };
 let queue = Promise.resolve();
 
 function keep(form) {
@@ -32,7 +33,8 @@ function say(form, words, failed = false, choices = {}) {
   output.className = failed ? "caution" : "";
   output.replaceChildren(words);
   for (const [label, act] of Object.entries(choices)) {
-    output.append(Object.assign(document.createElement("button"), { type: "button", textContent: label, onclick: act }));
+    const button = { type: "button", textContent: label, onclick: act };
+    output.append(Object.assign(document.createElement("button"), button));
   }
   const overall = document.getElementById("saving");
   const count = main.querySelectorAll("form.unsaved output.caution").length;
@@ -56,6 +58,11 @@ async function refresh(answer, saved) {
 function save(form, button) {
   const signing = form.matches("#form-signature") && form.since.value;
   const pressed = button?.name ? [button.name, button.value] : null;
+  const overruled = pressed && form.querySelector(`[type=hidden][name=${button.name}]`);
+  if (overruled) {
+    overruled.value = button.value; // or a draft of a rejected finding would come back accepted
+    keep(form);
+  }
   say(form, "Saving…");
   queue = queue.then(async () => {
     if (!(button || form.matches(".unsaved"))) return say(form, "Saved");
@@ -75,7 +82,8 @@ function save(form, button) {
 async function send(form, body, again, signing) {
   const sent = valuesOf(form);
   try {
-    const answer = await fetch(form.getAttribute("action"), { method: "POST", body, headers: { "X-Entry": "1" }, keepalive: true });
+    const request = { method: "POST", body, headers: FROM_SCRIPT, keepalive: true };
+    const answer = await fetch(form.getAttribute("action"), request);
     if (answer.ok) {
       if (valuesOf(form) === sent) forget(form);
       if (new URL(answer.url).pathname !== location.pathname) return location.assign(answer.url);
@@ -85,13 +93,19 @@ async function send(form, body, again, signing) {
     const words = await answer.text();
     if (answer.status === 401) {
       const next = new URLSearchParams({ next: location.pathname + location.search });
-      say(form, `Not saved. ${words || "You have been signed out."} What you typed is kept.`, true, { "Sign in": () => location.assign(`/login?${next}`) });
+      const why = words || "You have been signed out.";
+      const signIn = () => location.assign(`/login?${next}`);
+      say(form, `Not saved. ${why} What you typed is kept.`, true, { "Sign in": signIn });
     } else if (answer.status === 409 && signing) {
       await discard(form);
       say(form, `Not signed, since ${words}. The page now shows that.`, true);
     } else if (answer.status === 409) {
-      const overrule = () => ((form.since.value = Number.MAX_SAFE_INTEGER), again());
-      say(form, `Not saved, since ${words}`, true, { "Save mine instead": overrule, "Keep theirs": () => discard(form) });
+      const overrule = () => {
+        form.since.value = Number.MAX_SAFE_INTEGER;
+        again();
+      };
+      const choices = { "Save mine instead": overrule, "Keep theirs": () => discard(form) };
+      say(form, `Not saved, since ${words}`, true, choices);
     } else {
       say(form, `Not saved. ${words}`, true, { Discard: () => discard(form) });
     }
@@ -103,14 +117,15 @@ async function send(form, body, again, signing) {
 async function discard(form) {
   forget(form);
   say(form, "");
-  const answer = await fetch(location.href, { headers: { "X-Entry": "1" } });
+  const answer = await fetch(location.href, { headers: FROM_SCRIPT });
   if (answer.ok) await refresh(answer);
 }
 
 function saveIfWhole(form) {
   if (form.matches(".auto") && form.checkValidity()) save(form);
   else if (form.matches(".auto") && form.querySelector(":is(input, select):invalid")) {
-    say(form, `Not saved. ${form.querySelector(":invalid").validationMessage}`, true, { Discard: () => discard(form) });
+    const why = form.querySelector(":is(input, select):invalid").validationMessage;
+    say(form, `Not saved. ${why}`, true, { Discard: () => discard(form) });
   } else if (form.matches(".auto")) forget(form); // a new note that was emptied again
 }
 
@@ -141,7 +156,8 @@ main.addEventListener("submit", (event) => {
   save(form, submitter);
 });
 document.addEventListener("visibilitychange", () => {
-  if (document.hidden) unsaved().filter((form) => !form.querySelector("output.caution")).forEach(saveIfWhole);
+  const untried = unsaved().filter((form) => !form.querySelector("output.caution"));
+  if (document.hidden) untried.forEach(saveIfWhole);
 });
 
 for (const form of main.querySelectorAll("form.entry")) {
