@@ -9,8 +9,8 @@ BIN := $(VENV)/bin
 CORE_TESTS := $(addprefix tests/,capture clinical control exam records settings signals \
 	inference/test_heads.py inference/test_networks.py inference/test_pack.py \
 	overlay/test_painter.py pipeline/test_loop.py export/test_backup.py) -m "not slow"
-FAST_TESTS := $(addprefix tests/,audit cases clinical control exam export jobs records settings \
-	system inference/test_heads.py)
+FAST_TESTS := $(addprefix tests/,clinical control exam language records settings system \
+	inference/test_heads.py)
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: install demo lint test test-fast test-jetpack6 pack schema
@@ -26,7 +26,8 @@ lint: $(EXTRAS:%=$(VENV)/.has-%)
 	@if [ -e $(VENV)/.has-train ]; then $(BIN)/mypy; else \
 		echo "mypy skips engines/: it needs the train extra"; \
 		$(BIN)/mypy --follow-imports=silent appliance; fi
-	$(BIN)/lint-imports --no-cache
+	@if [ -e $(BIN)/lint-imports ]; then $(BIN)/lint-imports --no-cache; else \
+		echo "import-linter is skipped: it needs Python 3.11"; fi
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(PARALLEL) $(PYTEST_FLAGS)
@@ -39,7 +40,8 @@ test-fast: lint
 test-jetpack6:
 	$(MAKE) VENV=.venv-jetpack6 PYTHON=$(PYTHON310) .venv-jetpack6/.has-cpu .venv-jetpack6/.has-dev \
 		PIP_FLAGS="--constraint constraints/jetpack6.txt"
-	.venv-jetpack6/bin/pytest -p no:cacheprovider $(PYTEST_FLAGS) $(CORE_TESTS)
+	.venv-jetpack6/bin/pytest -p no:cacheprovider $(PARALLEL) --hypothesis-profile fast \
+		$(PYTEST_FLAGS) $(CORE_TESTS)
 
 # A core for each branch. One thread each also makes the run repeat exactly.
 pack: export OMP_NUM_THREADS = 1

@@ -8,6 +8,7 @@ from tests.exam.routes import lamps_of_a_list, outcome
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.slow
 def test_a_skipped_region_is_told_in_time_and_a_complete_exam_sounds_once_at_most():
     outcomes = list(map(outcome, range(48)))
     skipping = [found for found in outcomes if found.skipped]
