@@ -9,8 +9,8 @@ BIN := $(VENV)/bin
 CORE_TESTS := $(addprefix tests/,capture clinical control exam records settings signals \
 	inference/test_heads.py inference/test_networks.py inference/test_pack.py \
 	overlay/test_painter.py pipeline/test_loop.py export/test_backup.py) -m "not slow"
-FAST_TESTS := $(addprefix tests/,clinical control exam language records settings system \
-	inference/test_heads.py)
+FAST_TESTS := $(addprefix tests/,audit cases clinical control exam export jobs language records \
+	settings system inference/test_heads.py)
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: install demo lint test test-fast test-jetpack6 pack schema
