@@ -19,6 +19,7 @@ from appliance.errors import UserError
 from appliance.files import sha256
 from appliance.geometry import Array
 from appliance.inference.backend import CpuBackend
+from appliance.inference.class_agreement import key_frames
 from appliance.inference.engine import Engine
 from appliance.inference.golden import GOLDEN, record_golden
 from appliance.inference.heads import graph_input
@@ -117,7 +118,10 @@ class PackBuilder:
             for p in found
             if isinstance(p, Picture)
         ]
-        result = quantize(model, self.manifest({LIVE_GRAPH: b"", **attention}), pictures)
+        # `install` tries a pack on the phantom, which ranges from other pictures may clip.
+        has_phantom = any(data.layout == "phantom" for data in self.recipe.data)
+        manifest = self.manifest({LIVE_GRAPH: b"", **attention})
+        result = quantize(model, manifest, pictures, [] if has_phantom else key_frames(side))
         files = {
             **attention,
             LIVE_GRAPH: result.graph,

@@ -12,7 +12,6 @@ from appliance.errors import UserError
 from appliance.exam.observation import Abilities, Observation
 from appliance.geometry import Array, overlap
 from appliance.inference.backend import CpuBackend
-from appliance.inference.class_agreement import key_frames
 from appliance.inference.engine import Engine
 from appliance.inference.heads import INPUT, graph_input
 from appliance.inference.manifest import Manifest
@@ -35,7 +34,12 @@ class Quantized:
     float_layers: int
 
 
-def quantize(model: onnx.ModelProto, manifest: Manifest, pictures: Sequence[Picture]) -> Quantized:
+def quantize(
+    model: onnx.ModelProto,
+    manifest: Manifest,
+    pictures: Sequence[Picture],
+    also_calibrate_on: Sequence[Array] = (),
+) -> Quantized:
     """All layers in INT8 if that decides as FP32 does; else the most sensitive stay in float."""
     if len(pictures) < FEWEST_FRAMES:
         raise UserError(
@@ -45,8 +49,7 @@ def quantize(model: onnx.ModelProto, manifest: Manifest, pictures: Sequence[Pict
     manifest = manifest.with_all_outputs_on()
     spread = pictures[:: len(pictures) // _CALIBRATION_FRAMES][:_CALIBRATION_FRAMES]
     feeds = [{INPUT: graph_input(picture.pixels)} for picture in spread]
-    # `install` tries a pack on these, and a narrow data set's ranges would clip them.
-    feeds += [{INPUT: batch} for batch in key_frames(manifest.input_size)]
+    feeds += [{INPUT: batch} for batch in also_calibrate_on]
     reference = _observe(model.SerializeToString(), manifest, pictures)
     ranked: list[str] = []
     with converter(equalized(model, feeds), feeds) as convert:

@@ -4,6 +4,7 @@ import csv
 import html
 import io
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -14,6 +15,7 @@ from appliance.records.case_list import replace_list
 from appliance.records.reviews import add_review
 from appliance.records.split_merge import split, undo
 from tests.archives import CASE, PLANTED, add_exam, erase, exam_in, patient
+from tests.fakes import ListSource, phase_of, run, small, until
 
 BROWN = Identity(accession="2026-0417", patient_id="P77", patient_name="Brown^Alice")
 
@@ -133,3 +135,28 @@ def test_each_figure_of_the_audit_leads_to_as_many_exams_as_it_counts(visit, set
                 int(count),
                 int(share),
             )
+
+
+def test_the_held_case_is_named_as_next_until_it_is_released(visit, settings):
+    def room():
+        for _ in range(300):
+            yield from small(0, 1.5) if not done else ()
+
+    def pages():
+        return [doctor.get(address).text for address in ("/cases", "/live/status")]
+
+    doctor, done = visit("clinician"), False
+    replace_list(settings.data_dir, "csv", [BROWN])
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run, settings, ListSource(room()), True)
+        try:
+            until(lambda: phase_of(settings.data_dir) == "ready")
+            doctor.post("/cases/hold", accession=BROWN.accession)
+            until(lambda: all("Release" in page for page in pages()))
+            assert all(re.search(r"Next.*Brown, Alice.*2026-0417", page) for page in pages())
+            assert "Brown" not in visit("technician").get("/live/status").text
+            doctor.post("/cases/hold")
+            until(lambda: not any("Release" in page for page in pages()))
+        finally:
+            done = True
+        running.result()
