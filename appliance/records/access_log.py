@@ -89,7 +89,8 @@ def log_problems(folder: Path, signer: str) -> Iterator[str]:
     if not (path := folder / OPERATIONS_DB).is_file():
         return
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as db:
+        # Not read-only, since a write that was killed must first be rolled back.
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True)) as db:
             db.execute("begin")  # one snapshot, while the console goes on adding
             if not db.execute("select 1 from sqlite_master where name glob 'access?*'").fetchone():
                 return  # an earlier release's

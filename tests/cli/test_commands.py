@@ -83,7 +83,9 @@ def test_replay_then_exams_then_export(clip, tmp_path):
     assert "Polyp 1 at 00:0" in gastrowatch("exams", exam["id"][:6], "--data-dir", record).stdout
     (path,) = json_of("export", "--data-dir", record, "--all", "--out", tmp_path / "out")
     assert json.loads(Path(path).read_text())["regions"] == exam["regions"]
-    assert len(list(Path(path).parent.glob("*.jpg"))) == 3
+    strip = [picture["file"] for picture in json.loads(Path(path).read_text())["strip"]]
+    stored = {file.name for file in Path(path).parent.glob("*.jpg")}
+    assert (len(stored - set(strip)), len(stored & set(strip))) == (3, 5)
 
 
 def test_replay_takes_a_protocol_a_type_presses_and_cases(clip, tmp_path):

@@ -19,6 +19,7 @@ import numpy as np
 import psutil
 
 from appliance.capture.frame import Frame
+from appliance.exam.view import Phase
 from appliance.export.backup import back_up
 from appliance.export.restore import restore
 from appliance.inference import backend_supervisor
@@ -79,6 +80,10 @@ class Rig:
                 shown_s = yield from self.wait(PARTS[name], faulty=True)
             cleared_s = yield from self.wait(PARTS[name], faulty=False)
             yield from self.hurry(self.stomach[:6] + self.room)
+            # A long wait goes round its screens often enough to be a loop, which hides some room.
+            if self.drawn.view.phase is not Phase.ENDED:
+                yield from self.hurry(self.room[::-1])
+            assert self.drawn.view.phase is Phase.ENDED, (number, name, self.drawn.health)
             self.light.read()
             self.results.append(
                 {"fault": name, "shown_s": shown_s, "cleared_s": cleared_s}
