@@ -12,7 +12,7 @@ from appliance.audit.measures import MEASURES, OF_SITES, Counts, counts_of, verd
 from appliance.files import sha256
 from appliance.geometry import Array
 from appliance.records.keys import canonical
-from appliance.records.tables import Row
+from appliance.records.tables import Row, day_bounds
 from appliance.settings.model import Targets
 
 UNASSIGNED = "unassigned"
@@ -46,7 +46,7 @@ def cohorts_of(
     """The exams that count, by their cohort's id; and why the others do not."""
     newest = {t["id"]: t for t in sorted(tallies, key=itemgetter("version"))}
     replaced = {source for tally in newest.values() for source in tally["derived_from"]}
-    first, last = (first_day or date.min).isoformat(), (last_day or date.max).isoformat()
+    first, last = day_bounds(first_day, last_day)
     excluded: Counter[str] = Counter()
     cohorts = defaultdict(list)
     for tally in newest.values():

@@ -48,7 +48,7 @@ class Counts:
     def of_all_sites(self) -> "Counts":
         return Counts(self.hits.sum(1), self.chances.sum(1)) if self.hits.ndim > 1 else self
 
-    def estimate(self, measure: str, exams: Array | slice) -> Estimate:
+    def estimate(self, measure: str, exams: Array) -> Estimate:
         hits = self.hits[exams]
         return median(hits) if measure in MEDIANS else rate(hits, self.chances[exams])
 

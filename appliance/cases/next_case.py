@@ -8,7 +8,7 @@ from appliance.clinical.identity import Identity
 from appliance.errors import UserError
 from appliance.language.fallback_fonts import fallbacks
 from appliance.language.phrase import Phrase
-from appliance.records.case_list import keep_next_case, listed_cases
+from appliance.records.case_list import keep_next_case, listed_case
 from appliance.system.workers import Worker
 
 _TICK_S = 0.05
@@ -43,6 +43,6 @@ class NextCase:
             with suppress(UserError):  # the record's own fault shows a failing disk
                 if self._keeps and given != kept:
                     keep_next_case(self._folder, *given)
-                found = next(iter(listed_cases(self._folder, wanted) if wanted else ()), found)
+                found = listed_case(self._folder, wanted)
             fallbacks(found.patient_name)  # so that drawing does not wait for the fonts
             self._found, kept = found, given

@@ -47,7 +47,8 @@ def table() -> ResponseReturnValue:
 @pages.get("/audit.pdf")
 @needs("exams", "Downloaded the audit as PDF")
 def pdf() -> ResponseReturnValue:
-    content = audit_pdf(_audit(wants_identities(), _measure()), _measure())
+    measure = _measure()
+    content = audit_pdf(_audit(wants_identities(), measure), measure)
     return download(content, "audit.pdf", "application/pdf")
 
 

@@ -16,7 +16,7 @@ from appliance.control import client
 from appliance.control.messages import HeldCase, Request
 from appliance.errors import UserError
 from appliance.records import narrative
-from appliance.records.case_list import corrected, listed_cases, replace_list
+from appliance.records.case_list import corrected, listed_case, listed_cases, replace_list
 from appliance.records.exam_model import RecordedExam
 from appliance.records.reader import Selection, read_record
 from appliance.records.reviews import attach_case
@@ -38,11 +38,7 @@ def listing() -> str:
 
 
 def known_of(accession: str | None) -> Identity | None:
-    if not accession:
-        return None
-    return next(
-        iter(listed_cases(folder(), accession)), Identity.model_construct(accession=accession)
-    )
+    return listed_case(folder(), accession) if accession else None
 
 
 @pages.post("/cases/list")

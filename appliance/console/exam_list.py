@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date
 from operator import itemgetter
 
 from flask import Blueprint, abort, render_template, request
@@ -13,7 +12,7 @@ from appliance.audit.layout import NAMES
 from appliance.audit.tally_cache import tallies_of_record
 from appliance.console.context import days, exam_for_user, folder, needs, user
 from appliance.records.reader import read_record
-from appliance.records.tables import Row
+from appliance.records.tables import Row, day_bounds
 
 pages = Blueprint("list", __name__)
 _A_PAGE = 20
@@ -49,8 +48,7 @@ def page() -> str:
 
 
 def _found(tallies: Sequence[Row]) -> list[Row]:
-    first_day, last_day = days()
-    first, last = (first_day or date.min).isoformat(), (last_day or date.max).isoformat()
+    first, last = day_bounds(*days())
     replaced_too = "replaced" in request.args
     found = [
         t for t in tallies if first <= t["day"] <= last and (replaced_too or not t["replaced"])

@@ -33,7 +33,8 @@ class Strip:
 
     def __init__(self, recorder: Recorder, started_s: float) -> None:
         self._recorder, self._started_s = recorder, started_s
-        self._part, self._best = -1, list[_Contender]()
+        self._part = -1
+        self._best: _Contender | None = None
         self._waiting: deque[_Interval] = deque(maxlen=_MOST_WAITING)
 
     def step(self, view: View, seen: Observation, candidate: Candidate | None) -> None:
@@ -43,12 +44,12 @@ class Strip:
             self._part = part
         inside = view.phase is Phase.RUNNING and seen.presence is Presence.INSIDE
         clarity = seen.inspectable, seen.clear, seen.sharpness
-        better = not self._best or clarity > self._best[0].clarity
+        better = not self._best or clarity > self._best.clarity
         if candidate and inside and better and not seen.repeat:
             region = "past_pylorus" if view.past_pylorus else None
             region = view.region or region or view.last_region
             shot = StripShot(time_s, part // _PARTS * STRIP_EVERY_S, region)
-            self._best = [_Contender(clarity, shot, candidate)]
+            self._best = _Contender(clarity, shot, candidate)
         waiting = self._waiting
         if waiting and waiting[0].number < part // _PARTS and self._recorder.has_room:
             self._store_first(final=False)
@@ -59,8 +60,8 @@ class Strip:
             self._store_first(final=True)
 
     def _end_part(self) -> None:
-        if self._best:
-            best, number = self._best.pop(), self._part // _PARTS
+        if best := self._best:
+            self._best, number = None, self._part // _PARTS
             if not self._waiting or self._waiting[-1].number != number:
                 self._waiting.append(_Interval(number))
             contenders = self._waiting[-1].contenders

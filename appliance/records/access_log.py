@@ -19,7 +19,7 @@ from appliance.files import sha256
 from appliance.records.journal import now
 from appliance.records.keys import DeviceKey, canonical, is_signed
 from appliance.records.operations_db import open_operations_db
-from appliance.records.tables import OPERATIONS_DB, Row
+from appliance.records.tables import OPERATIONS_DB, Row, day_bounds
 
 COLUMNS = "chain", "number", "at", "user", "address", "action", "exams", "status", "previous"
 _ONE_VISIT = timedelta(minutes=10)
@@ -59,7 +59,7 @@ def search_log(folder: Path, search: Search, skipped: int = 0, most: int = -1) -
             and instr(coalesce(user, ''), ?)
         order by at desc, rowid desc limit ? offset ?
     """
-    days = (search.first_day or date.min).isoformat(), (search.last_day or date.max).isoformat()
+    days = day_bounds(search.first_day, search.last_day)
     names = search.exam and f'"{search.exam.lower()}', search.person.casefold()
     with open_operations_db(folder) as operations:
         _append(operations, DeviceKey(folder), [])
@@ -70,8 +70,7 @@ def search_log(folder: Path, search: Search, skipped: int = 0, most: int = -1) -
 def all_rows(folder: Path) -> Iterator[Row]:
     with open_operations_db(folder) as operations:
         _append(operations, DeviceKey(folder), [])
-        rows = operations.execute("select * from accesses order by chain, number").fetchall()
-    return (dict(zip(COLUMNS, row, strict=True)) for row in rows)
+        return _in_order(operations.conn)
 
 
 def take_rows(folder: Path, rows: Sequence[Row]) -> None:
@@ -95,12 +94,12 @@ def log_problems(folder: Path, signer: str) -> Iterator[str]:
             if not db.execute("select 1 from sqlite_master where name glob 'access?*'").fetchone():
                 return  # an earlier release's
             heads = db.execute("select * from access_heads").fetchall()
-            rows = db.execute("select * from accesses order by chain, number").fetchall()
+            rows = _in_order(db)
     except sqlite3.Error as error:
         yield f"the access log: it cannot be read ({error})"
         return
     ends: dict[str, tuple[int, str]] = {}
-    yield from breaks_in((dict(zip(COLUMNS, row, strict=True)) for row in rows), ends)
+    yield from breaks_in(rows, ends)
     signed = {h[0]: h[1:3] for h in heads if is_signed(signer, "access", h[:3], h[3])}
     if signed != ends or len(signed) < len(heads):
         yield "the access log: its newest rows were edited, added or removed"
@@ -115,6 +114,12 @@ def breaks_in(rows: Iterable[Row], ends: dict[str, tuple[int, str]]) -> Iterator
         elif row["previous"] != hashed:
             yield f"the access log: row {number} or the next was edited"
         ends[row["chain"]] = row["number"] if isinstance(row["number"], int) else 0, _hash(row)
+
+
+def _in_order(db: sqlite3.Connection) -> Iterator[Row]:
+    """All are read at once, so the database may then be closed."""
+    rows = db.execute("select * from accesses order by chain, number").fetchall()
+    return (dict(zip(COLUMNS, row, strict=True)) for row in rows)
 
 
 def _was_just_logged(operations: Database, row: Row) -> bool:

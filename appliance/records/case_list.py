@@ -37,6 +37,12 @@ def listed_cases(
         return [Identity.model_validate_json(row["identity"]) for row in rows]
 
 
+def listed_case(folder: Path, accession: str) -> Identity:
+    """One that is not listed has only the number."""
+    found = listed_cases(folder, accession) if accession else []
+    return found[0] if found else Identity.model_construct(accession=accession)
+
+
 def filled_in(folder: Path, given: Identity, attached: Case | None = None) -> Identity:
     """What was given, with gaps filled from the exam's case and then from the list.
 

@@ -10,7 +10,7 @@ from appliance.clinical.histology import UNKNOWN_SITE, diagnosis_of
 from appliance.clinical.identity import Identity
 from appliance.clinical.report_terms import ReportTerms, load_terms
 from appliance.errors import UserError
-from appliance.records import review_model
+from appliance.records import narrative, review_model
 from appliance.records.entries import OF_THE_REPORT, detail_of, standing, subject_of
 from appliance.records.entry_forms import SHOWS, Typed, read_form
 from appliance.records.exam_model import RecordedExam
@@ -24,7 +24,7 @@ class ConflictError(UserError):
     """What is being saved has been changed since its page was opened."""
 
     def __init__(self, change: review_model.HistoryEntry) -> None:
-        said = ". ".join(filter(None, [change.words, change.text]))
+        said = narrative.change(change)
         super().__init__(f"{change.by or 'somebody'} saved this at {change.at[11:16]}: {said}")
 
 

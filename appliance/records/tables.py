@@ -1,5 +1,6 @@
 """The names that the record's parts share."""
 
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from appliance.exam.events import Event
@@ -25,6 +26,11 @@ WHOLE_RECORD = ""
 
 
 _UNCHAINED_TABLES = ("private", "pending", "links", "log")
+
+
+def day_bounds(first_day: date | None, last_day: date | None) -> tuple[str, str]:
+    """As days are stored. An end that is not given leaves nothing out."""
+    return (first_day or date.min).isoformat(), (last_day or date.max).isoformat()
 
 
 def exam_tables(db: "Database") -> tuple[str, ...]:
