@@ -1,5 +1,6 @@
 """Clinicians at the console, in a real browser."""
 
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -103,10 +104,12 @@ def test_an_exam_goes_from_unassigned_to_signed_is_amended_and_audited(browser, 
         page.open("/cases")
         page.find("[name=list]").send_keys(str(tmp_path / "list.csv"))
         page.go("#upload")
+        page.says(MARKUP)
         page.go("a[href*=unassigned]")
         page.go("td a")
         page.fill("#form-case", accession="A1")
         page.go("#attach")
+        page.says("Is this the right patient?")
         assert exam_in(box, exam_id)["case"] is None
         page.go("#confirm")
         page.says(MARKUP, "h1")
@@ -121,19 +124,26 @@ def test_an_exam_goes_from_unassigned_to_signed_is_amended_and_audited(browser, 
             90, 60
         ).release().perform()
         page.save("#form-finding-here", "button", label="Ulcer", size_mm="8", text=MARKUP)
-        page.save("#form-finding-1", "[value=rejected]")
+        page.save("#form-finding-1", "button[value=accepted]", paris="0-Ip")
+        page.says("Paris 0-Ip", "#finding-1 .typed")
+        accepted = exam_in(box, exam_id)["findings"][0]["review"]
+        assert (accepted["verdict"], accepted["paris"]) == ("accepted", "0-Ip")
+        page.save("#form-finding-1", "button[value=rejected]")
         page.says("Rejected at review")
         page.click("[data-region=antrum] polygon")
         assert page.find("article:target b").text == "Antrum"
         page.save("#form-site-antrum", state="seen")
         page.says("7 of 7 sites seen. 1 finding.")
         assert page.find("[data-region=antrum]").get_dom_attribute("class") == "seen"
+        page.save("#site-body form:last-of-type", shows="A2")
         page.click("#form-indication [value=Anaemia]")
         page.save("#form-grades", la="A", prague_c="1", prague_m="2")
         page.save("#form-new-jar", "button", region="body", finding="2")
+        page.says("Jar 1: Body; 1 piece; finding 2")
         page.save("#form-new-note", text=MARKUP)
 
         page.click("#finding-2 .photo")
+        page.wait(lambda _: page.find("#finding-2 img").get_property("naturalWidth"))
         page.find("#viewer button").send_keys(Keys.RIGHT)
         page.says("Mark 1 at 00:50 (2 of", "#viewer")
         page.find("#viewer button").send_keys(Keys.ESCAPE)
@@ -156,6 +166,7 @@ def test_an_exam_goes_from_unassigned_to_signed_is_amended_and_audited(browser, 
             pytest.approx([0.5, 0.5], abs=0.01),
         )
         assert [note["text"] for note in review["notes"]] == [MARKUP]
+        assert list(review["photos"].values()) == ["A2"]
 
         page.go("header button")
         page.open(f"/exams/{exam_id}")
@@ -172,11 +183,42 @@ def test_an_exam_goes_from_unassigned_to_signed_is_amended_and_audited(browser, 
         page.says("The box is not watching", "#status")
         page.says("Last backup", "#box")
         # A refused script, style or outside address would show here.
-        errors = (
-            entry["message"] for entry in browser.get_log("browser") if entry["level"] != "INFO"
-        )
-        assert [message for message in errors if "/review/grades" not in message] == []
+        prague_without_m, signing_out = (entry["message"] for entry in browser.get_log("browser"))
+        assert re.search("/review/grades .* status of 400", prague_without_m)
+        assert "Clear-Site-Data" in signing_out
     assert verify_record(box).problems == []
+
+
+def test_a_click_lands_on_no_other_button_when_a_save_changes_the_page(browser, settings):
+    exam_id = add_exam(box := settings.data_dir)
+    for region in ("body", "antrum"):
+        add_review(box, exam_id, "added", {"label": "polyp", "region": region}, "ben")
+
+    def middle(selector):
+        script = """
+            arguments[0].scrollIntoView({block: "center"});
+            const {x, y, width, height} = arguments[0].getBoundingClientRect();
+            return {x: x + width / 2, y: y + height / 2};
+        """
+        return browser.execute_script(script, page.find(selector))
+
+    def press(selector, count):
+        event = middle(selector) | {"button": "left", "clickCount": count}
+        for kind in ("mousePressed", "mouseReleased"):
+            browser.execute_cdp_cmd("Input.dispatchMouseEvent", event | {"type": kind})
+
+    with served(settings, browser) as page:
+        page.go("td a")
+        accept = page.find("#finding-1 button[value=accepted]")
+        across = accept.rect["x"]
+        page.save("#form-finding-1", paris="0-Ip")
+        assert (accept.text, accept.rect["x"]) == ("Accept", across)
+
+        press("#finding-2 [name=removed]", 1)
+        page.wait(lambda _: not browser.find_elements("css selector", "#finding-2"))
+        press("#finding-3 [name=removed]", 2)
+        page.save("#form-new-note", text="Saved after anything that the click began")
+    assert [found["number"] for found in exam_in(box, exam_id)["review"]["findings"]] == [1, 3]
 
 
 def test_a_normal_exam_is_signed_in_five_clicks(browser, settings):
@@ -264,9 +306,11 @@ def test_a_split_is_shown_first_and_undone_and_a_patient_is_erased(browser, sett
         page.save("#form-void", "button", text="A drill")
         page.says("VOID")
         page.go("#erase")
+        assert page.find("main").text.count("identity and all free text") == 4
         page.click("[name=sure]")
         page.go("#erase")
         page.says("Erased from 4 exams")
+    assert exam_in(box, ids_in(box)[-1])["times"]["inside_s"] == 120
     assert verify_record(box).problems == []
 
 

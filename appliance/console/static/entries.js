@@ -148,6 +148,10 @@ main.addEventListener("keydown", (event) => {
   event.preventDefault();
   saveIfWhole(event.target.form);
 });
+// By the second click of a double click, another entry's button may lie under the pointer.
+main.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.matches(".entry button")) event.preventDefault();
+});
 main.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
   if (!form.matches(".entry")) return;
