@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from appliance.errors import UserError
@@ -52,15 +52,18 @@ def opened(place: Path) -> Iterator[list[Path]]:
     if not place.is_file():
         yield bundles_in(place)
         return
-    with tempfile.TemporaryDirectory() as scratch:
+    with ExitStack() as cleanup:
         try:
             with zipfile.ZipFile(place) as archive:
-                if (
-                    sum(entry.file_size for entry in archive.infolist())
-                    > shutil.disk_usage(scratch).free
-                ):
+                size = sum(entry.file_size for entry in archive.infolist())
+                if size > shutil.disk_usage(place.parent).free:
                     raise UserError(f"there is no room to unzip {place}; unzip it elsewhere")
-                archive.extractall(scratch)
+                # Beside the zip, since /tmp may be neither private nor encrypted.
+                beside = tempfile.TemporaryDirectory(prefix=f"{place.name}-", dir=place.parent)
+                archive.extractall(scratch := cleanup.enter_context(beside))
+        except OSError as error:
+            cause = error.strerror or error
+            raise UserError(f"cannot unzip {place} beside itself: {cause}; move it") from error
         except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
             raise UserError(f"{place} is not a sound zip ({error}); copy it again") from error
         outermost = min(Path(scratch).rglob(MANIFEST), key=lambda p: len(p.parts), default=None)

@@ -9,8 +9,10 @@ import zipfile
 import pytest
 
 from appliance.console import accounts
+from appliance.console.app import create_app
 from appliance.console.tls import certificate_files
 from appliance.control import client
+from appliance.export import bundle
 from appliance.export.backup import back_up
 from appliance.records.journal import Journal
 from appliance.records.operations_db import open_operations_db
@@ -27,6 +29,7 @@ from tests.archives import (
     free_port,
     listening,
 )
+from tests.console.conftest import Visitor
 from tests.fakes import COMMAND, gastrowatch, json_of, until
 
 
@@ -39,6 +42,7 @@ def addresses(app, method, exam_id):
 
 def test_nothing_is_served_or_changed_without_a_login(visit, settings):
     exam_id, stranger = add_exam(settings.data_dir, case=CASE), visit()
+    assert "There is no login yet" in stranger.get("/login").text
     assert f"--data-dir {settings.data_dir}" in stranger.get("/login").text
     assert stranger.post("/login", name="admin", password="admin").status_code == 401
     replies = [stranger.get(address) for address in addresses(visit.app, "GET", exam_id)]
@@ -94,6 +98,9 @@ def test_a_download_is_a_bundle_by_pseudonym_and_is_logged(visit, settings, tmp_
         (download := tmp_path / "export.zip").write_bytes(answer.data)
     zipfile.ZipFile(download).extractall(tmp_path / "out")
     assert gastrowatch("verify", download).returncode == 0
+    with bundle.opened(download) as (unzipped,):
+        assert unzipped.parents[1] == tmp_path
+    assert list(tmp_path.glob("export.zip*")) == [download]
     assert files_holding(tmp_path / "out", PLANTED) == []
     doctor.get(f"/exams/{exam_id}/report.pdf?identified=1")
     assert exam_id in doctor.get(f"/exams?find={CASE.accession}").text
@@ -202,6 +209,16 @@ def test_signing_in_returns_to_the_page_asked_for_and_leaves_other_tabs_working(
         assert visitor.client.post("/login", data=form | {"next": elsewhere}).location == "/"
     assert visitor.client.post("/logout", data={"csrf_token": token}).status_code == 302
     assert visitor.get("/live/status").status_code == 401
+
+
+def test_an_exam_with_no_confirmed_case_is_not_queued_for_the_pacs(visit, settings):
+    visit("clinician")
+    pacs = settings.dicom.pacs.model_copy(update={"host": "127.0.0.1", "title": "PACS"})
+    dicom = settings.dicom.model_copy(update={"pacs": pacs})
+    doctor = Visitor(create_app(settings.model_copy(update={"dicom": dicom}), tls=False))
+    doctor.post("/login", name="clinician", password=PASSWORD)
+    answer = doctor.post(f"/exams/{add_exam(settings.data_dir)}/send")
+    assert (answer.status_code, "not been confirmed" in answer.text) == (400, True)
 
 
 def test_a_lost_photo_keeps_back_no_other_exam(visit, settings):
