@@ -173,15 +173,17 @@ class Recorder:
         """A fault shows, and clears, even while there is nothing to write."""
         self._retry(self._writer.check)
         self._measure_disk()
-        if self._writer.damaged not in (None, self._damaged):
-            self._damaged_s = time.monotonic()
-        self._damaged = self._writer.damaged
         if self._photo_fault:
             with suppress(OSError):
                 (trial := self._writer.folder / "photos" / "trial").parent.mkdir(exist_ok=True)
                 write_synced(trial, bytes(_PHOTO_BYTES))
                 trial.unlink()
                 self._photo_fault = None
+
+    def _note_damage(self) -> None:
+        if self._writer.damaged not in (None, self._damaged):
+            self._damaged_s = time.monotonic()
+        self._damaged = self._writer.damaged
 
     def _measure_disk(self) -> None:
         with suppress(OSError):  # a disk that has gone shows when it is checked
@@ -204,6 +206,7 @@ class Recorder:
                 self._row_fault = Phrase("The record is not being saved: {cause}", cause=cause)
                 self._worker.rest(_RETRY_S)
             else:
+                self._note_damage()  # first, or the record would look healthy in between
                 self._row_fault = None
                 return
 

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -54,6 +55,22 @@ def test_the_exam_in_progress_outlives_its_database(tmp_path, harm):
         assert after[key] == before[key]
     assert after["times"]["inside_s"] == 5
     assert "set aside" in recorder.warning
+
+
+def test_a_record_never_looks_healthy_between_its_damage_and_the_news_of_it(tmp_path, monkeypatch):
+    measure, faults = shutil.disk_usage, []
+    with (
+        closing(RecordWriter(tmp_path, PROVENANCE)) as writer,
+        closing(Recorder(writer, LIMITS)) as recorder,
+    ):
+
+        def watched(folder):  # the recorder's own thread looks at the disk just after it reopens
+            faults.extend([recorder.fault] if writer.damaged else [])
+            return measure(folder)
+
+        monkeypatch.setattr(shutil, "disk_usage", watched)
+        (tmp_path / "records.db").unlink()
+        assert "set aside" in (until(lambda: faults)[0] or "healthy")
 
 
 def test_what_can_still_be_read_is_salvaged_and_the_rest_comes_from_the_backup(tmp_path):
