@@ -26,14 +26,17 @@ def is_damage(error: BaseException | None) -> bool:
 
 def read_afresh(folder: Path, exam_id: str | None) -> None:
     """Raises if the file is unfit. An open connection reads its cache, and would not notice."""
-    if not (folder / DATABASE).exists():
-        raise sqlite3.DatabaseError(f"{DATABASE} has gone")
     if (folder / _FOUND).exists():
         raise sqlite3.DatabaseError(f"{DATABASE} is damaged")
-    with closing(read_only(folder)) as connection:
-        connection.execute("select max(id) from links").fetchone()
-        if exam_id and not has_exam(connection, exam_id):
-            raise sqlite3.DatabaseError(f"{DATABASE} was replaced")
+    try:
+        with closing(read_only(folder)) as connection:
+            connection.execute("select max(id) from links").fetchone()
+            if exam_id and not has_exam(connection, exam_id):
+                raise sqlite3.DatabaseError(f"{DATABASE} was replaced")
+    except sqlite3.OperationalError:
+        if (folder / DATABASE).exists():  # asked afterwards, since it may go at any moment
+            raise
+        raise sqlite3.DatabaseError(f"{DATABASE} has gone") from None
 
 
 def look_for_damage(folder: Path) -> None:

@@ -30,7 +30,7 @@ from appliance.pipeline.assembly import Sinks, assemble
 from appliance.records import recorder
 from appliance.records.verify import verify_record
 from appliance.settings.reading import load_settings
-from tests.fakes import PtyLight, colour_bars, exams, small, until
+from tests.fakes import PtyLight, colour_bars, exams, phantom_at, small, until
 
 CONFIG = """
 data_dir = "disk/record"
@@ -61,6 +61,7 @@ class Rig:
         self.status.parent.mkdir(parents=True)
         self.status.write_text("connected")
         self.room, self.stomach = small(0, 1.8)[::4], small(13, 16.5)[::4]
+        self.more_room = [phantom_at(time_s) for time_s in np.arange(41, 47, HURRIED_S)]
         self.oesophagus = small(4, 5.5)[::4]
         self.screens = cycle(self.stomach + self.stomach[-2:0:-1])
         self.spoil = self.drawn = None
@@ -81,9 +82,10 @@ class Rig:
             cleared_s = yield from self.wait(PARTS[name], faulty=False)
             yield from self.hurry(self.stomach[:6] + self.room)
             # A long wait goes round its screens often enough to be a loop, which hides some room.
-            if self.drawn.view.phase is not Phase.ENDED:
-                yield from self.hurry(self.room[::-1])
-            assert self.drawn.view.phase is Phase.ENDED, (number, name, self.drawn.health)
+            for screen in self.more_room:
+                if self.drawn.view.phase is not Phase.ENDED:
+                    yield from self.hurry([screen])
+            assert self.drawn.view.phase is Phase.ENDED, (number, name, self.drawn.view.phase)
             self.light.read()
             self.results.append(
                 {"fault": name, "shown_s": shown_s, "cleared_s": cleared_s}
