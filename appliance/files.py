@@ -9,6 +9,7 @@ from pathlib import Path
 from appliance.errors import UserError
 
 _BLOCK_BYTES = 1 << 22
+_SAMPLES, _SAMPLE_BYTES = 16, 1 << 16
 
 
 def sha256(content: bytes) -> str:
@@ -24,6 +25,16 @@ def sha256_of_files(paths: Iterable[Path], pause: Callable[[], None] = lambda: N
                 pause()
                 digest.update(block)
     return digest.hexdigest()
+
+
+def fingerprint(path: Path) -> str:
+    """Of a video's size and of samples from end to end, so that terabytes are known in minutes."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        last = max(0, size - _SAMPLE_BYTES)
+        starts = (last * number // (_SAMPLES - 1) for number in range(_SAMPLES))
+        samples = (os.pread(file.fileno(), _SAMPLE_BYTES, start) for start in starts)
+        return sha256(b"%d " % size + b"".join(samples))[:32]
 
 
 def require_writable(path: Path, suffix: str) -> None:

@@ -30,14 +30,14 @@ from engines.data.catalogue import catalogue
 from engines.data.example import REPORTING_FOLD, Example, videos_in
 from engines.data.recipe import Recipe
 from engines.data.rendered import RENDERERS, render
-from engines.evaluation.card import PLOTS, model_card
-from engines.evaluation.cases import observe_all, picture_of
+from engines.evaluation.card import CARD, PLOTS, model_card
+from engines.evaluation.cases import observe_all, small_pictures
 from engines.evaluation.outputs import judge
 from engines.evaluation.plots import plot
 from engines.evaluation.results import Results
 from engines.evaluation.video import video_sections
 from engines.quantization.export import live_graph
-from engines.quantization.quantize import quantize
+from engines.quantization.quantize import quantize, why_ungraded
 from engines.quantization.rounding import half_precision
 from engines.temporal.ablation import Graphs, ablation_report, play
 from engines.temporal.graphs import FLOAT_GRAPH, HALF_GRAPH, attention_graphs
@@ -56,7 +56,6 @@ from engines.training.network import LesionBranch, Network, SceneBranch
 from engines.training.runs import claim_folder, write_manifest
 from engines.training.weights import half_precision_weights, starting_pack
 
-CARD = "README.md"
 _CHECKPOINT, _TRAINED = "checkpoint.pt", "trained.pt"
 _ATTENTION_PLAN = "attention.json"
 _MOST_COMPARED = 1000
@@ -112,12 +111,7 @@ class PackBuilder:
         for index in np.random.default_rng(0).permutation(len(examples)):
             turns[examples[index].data_set] += 1
             order.append((turns[examples[index].data_set], index))
-        found = (picture_of(examples[index], side) for _, index in sorted(order)[:_MOST_COMPARED])
-        pictures = [
-            replace(p, frame=replace(p.frame, screen=p.pixels))
-            for p in found
-            if isinstance(p, Picture)
-        ]
+        pictures = small_pictures([examples[n] for _, n in sorted(order)[:_MOST_COMPARED]], side)
         # `install` tries a pack on the phantom, which ranges from other pictures may clip.
         has_phantom = any(data.layout == "phantom" for data in self.recipe.data)
         manifest = self.manifest({LIVE_GRAPH: b"", **attention})
@@ -126,8 +120,8 @@ class PackBuilder:
             **attention,
             LIVE_GRAPH: result.graph,
             "live.fp16.onnx": half_precision(model),
-            WEIGHTS: half_precision_weights(network),
-            GOLDEN: record_golden(CpuBackend(result.graph), _golden_inputs(side)),
+            WEIGHTS: half_precision_weights(network.state_dict()),
+            GOLDEN: record_golden(CpuBackend(result.graph), golden_inputs(side)),
         }
         shutil.rmtree(self.pack_folder, ignore_errors=True)
         self.pack_folder.mkdir()
@@ -151,15 +145,22 @@ class PackBuilder:
             pack, manifest=pack.manifest.model_copy(update={"evidence": results.evidence})
         )
         # A fold that settings were chosen on flatters them, so it earns no grade.
-        manifest = graded.manifest.model_copy(update={"evidence": {}} if self.hold_out else {})
+        ungraded = self.why_ungraded
+        earns = not (self.hold_out or ungraded)
+        manifest = graded.manifest.model_copy(update={} if earns else {"evidence": {}})
         write_manifest(manifest, self.pack_folder)
         labelled = () if self.hold_out else self.recipe.video.labelled
         videos = [self.data_folder / name for name in labelled]
         sections = video_sections(graded, self.recipe, videos, self.held_out)
-        card = model_card(manifest, results, self._folds, prevalence, self.recipe.notes, sections)
+        notes = f"- It earns no grade: {ungraded}.\n" * bool(ungraded) + self.recipe.notes.strip()
+        card = model_card(manifest, results, self._folds, prevalence, notes, sections)
         (self.pack_folder / CARD).write_text(card, encoding="utf-8")
         plot(results, self.pack_folder / PLOTS)
         return results
+
+    @property
+    def why_ungraded(self) -> str | None:
+        return why_ungraded(load_pack(self.pack_folder).manifest.quantization)
 
     def ablate(self) -> str:
         """Compare the ways of using earlier frames, on the held-out videos."""
@@ -287,7 +288,7 @@ class PackBuilder:
             claim_folder(self.folder / branch, plan, trained_on)
 
 
-def _golden_inputs(side: int) -> list[Array]:
+def golden_inputs(side: int) -> list[Array]:
     """From the phantom, so that a pack carries nobody's picture."""
     clip, batches = VideoFile(bundled.PHANTOM_CLIP, load_settings().capture), []
     for frame in islice(clip.frames(), max(_GOLDEN_FRAMES) + 1):

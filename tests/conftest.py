@@ -11,6 +11,8 @@ from appliance.overlay.painter import Painter
 from appliance.settings.reading import load_settings
 from tests.shared_sessions import shared_session
 
+DATA = Path(os.environ.get("GASTROWATCH_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
 hypothesis.settings.register_profile("fast", hypothesis.settings(), max_examples=10)
@@ -70,11 +72,9 @@ def drawn(monkeypatch):
 
 @pytest.fixture(scope="session")
 def data():
-    default = Path(__file__).parents[2] / "shared" / "data"
-    folder = Path(os.environ.get("GASTROWATCH_DATA", default))
-    if not folder.is_dir():
+    if not DATA.is_dir():
         pytest.skip("the public data sets are absent; set GASTROWATCH_DATA")
-    return folder
+    return DATA
 
 
 @pytest.fixture

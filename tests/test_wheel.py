@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import cv2
@@ -9,22 +8,21 @@ import cv2
 from tests.fakes import phantom
 
 
-def test_the_wheel_stands_alone_and_leaves_the_name_systemd_free(tmp_path):
+def install_wheel(folder):
+    """Into `site` there, with the libraries of this Python."""
+    build = ["hatchling", "build", "--target", "wheel", "--directory", folder]
     checkout = Path(__file__).parents[1]
-    build = [
-        sys.executable,
-        "-m",
-        "hatchling",
-        "build",
-        "--target",
-        "wheel",
-        "--directory",
-        tmp_path,
-    ]
-    subprocess.run(build, cwd=checkout, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path / "site")
+    subprocess.run([sys.executable, "-m", *build], cwd=checkout, check=True, capture_output=True)
+    install = ["pip", "install", "--no-deps", "--no-index", "--target", folder / "site"]
+    wheel = next(folder.glob("*.whl"))
+    subprocess.run([sys.executable, "-m", *install, wheel], check=True, capture_output=True)
+    return folder / "site"
+
+
+def test_the_wheel_stands_alone_and_leaves_the_name_systemd_free(tmp_path):
+    install_wheel(tmp_path)
     assert {p.name for p in (tmp_path / "site").iterdir() if p.suffix != ".dist-info"} == {
+        "bin",
         "appliance",
         "engines",
     }

@@ -25,14 +25,16 @@ def audit_of(
     last_day: date | None,
     targets: Targets | None = None,
     trends: Collection[str] = MEASURES,
+    recordings: bool = False,
 ) -> Row:
     """`trends` are the measures to give for each endoscopist's months."""
-    cohorts, excluded = cohorts_of(tallies, first_day, last_day)
+    cohorts, excluded = cohorts_of(tallies, first_day, last_day, recordings)
     aims = {name: aim for name, aim in vars(targets).items() if aim} if targets else {}
     largest_first = sorted(cohorts.items(), key=lambda cohort: len(cohort[1]), reverse=True)
     return {
         "from": first_day and first_day.isoformat(),
         "to": last_day and last_day.isoformat(),
+        "recordings": recordings,
         "counted": sum(map(len, cohorts.values())),
         "excluded": dict(excluded.most_common()),
         "targets": aims,
@@ -41,22 +43,45 @@ def audit_of(
 
 
 def cohorts_of(
-    tallies: Iterable[Row], first_day: date | None, last_day: date | None
+    tallies: Iterable[Row], first_day: date | None, last_day: date | None, recordings: bool = False
 ) -> tuple[dict[str, list[Row]], Counter[str]]:
     """The exams that count, by their cohort's id; and why the others do not."""
     newest = {t["id"]: t for t in sorted(tallies, key=itemgetter("version"))}
     replaced = {source for tally in newest.values() for source in tally["derived_from"]}
     first, last = day_bounds(first_day, last_day)
+    imported = [tally for tally in newest.values() if tally["recordings"]]
+    repeats = _repeats([t for t in imported if t["id"] not in replaced]) if recordings else set()
     excluded: Counter[str] = Counter()
     cohorts = defaultdict(list)
-    for tally in newest.values():
+    for tally in imported if recordings else newest.values():
         if not first <= tally["day"] <= last:
             continue
-        if reason := tally["excluded"] or ("replaced" if tally["id"] in replaced else None):
+        if tally["recordings"] and not recordings:
+            excluded["from recordings"] += 1
+        elif tally["id"] in repeats:
+            excluded["imported twice"] += 1
+        elif reason := tally["excluded"] or ("replaced" if tally["id"] in replaced else None):
             excluded[reason] += 1
         else:
             cohorts[_COHORT(tally)].append(tally)
     return {sha256(canonical(key))[:8]: own for key, own in cohorts.items()}, excluded
+
+
+def _repeats(tallies: Sequence[Row]) -> set[str]:
+    """Where two machines imported one recording, the fuller exam stands, or else the earlier."""
+
+    def rank(tally: Row) -> tuple[bool, int, str]:
+        return not tally["import"], -len(tally["recordings"]), tally["import"] or ""
+
+    standing, repeats = dict[str, str | None](), set[str]()
+    for tally in sorted(tallies, key=rank):
+        if any(
+            standing.get(name, tally["import"]) != tally["import"] for name in tally["recordings"]
+        ):
+            repeats.add(tally["id"])
+        else:
+            standing |= dict.fromkeys(tally["recordings"], tally["import"])
+    return repeats
 
 
 def groups_of(tallies: Sequence[Row], key: str) -> dict[str, Array]:

@@ -77,7 +77,8 @@ class Section:
 def opening(audit: Row) -> list[str]:
     days = [f"{word} {audit[word]}" for word in ("from", "to") if audit[word]]
     left_out = ", ".join(f"{count} {reason}" for reason, count in audit["excluded"].items())
-    scope = ", ".join([counted(audit["counted"], "live diagnostic exam"), *days])
+    kind = "recorded" if audit["recordings"] else "live"
+    scope = ", ".join([counted(audit["counted"], f"{kind} diagnostic exam"), *days])
     return [f"{scope}. Left out: {left_out or 'none'}.", READING, f"{CAUTION} {NOT_A_DEVICE}"]
 
 

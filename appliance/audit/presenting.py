@@ -27,7 +27,7 @@ _TEMPLATES = jinja2.Environment(
 
 def audit_html(audit: Row, measure: str = layout.USUAL_MEASURE, exams_at: str = "") -> str:
     """With `exams_at`, it is part of a page, and each figure links there. Without, it is whole."""
-    days = {key: audit[key] for key in ("from", "to") if audit[key]}
+    days = {key: audit[key] for key in ("from", "to", "recordings") if audit[key]}
 
     def link(*parts: Mapping[str, str]) -> str:
         query = days | {key: value for part in parts for key, value in part.items()}

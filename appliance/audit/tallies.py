@@ -9,6 +9,7 @@ from appliance.export import bundle
 from appliance.export.exported_exam import read_exported
 from appliance.privacy.withheld import Withheld
 from appliance.records.exam_model import RecordedExam
+from appliance.records.imports import Outcome
 from appliance.records.tables import Row
 
 SEEN, MISSED, UNKNOWN = "1", "0", "-"
@@ -39,7 +40,9 @@ def tally_of(exam: RecordedExam) -> Row:
         "excluded": _why_excluded(exam),
         "pack": exam.pack,
         "protocol": exam.protocol.title,
-        "mode": "record only" if exam.record_only else "guided",
+        "mode": _mode(exam),
+        "recordings": exam.imported and exam.imported.recordings,
+        "import": exam.imported and f"{exam.imported.at} {exam.device}",
         "titles": "\t".join(site.title for site in sites),
         # Not `meets_7_minutes`: keeping a doubted exam only if it is long would raise the rate.
         "inside_s": exam.times.inside_s if exam.times and not exam.doubts else None,
@@ -57,13 +60,29 @@ def tally_of(exam: RecordedExam) -> Row:
     }
 
 
+def tallies_without_exams(outcomes: Iterable[Outcome]) -> list[Row]:
+    """One for each recording that gave no exam, so that the audit counts it by its reason."""
+    return [
+        {"id": " ".join(outcome.recordings), "version": 0, "derived_from": [], "day": outcome.day}
+        | {"excluded": outcome.reason, "recordings": outcome.recordings, "import": None}
+        for outcome in outcomes
+        if outcome.reason
+    ]
+
+
+def _mode(exam: RecordedExam) -> str:
+    if exam.imported:
+        return "SIMULATED recordings" if exam.origin == "simulated" else "recordings"
+    return "record only" if exam.record_only else "guided"
+
+
 def _needs(exam: RecordedExam) -> list[str]:
     """A tally holds no case, so whoever has that must take "unassigned" off."""
     review = exam.review
     needs = {
         "unassigned": not review.erased,
         "doubted": exam.doubts and not review.signed_at,
-        "unsigned": not (review.versions or review.erased),
+        "unsigned": not (review.versions or review.erased or exam.imported),
         "histology": any(not jar.histology for jar in review.jars),
     }
     return [] if exam.is_withdrawn else [name for name, holds in needs.items() if holds]
@@ -77,7 +96,7 @@ def _is_documented(exam: RecordedExam) -> bool | None:
 
 def _why_excluded(exam: RecordedExam) -> str | None:
     reasons = {
-        exam.origin: exam.origin != "live",
+        exam.origin: exam.origin != "live" and not exam.imported,
         "replaced": exam.review.replaced_by,
         "void": exam.review.void,
         exam.status.replace("_", " "): exam.status != "finished",
@@ -101,3 +120,4 @@ def _of_bundle(source: Path, identified: bool) -> Iterable[Row]:
     for exam in map(read_exported, bundle.exam_folders(source)):
         case = exam.known_as if identified else exam.pseudonyms
         yield tally_of(exam) | {"endoscopist": case.endoscopist}
+    yield from tallies_without_exams(bundle.outcomes_in(source))

@@ -7,8 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from appliance import __version__
-from appliance.audit.tallies import tally_of
+from appliance.audit.tallies import tallies_without_exams, tally_of
 from appliance.records import chain
+from appliance.records.imports import outcomes_in
 from appliance.records.keys import Pseudonyms
 from appliance.records.operations_db import open_operations_db
 from appliance.records.reader import RecordReader, read_record
@@ -16,7 +17,7 @@ from appliance.records.review_state import case_of
 from appliance.records.tables import WHOLE_RECORD, Row
 from appliance.terminal import track
 
-_EDITION = f"{__version__} 4"  # raised when tallies gain a key, so that cached ones are made again
+_EDITION = f"{__version__} 5"  # raised when tallies gain a key, so that cached ones are made again
 _SEARCHED = "accession", "patient_id", "patient_name", "endoscopist"
 _FEW = 200
 # Another process may have read the exam later than we did.
@@ -33,6 +34,12 @@ def tallies_of_record(data_dir: Path, identified: bool) -> list[Row]:
     Each gains its `endoscopist`, and the `words` that a search may match.
     """
     return _cache_of(data_dir.resolve()).current(identified)
+
+
+def tallies_for_audit(data_dir: Path, identified: bool, recordings: bool) -> list[Row]:
+    with read_record(data_dir) as record:
+        without_exams = tallies_without_exams(outcomes_in(record) if recordings else ())
+    return tallies_of_record(data_dir, identified) + without_exams
 
 
 class _Cache:

@@ -10,11 +10,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import PIL.Image
+from PIL import ExifTags
 
 from appliance.capture.dicom_stills import is_dicom, read_dicom
 from appliance.capture.frame import Frame, Origin
 from appliance.errors import UserError
-from appliance.geometry import Image
+from appliance.geometry import Image, Size, size_of
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 LONGEST_SIDE = 8192
@@ -48,6 +49,16 @@ def read_still(path: Path, flags: int = cv2.IMREAD_COLOR) -> Image:
     if image is None:
         raise UserError(f"{path} is empty, cut short or not an image; copy it again")
     return image
+
+
+def still_size(path: Path) -> Size:
+    """As `read_still` gives it, from the header alone."""
+    try:
+        with PIL.Image.open(path) as image:
+            turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+            return (image.height, image.width) if turned else image.size
+    except (OSError, ValueError, PIL.Image.DecompressionBombError):
+        return size_of(read_still(path))  # which names the cause
 
 
 def _longest_side(content: bytes) -> float:

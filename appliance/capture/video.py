@@ -1,5 +1,6 @@
 """A recording as a source."""
 
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -17,10 +18,16 @@ from appliance.files import is_desktop_clutter
 from appliance.settings.model import CaptureSettings
 
 LONGEST_SIDE = 4096
+_SUFFIXES = ".3gp .asf .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ts .webm .wmv"
 _LONGEST_SHORTFALL_S = 0.5
 _MOST_THREADS = 4  # each holds frames of its own
 # FFmpeg decodes a frame or two merely to open a file, unless it is told that they are too large.
 _DECODER_LIMIT = {"max_pixels": str((LONGEST_SIDE + 64) ** 2)}
+
+
+def is_video(path: Path) -> bool:
+    """By its name alone."""
+    return path.suffix.lower() in _SUFFIXES.split() and not path.name.startswith(".")
 
 
 def open_recording(path: Path, settings: CaptureSettings, rate_hz: float | None = None) -> Source:
@@ -32,6 +39,8 @@ def open_recording(path: Path, settings: CaptureSettings, rate_hz: float | None 
         return ImageFolder([path], rate_hz) if still else VideoFile(path, settings, rate_hz)
     files = [file for file in path.iterdir() if not is_desktop_clutter(file.name)]
     images = {file for file in files if file.is_file() and (is_image(file) or is_dicom_still(file))}
+    if not images and any(map(is_video, files)):
+        raise UserError(f"{path} holds videos; give one of them, or add --list to import them all")
     if not images:
         raise UserError(
             f"{path} holds no images; give a video, or a folder of JPEG, PNG or DICOM files"
@@ -42,7 +51,16 @@ def open_recording(path: Path, settings: CaptureSettings, rate_hz: float | None 
 class VideoFile:
     fault: str | None = None
 
-    def __init__(self, path: Path, settings: CaptureSettings, rate_hz: float | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        settings: CaptureSettings,
+        rate_hz: float | None = None,
+        at_most_hz: float | None = None,
+        threads: int = _MOST_THREADS,
+    ) -> None:
+        """With `at_most_hz`, only the first frame of each such period is given."""
+        self._at_most_hz, self._threads = at_most_hz, min(threads, _MOST_THREADS)
         self._path, self._convert, self._retimed = path, Converter(settings), rate_hz is not None
         if path.stat().st_size == 0:
             raise UserError(f"{path} is empty; copy the recording again")
@@ -56,21 +74,24 @@ class VideoFile:
             self._declared_s = declared_s
             simulated = container.metadata.get("comment") == SIMULATED_TAG
             self.frame_count = stream.frames or round(declared_s / self._period_s) or None
-        self.rate_hz: float | None = rate_hz or 1 / self._period_s
+        self._played_hz = rate_hz or 1 / self._period_s
+        self.rate_hz: float | None = min(self._played_hz, at_most_hz or math.inf)
         self.origin: Origin = "simulated" if simulated else "replay"
 
     def frames(self) -> Iterator[Frame]:
-        assert self.rate_hz
-        number, time_s, clock = -1, 0.0, PresentationClock(1 / self.rate_hz)
+        number, time_s, given_s = -1, 0.0, -1.0
+        clock = PresentationClock(1 / self._played_hz)
         try:
-            for number, decoded in enumerate(self._decode()):
+            for decoded in self._decode():
                 received_s, tick = time.perf_counter(), decoded.time_base
                 stamps = (None, None) if self._retimed else (decoded.pts, decoded.dts)
                 shown_s, decoded_s = (
                     float(n * tick) if tick and n is not None else None for n in stamps
                 )
                 time_s = clock.step(shown_s, decoded_s)
-                yield Frame(number, time_s, self._convert(decoded), received_s)
+                if self._is_due(time_s, given_s):
+                    number, given_s = number + 1, time_s
+                    yield Frame(number, time_s, self._convert(decoded), received_s)
         except (av.FFmpegError, EOFError) as error:
             raise UserError(
                 f"{self._path} is truncated or damaged after {time_s:.1f} s; copy it again"
@@ -78,14 +99,23 @@ class VideoFile:
         if number < 0:
             raise UserError(f"{self._path} holds no frames; copy the recording again")
 
+    def _is_due(self, time_s: float, before_s: float) -> bool:
+        if not self._at_most_hz:
+            return True
+        # A quarter of a frame keeps a rounded stamp off the edge of its period.
+        now, then = ((s + self._period_s / 4) * self._at_most_hz for s in (time_s, before_s))
+        return math.floor(now) > math.floor(then)
+
     def _decode(self) -> Iterator[av.VideoFrame]:
         with self._open() as container:
             video = container.streams.video[0]
             video.codec_context.options = dict(_DECODER_LIMIT)
             video.codec_context.thread_type = "AUTO"  # by frames, which needs no slices
-            video.codec_context.thread_count = min(os.cpu_count() or 1, _MOST_THREADS)
+            video.codec_context.thread_count = min(os.cpu_count() or 1, self._threads)
             start_s = (container.start_time or 0) / av.time_base
             reached_s, cut_short = None, False
+            # Only where packets are stamped in the order of showing is it known which are due.
+            skips = self._at_most_hz and not self._retimed and container.format.name != "avi"
             for packet in container.demux():  # sound may outlast the picture, and counts as length
                 stamp = packet.dts if packet.pts is None else packet.pts
                 if stamp is not None and packet.time_base:
@@ -93,6 +123,10 @@ class VideoFile:
                     reached_s = max(reached_s or 0.0, end_s)
                 if packet.stream is video:
                     cut_short = packet.is_corrupt if packet.size else cut_short
+                    if skips and packet.pts is not None and packet.time_base:
+                        at_s = float((packet.pts - (video.start_time or 0)) * packet.time_base)
+                        due = self._is_due(at_s, at_s - self._period_s)
+                        video.codec_context.skip_frame = "DEFAULT" if due else "NONREF"
                     try:
                         decoded = video.decode(packet)
                     finally:  # the size may change part way, and the decoder's error is vague

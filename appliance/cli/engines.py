@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from appliance.cli.options import PATH, with_settings
+from appliance.cli.adapting import adapt, harvest
+from appliance.cli.options import (
+    PATH,
+    device_option,
+    json_option,
+    needing_train_extra,
+    print_json,
+    with_settings,
+)
 from appliance.cli.scoring import score
-from appliance.errors import UserError
 
 if TYPE_CHECKING:
     from appliance.settings.model import Settings
@@ -23,9 +29,6 @@ _data_option = click.option(
     "--data", type=PATH, envvar="GASTROWATCH_DATA", default="../shared/data", show_default=True,
     show_envvar=True, help="The folder that holds the data sets.",
 )  # fmt: skip
-_device_option = click.option(
-    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto"
-)
 _hold_out_option = click.option(
     "--hold-out", type=click.IntRange(1, 4), help="Leave out this fold, and score on it."
 )
@@ -33,16 +36,6 @@ _prevalence_option = click.option(
     "--prevalence", type=click.FloatRange(0, 1, min_open=True, max_open=True), default=0.1,
     show_default=True, help="For PPV, NPV and accuracy.",
 )  # fmt: skip
-
-
-@contextmanager
-def _needing_train_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise UserError(
-            f"{error.name} is missing; install gastrowatch with its train extra"
-        ) from error
 
 
 def _with_builder(command: Callable[..., None]) -> Callable[..., None]:
@@ -61,7 +54,7 @@ def _with_builder(command: Callable[..., None]) -> Callable[..., None]:
 
         path = find_recipe(recipe)
         plan = read_recipe(path)
-        with _needing_train_extra():
+        with needing_train_extra():
             from engines.pack_builder import PackBuilder
         folds = tuple(sorted(set(hold_out)))
         folder = run or Path("runs", plan.name + "".join(f"-fold{fold}" for fold in folds))
@@ -75,12 +68,38 @@ def engines() -> None:
     """Make, measure and install packs. RECIPE is a TOML file, or the name of one of ours."""
 
 
-engines.add_command(score)
+for _command in (score, harvest, adapt):
+    engines.add_command(_command)
+
+
+@engines.command()
+@click.argument("recipe")
+@_data_option
+@click.option(
+    "--sheets", type=PATH, default="sheets", show_default=True,
+    help="The folder for the contact sheets.",
+)  # fmt: skip
+@json_option
+def inspect(recipe: str, data: Path, sheets: Path, as_json: bool) -> None:
+    """Say what each set of a recipe holds, or what a folder for `adapt` does. It trains nothing."""
+    from appliance.cli.inspection import print_inspection
+
+    with needing_train_extra():
+        from engines.adapting.labelled import read_labelled
+        from engines.data.catalogue import catalogue
+        from engines.data.inspection import inspect as inspect_sets
+        from engines.data.recipe import find_recipe, read_recipe
+    if Path(recipe).is_dir() and not Path(recipe, "manifest.json").exists():
+        examples = read_labelled(Path(recipe), (), {}).examples
+    else:
+        path = find_recipe(recipe)
+        examples = catalogue(read_recipe(path), path.parent, data)
+    (print_json if as_json else print_inspection)(inspect_sets(examples, sheets))
 
 
 @engines.command()
 @click.option("--only", type=click.Choice(["scene", "lesions"]), help="Train just this branch.")
-@_device_option
+@device_option
 @_with_builder
 def train(builder: PackBuilder, only: Branch | None, device: str) -> None:
     """Train a recipe's network, carrying on from where it last stopped."""
@@ -94,6 +113,7 @@ def quantize(builder: PackBuilder) -> None:
     """Make a trained run's pack: INT8, FP16 and golden outputs."""
     builder.quantize()
     click.echo(f"Pack, with every output off until evaluated: {builder.pack_folder}")
+    _say_if_ungraded(builder)
 
 
 @engines.command()
@@ -105,11 +125,14 @@ def evaluate(builder: PackBuilder, prevalence: float) -> None:
 
 
 @engines.command()
-@_device_option
+@device_option
 @_prevalence_option
 @_with_builder
 def build(builder: PackBuilder, device: str, prevalence: float) -> None:
     """Train, quantize and evaluate."""
+    from appliance.system.onnx_runtime import onnx_runtime
+
+    onnx_runtime()  # now, and not after hours of training
     builder.train(device)
     builder.quantize()
     _evaluate(builder, prevalence)
@@ -139,7 +162,7 @@ def ablate(builder: PackBuilder) -> None:
 @_data_option
 @click.option("--run", type=PATH, help="The run's folder.  [default: runs/task-NAME]")
 @click.option("--five-fold", is_flag=True, help="Score every fold in turn, and make no pack.")
-@_device_option
+@device_option
 @_prevalence_option
 @with_settings
 def task(
@@ -159,7 +182,7 @@ def task(
 
     path = find_recipe(recipe, TASK_RECIPES)
     plan = checked(TaskRecipe, read_toml(path), path, "characterisation.md")
-    with _needing_train_extra():
+    with needing_train_extra():
         from engines.tasks.builder import TaskBuilder
     builder = TaskBuilder(plan, data, run or Path("runs", f"task-{plan.name}"), device)
     if five_fold:
@@ -175,7 +198,7 @@ def task(
 @click.option("--run", type=PATH, help="The run's folder.  [default: runs/NAME]")
 @_hold_out_option
 @click.option("--ablate", is_flag=True, help="Take out each part in turn, and make no pack.")
-@_device_option
+@device_option
 @_prevalence_option
 def slides(
     recipe: str,
@@ -193,7 +216,7 @@ def slides(
 
     path = find_recipe(recipe, SLIDE_RECIPES)
     plan = checked(SlideRecipe, read_toml(path), path, "slides.md")
-    with _needing_train_extra():
+    with needing_train_extra():
         from engines.slides.builder import SlidePackBuilder
     folder = run or Path("runs", plan.name + (f"-fold{hold_out}" if hold_out else ""))
     builder = SlidePackBuilder(plan, data, folder, hold_out, device)
@@ -212,7 +235,7 @@ def tracking(data: Path, exams: int, picture: Path | None) -> None:
     """Compare site trackers on SIMULATED exams made of a real classifier's errors."""
     from appliance.settings.reading import load_settings
 
-    with _needing_train_extra():
+    with needing_train_extra():
         from engines.tracking.comparison import compare, plot, report
     comparison = compare(data, exams)
     click.echo(report(comparison, load_settings().exam))
@@ -222,15 +245,18 @@ def tracking(data: Path, exams: int, picture: Path | None) -> None:
 
 @engines.command()
 @click.argument("folder")
-@click.option("--force", is_flag=True, help="Even if every output of the pack is off.")
+@click.option("--force", is_flag=True, help="Even if it is worse than the active one.")
 @with_settings
 def install(settings: Settings, folder: str, force: bool) -> None:
-    """Verify a pack and make it the active one. `starter` goes back to the one that we ship."""
-    from appliance.inference.installing import install_pack, return_to_starter
+    """Verify a pack and make it the active one. `previous` or `starter` goes back."""
+    from appliance.inference.installing import install_pack, return_to_previous, return_to_starter
 
     # A folder of that name is still installed as before.
-    ours = folder == "starter" and not Path(folder, "manifest.json").exists()
-    pack = return_to_starter(settings) if ours else install_pack(Path(folder), settings, force)
+    ways_back = {"starter": return_to_starter, "previous": return_to_previous}
+    if folder in ways_back and not Path(folder, "manifest.json").exists():
+        pack = ways_back[folder](settings)
+    else:
+        pack = install_pack(Path(folder), settings, force)
     grades = ", ".join(f"{output} {grade}" for output, grade in pack.manifest.grades.items())
     click.echo(f"{pack.title} is active from the next start: {grades}")
 
@@ -239,7 +265,7 @@ def install(settings: Settings, folder: str, force: bool) -> None:
 @click.argument("clip", type=PATH)
 def phantom(clip: Path) -> None:
     """Render the SIMULATED exam to CLIP, with its ground truth beside it."""
-    with _needing_train_extra():
+    with needing_train_extra():
         from engines.phantom.film import film as film_phantom
     film_phantom(clip)
 
@@ -250,9 +276,16 @@ def phantom(clip: Path) -> None:
 @click.option("--steps", type=click.IntRange(1), default=7000, show_default=True)
 def text_finder(graph: Path, data: Path, steps: int) -> None:
     """Train the network that finds text over a picture, and write it to GRAPH."""
-    with _needing_train_extra():
+    with needing_train_extra():
         from engines.text_finder.training import backgrounds, text_finder_graph, train_text_finder
     graph.write_bytes(text_finder_graph(train_text_finder(backgrounds(data), steps)))
+
+
+def _say_if_ungraded(builder: PackBuilder) -> None:
+    if reason := builder.why_ungraded:
+        click.echo(
+            f"It can earn no grade, and is only for `analyse` and `score --ungraded`: {reason}"
+        )
 
 
 def _evaluate(builder: PackBuilder, prevalence: float) -> None:
@@ -262,4 +295,5 @@ def _evaluate(builder: PackBuilder, prevalence: float) -> None:
     from engines.evaluation.card import figures_table
 
     Console().print(Markdown(figures_table(builder.evaluate(prevalence))))
+    _say_if_ungraded(builder)
     click.echo(f"Pack and model card: {builder.pack_folder}")

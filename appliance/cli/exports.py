@@ -151,6 +151,7 @@ def data_set(settings: Settings, days: tuple[date | None, date | None], out: Pat
 
 @click.command()
 @click.argument("bundles", type=PATH, nargs=-1)
+@click.option("--recordings", is_flag=True, help="Of imported recordings, and not of live exams.")
 @day_options
 @click.option(
     "--out", type=PATH, help="Write audit.html, audit.pdf and audit.csv into this folder."
@@ -162,6 +163,7 @@ def data_set(settings: Settings, days: tuple[date | None, date | None], out: Pat
 def audit(
     settings: Settings,
     bundles: tuple[Path, ...],
+    recordings: bool,
     days: tuple[date | None, date | None],
     out: Path | None,
     identified: bool,
@@ -171,15 +173,15 @@ def audit(
     from appliance.audit.figures import audit_of
     from appliance.audit.presenting import audit_csv, audit_html
     from appliance.audit.tallies import tallies_of_bundles
-    from appliance.audit.tally_cache import tallies_of_record
+    from appliance.audit.tally_cache import tallies_for_audit
     from appliance.cli.printing import print_audit
 
     tallies = (
         tallies_of_bundles(bundles, identified)
         if bundles
-        else tallies_of_record(settings.data_dir, identified)
+        else tallies_for_audit(settings.data_dir, identified, recordings)
     )
-    found = audit_of(tallies, *days, settings.targets)
+    found = audit_of(tallies, *days, settings.targets, recordings=recordings)
     if out:
         from appliance.audit.pdf import audit_pdf
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from appliance.cli.options import (
     PATH,
+    at_low_priority,
     complain,
     json_option,
     magnified_option,
@@ -36,6 +37,13 @@ def run(settings: Settings, replay: Path | None) -> None:
 
 @click.command()
 @click.argument("recording", type=PATH)
+@click.option(
+    "--list", "table", type=PATH,
+    help="Import a folder of recordings for the audit, by this CSV of File, Accession, Date and "
+    "Endoscopist.",
+)  # fmt: skip
+@click.option("--share", metavar="K/N", help="With --list, do only the Kth share of N machines'.")
+@click.option("--every-frame", is_flag=True, help="With --list, analyse every frame, and not 6 Hz.")
 @click.option("--fps", help="Treat a folder as a video at this rate, or retime a video.")
 @click.option(
     "--realtime", is_flag=True, help="Keep to the clock, drop frames, use the lamp and pedal."
@@ -62,6 +70,9 @@ def run(settings: Settings, replay: Path | None) -> None:
 def replay(
     settings: Settings,
     recording: Path,
+    table: Path | None,
+    share: str | None,
+    every_frame: bool,
     fps: str | None,
     realtime: bool,
     window: bool,
@@ -73,7 +84,13 @@ def replay(
     magnified: bool,
     as_json: bool,
 ) -> None:
-    """Run the whole pipeline on a video or a folder of images."""
+    """Run the whole pipeline on a video, a folder of images, or a list of recordings."""
+    if table:
+        if fps or realtime or window or out or frames or suspend or press or case or magnified:
+            raise click.UsageError("--list takes none of the options for one recording.")
+        return _import_list(settings, recording, table, share or "1/1", every_frame, as_json)
+    if share or every_frame:
+        raise click.UsageError("--share and --every-frame go with --list.")
     from appliance.capture.stills import ImageFolder
     from appliance.capture.video import open_recording
     from appliance.cli.pipeline_runs import play, report
@@ -108,7 +125,13 @@ def replay(
     for name in skipped:
         complain(f"{name} was skipped: it is not a JPEG, PNG, BMP, TIFF, WebP or DICOM still")
     result = play(settings, source, realtime, sinks, Controls(magnified, suspend, script))
-    report(result | {"skipped": skipped}, as_json)
+    return report(result | {"skipped": skipped}, as_json)
+
+
+def _import_list(settings: Settings, *arguments: Any) -> None:
+    from appliance.cli.recordings import import_recordings
+
+    at_low_priority(lambda settings: import_recordings(settings, *arguments))(settings)
 
 
 def _accession(name: str) -> str:
@@ -185,7 +208,7 @@ def bench(settings: Settings, recording: Path | None, realtime: bool, as_json: b
         result = play(
             settings.model_copy(update={"data_dir": Path(scratch)}), source, realtime, Sinks()
         )
-    del result["exams"]
+    del result["exams"], result["no_exam"]
     if as_json:
         print_json(result)
     else:

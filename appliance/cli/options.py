@@ -1,13 +1,16 @@
 """Options and output that several commands share."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
+
+from appliance.errors import UserError
 
 PATH = click.Path(path_type=Path)
 
@@ -20,6 +23,19 @@ magnified_option = click.option(
 identified_option = click.option(
     "--identified", is_flag=True, help="Give names and numbers, not pseudonyms."
 )
+
+
+device_option = click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
+
+
+@contextmanager
+def needing_train_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"{error.name} is missing; install gastrowatch with its train extra"
+        ) from error
 
 
 def day_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -9,6 +9,7 @@ from appliance.capture.frame import Source
 from appliance.cli.options import complain, print_json
 from appliance.cli.printing import print_exam, print_speed
 from appliance.control.inputs import Controls
+from appliance.exam.no_exam import REASONS
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.records.reader import read_record
 from appliance.settings.model import Settings
@@ -35,7 +36,8 @@ def play(
         )
     with read_record(settings.data_dir) as record:
         exams = [record.exam(exam_id) for exam_id in pipeline.writer.exam_ids]
-    return {"origin": source.origin, **pipeline.figures(), "exams": exams}
+    why_none = None if exams else REASONS[pipeline.analysis.no_exam.reason]
+    return {"origin": source.origin, **pipeline.figures(), "exams": exams, "no_exam": why_none}
 
 
 def report(result: dict[str, Any], as_json: bool) -> None:
@@ -45,5 +47,5 @@ def report(result: dict[str, Any], as_json: bool) -> None:
     for exam in result["exams"]:
         print_exam(exam)
     if not result["exams"]:
-        console.print("No exam: the upper GI tract was never in clear view for long enough.")
+        console.print(f"No exam: {result['no_exam']}.")
     print_speed(result)

@@ -41,7 +41,7 @@ def print_exam(exam: RecordedExam) -> None:
     ):
         if text := "\n".join(lines):
             _print(text + "\n")
-    _print("\n".join(notices(exam.origin, exam.grades)) + "\n")
+    _print("\n".join(notices(exam.origin, exam.grades, exam.pack)) + "\n")
 
 
 def print_exams(exams: Iterable[RecordedExam], earlier: int) -> None:
@@ -70,7 +70,8 @@ def print_audit(audit: Row) -> None:
     from appliance.audit.measures import MEASURES, interval, number, target_words
 
     left_out = ", ".join(f"{count} {reason}" for reason, count in audit["excluded"].items())
-    _print(f"Live diagnostic exams: {audit['counted']}. Left out: {left_out or 'none'}.")
+    kind = "Recorded" if audit["recordings"] else "Live"
+    _print(f"{kind} diagnostic exams: {audit['counted']}. Left out: {left_out or 'none'}.")
     for cohort in audit["cohorts"]:
         heading = f"{cohort['protocol']}, {cohort['mode']}, pack {cohort['pack']}"
         table = Table(

@@ -55,7 +55,7 @@ def analyse(settings: Settings, images: tuple[Path, ...], magnified: bool, as_js
         else:
             click.echo(_sentence(line))
     if not as_json and failures < len(images):
-        click.echo(" ".join(notices("replay", pack.manifest.grades)))
+        click.echo(" ".join(notices("replay", pack.manifest.grades, pack.title)))
     return 1 if failures else 0
 
 

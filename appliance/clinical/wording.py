@@ -7,6 +7,11 @@ from appliance.language.phrase import Phrase, joined
 
 NOT_A_DEVICE = Phrase("Research software, not a certified medical device.")
 NOT_NORMAL = Phrase("No findings does not mean normal.")
+SIMULATED_PACK = (
+    "SIMULATED pack: its grades come from rendered patients, and are not for real ones."
+)
+SIMULATED_PACK_MARK = "SIMULATED-"
+"""Begins such a pack's title, so that it shows wherever the pack is named."""
 SHORTEST_EXAM_S = 7 * 60  # ESGE 2025, from intubation to extubation
 
 _TITLES = {
@@ -75,10 +80,11 @@ def lesion_scope(grades: Mapping[str, str]) -> str:
     )
 
 
-def notices(origin: str, grades: Mapping[str, str]) -> list[str]:
+def notices(origin: str, grades: Mapping[str, str], pack: str) -> list[str]:
     experimental = ", ".join(name for name, grade in grades.items() if grade == "experimental")
     return [
         *(["SIMULATED: a rendered phantom, not a patient."] if origin == "simulated" else []),
+        *([SIMULATED_PACK] if pack.startswith(SIMULATED_PACK_MARK) else []),
         *([f"EXPERIMENTAL: {experimental}."] if experimental else []),
         lesion_scope(grades),
         NOT_NORMAL,

@@ -9,7 +9,7 @@ from appliance.audit.layout import USUAL_MEASURE
 from appliance.audit.measures import MEASURES
 from appliance.audit.pdf import audit_pdf
 from appliance.audit.presenting import STYLES, audit_csv, audit_html
-from appliance.audit.tally_cache import tallies_of_record
+from appliance.audit.tally_cache import tallies_for_audit
 from appliance.console.context import (
     days,
     download,
@@ -57,4 +57,6 @@ def _measure() -> str:
 
 
 def _audit(identified: bool, *trends: str) -> Row:
-    return audit_of(tallies_of_record(folder(), identified), *days(), settings().targets, trends)
+    recordings = "recordings" in request.args
+    tallies = tallies_for_audit(folder(), identified, recordings)
+    return audit_of(tallies, *days(), settings().targets, trends, recordings)

@@ -28,7 +28,8 @@ def page() -> str:
     asked, tallies = request.args, tallies_of_record(folder(), user().may("identity"))
     behind, counts = None, Counter[str]()
     if "cohort" in asked:
-        if not (cohort := cohorts_of(tallies, *days())[0].get(asked["cohort"])):
+        cohorts, _ = cohorts_of(tallies, *days(), "recordings" in asked)
+        if not (cohort := cohorts.get(asked["cohort"])):
             abort(404, "No exam now counts towards that figure.")
         tallies, behind = exams_behind(cohort, asked)
     else:

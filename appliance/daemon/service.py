@@ -38,7 +38,7 @@ def run_daemon(settings: Settings, replay: Path | None = None) -> None:
         pipeline = stack.enter_context(assemble(settings, source, True, sinks, controls, may_wait))
         stack.enter_context(pipeline.stopping_on_signals())
         console = stack.enter_context(closing(keep_background_running(settings, controls)))
-        pipeline.watched.extend([reporter.worker, console])
+        pipeline.analysis.watched.extend([reporter.worker, console])
         made = pipeline.writer.provenance
         facts = {"VERSION": __version__, "PACK": made.pack, "BACKEND": made.backend}
         log.info(

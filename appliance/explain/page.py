@@ -40,7 +40,7 @@ class Explainer:
         document: Row = {
             **exam.model_dump(include={"id", "started_at", "pack"}),
             "page": str(self._folder / "explanation.html"),
-            "notices": wording.notices(exam.origin, exam.grades),
+            "notices": wording.notices(exam.origin, exam.grades, exam.pack),
             "same_pack": exam.pack == self._pack,
             "findings": [
                 self._finding(exam, finding)

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from appliance.errors import UserError
 from appliance.export.access_log_copy import access_log_problems
 from appliance.files import (
@@ -21,6 +23,7 @@ from appliance.files import (
     write_synced,
 )
 from appliance.records.chain import link_hash
+from appliance.records.imports import Outcome
 from appliance.records.keys import DeviceKey, device_id, read_signed
 from appliance.records.tables import Row
 from appliance.records.verify import Verdict, problems_of
@@ -30,6 +33,8 @@ MANIFEST = "manifest.json"
 RECORD = "record.json"
 EXAM = "exam.json"
 AMENDMENT = "amendment.json"
+RECORDINGS = "recordings.json"
+OUTCOMES = TypeAdapter(list[Outcome])
 FORMAT = 1
 _EXAM_ID = "????????-????-????-????-????????????"
 
@@ -151,6 +156,13 @@ def folders_found(bundle: Path, unfinished_too: bool = False) -> list[Path]:
 def files_listed(folder: Path) -> dict[str, str]:
     """Their hashes by name, or none if the manifest is not sound."""
     return dict((read_manifest(folder) or {}).get("files", {}))
+
+
+def outcomes_in(bundle: Path) -> list[Outcome]:
+    """What each imported recording gave, if the bundle has that as it was signed."""
+    content = (bundle / RECORDINGS).read_bytes() if (bundle / RECORDINGS).is_file() else b""
+    signed = files_listed(bundle).get(RECORDINGS) == sha256(content)
+    return OUTCOMES.validate_json(content) if signed else []
 
 
 def read_amendment(folder: Path) -> Row:

@@ -2,7 +2,6 @@
 
 import io
 import json
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from PIL import Image
 
 from appliance.clinical.anatomy import LESION_LABELS
 from appliance.errors import UserError
+from appliance.export.labelled_pictures import fold_of, note_for, write_picture
 from appliance.geometry import place
 from appliance.records.exam_model import Finding, Photo, RecordedExam
 from appliance.records.keys import Pseudonyms
@@ -18,7 +18,6 @@ from appliance.records.tables import Row
 from appliance.spreadsheet import as_csv
 from appliance.terminal import track
 
-_FOLDS = 5
 _NEAR_S = 10.0
 _RECIPE = """# gastrowatch engines build recipe.toml --data FOLDER_OF_THE_STARTER_DATA
 extends = "starter"
@@ -48,31 +47,35 @@ def export_data_set(data_dir: Path, exam_ids: Sequence[str], out: Path) -> dict[
         for exam in map(record.exam, track(exam_ids, "Collecting")):
             if exam.origin == "simulated" or exam.is_withdrawn:
                 continue
-            patient = pseudonyms.of("patient_id", exam.case.patient_id if exam.case else "")
-            group = patient or exam.id
+            note = note_for(exam, pseudonyms)
             for name, folder, photo, label in _labelled(exam):
                 if not (photo.file and (jpeg := stored_file(vars(photo), data_dir))):
                     raise UserError(f"{photo.file} was changed or removed; restore a backup")
-                file = f"{folder}/{exam.id}-{Path(photo.file).name}"
-                (out / name / folder).mkdir(parents=True, exist_ok=True)
-                (out / name / file).write_bytes(jpeg)
-                row = {"file": file, "group": group, "fold": zlib.crc32(group.encode()) % _FOLDS}
+                path = write_picture(
+                    out / name / folder, f"{exam.id}-{Path(photo.file).stem}", jpeg, note
+                )
+                file = f"{folder}/{path.name}"
+                row = {"file": file, "group": note.patient, "fold": fold_of(note.patient)}
                 size = Image.open(io.BytesIO(jpeg)).size
                 index[name].append(row | {"label": label, "box": photo.box, "size": size})
-                patients &= bool(patient)
+                patients &= note.known_patient
     if not any(index.values()):
         raise UserError("no photo has been reviewed; label photos or judge findings in the console")
     _describe(index, out, patients)
     return {name: len(rows) for name, rows in index.items()}
 
 
+def reviewed_photos(exam: RecordedExam) -> Iterator[tuple[Photo, str]]:
+    """Each that a reviewer has said the site of."""
+    for photo in exam.photos:
+        if photo.file and (shows := exam.review.photos.get(Path(photo.file).name)):
+            yield photo, shows
+
+
 def _labelled(exam: RecordedExam) -> Iterator[tuple[str, str, Photo, str | None]]:
     """Each photo's set, folder and lesion label. The pack's own opinion labels nothing."""
-    for photo in exam.photos:
-        if not photo.file:
-            continue
-        if shows := exam.review.photos.get(Path(photo.file).name):
-            yield "sites", shows, photo, None
+    yield from (("sites", shows, photo, None) for photo, shows in reviewed_photos(exam))
+    for photo in filter(lambda photo: photo.file, exam.photos):
         own = [found for found in exam.findings if found.photo == photo.file]
         others = [
             found
@@ -99,7 +102,7 @@ def _describe(index: dict[str, list[Row]], out: Path, patients: bool) -> None:
         (out / name / "index.csv").write_bytes(as_csv(("file", "group", "fold"), index[name]))
     if index["sites"]:
         recipe += _SET.format(name="sites", layout="folders", patients=flag)
-        recipe += 'grades = ["regions", "stations"]\n'
+        recipe += "# It grades nothing: the pack chose these photos, and its guess was shown.\n"
     if rows := index["lesions"]:
         labels = sorted({row["label"] for row in rows} - {None} | {"polyp"})
         boxes = []

@@ -94,5 +94,5 @@ def without_private(file: bytes, saved: Row) -> bytes:
 
 
 def _exported(exam: RecordedExam, pseudonyms: PseudonymousCase) -> ExportedExam:
-    said = notices(exam.origin, exam.grades)
+    said = notices(exam.origin, exam.grades, exam.pack)
     return ExportedExam(**vars(exam), format=1, notices=said, pseudonyms=pseudonyms)

@@ -13,7 +13,7 @@ from appliance.export.csv_tables import CSV_FILES, csv_files
 from appliance.export.exported_exam import ExportedExam, exported_exam, read_exported
 from appliance.files import sha256
 from appliance.privacy.clean import CleanFile
-from appliance.records import chain
+from appliance.records import chain, imports
 from appliance.records.folding import UnreadableExamError
 from appliance.records.journal import now, open_journal
 from appliance.records.keys import PSEUDONYM_KEY, Pseudonyms, pseudonym_keys
@@ -208,6 +208,10 @@ class Exporter:
         files = {"exam.schema.json": bundled.EXAM_SCHEMA.read_bytes()}
         if exams:
             files |= csv_files(read_exported(exam.parent) for exam in exams)
+        with read_record(self._data_dir) as record:
+            outcomes = imports.outcomes_in(record)
+        if outcomes := [o for o in outcomes if self._backup or o.reason]:
+            files[bundle.RECORDINGS] = bundle.OUTCOMES.dump_json(outcomes)
         # So that a restored record gives the same pseudonyms. It unmasks them, so no export has it.
         if self._backup:
             files |= {path.name: path.read_bytes() for path in pseudonym_keys(self._data_dir)}

@@ -124,7 +124,8 @@ class _Report(PdfDocument):
             notice for notice in exam.notices if notice.startswith(("SIMULATED", "EXPERIMENTAL"))
         ]
         flags += ["SUPERSEDED: this report has since been changed."] * superseded
-        flags += ["Made from a recording, and dated by its replay."] * (exam.origin == "replay")
+        dated_by = "the unit's list" if exam.imported else "its replay"
+        flags += [f"Made from a recording, and dated by {dated_by}."] * (exam.origin == "replay")
         flags += [f"Some letters are given as code points: install {PACKAGES}."] * bool(
             self.lacking
         )

@@ -14,6 +14,7 @@ from appliance.export.bundle_erasure import erasures_on_disk
 from appliance.export.erasing import finish_erasures
 from appliance.export.exported_exam import ExportedExam
 from appliance.records.erasures import carry_out
+from appliance.records.imports import take_outcomes
 from appliance.records.journal import Journal
 from appliance.records.keys import DEVICE_KEY, PSEUDONYM_KEY, device_id, take_pseudonym_keys
 from appliance.records.reader import RESTORED, RecordReader
@@ -101,6 +102,7 @@ def _prepare(journal: Journal, box: str, source: Path) -> str | None:
             journal.log(RESTORED, box)
         for erasure in erasures_on_disk(source):
             carry_out(journal, erasure)
+        take_outcomes(journal, bundle.outcomes_in(source))
     backup_places.remember(
         journal.folder, source.parent if source.match("gastrowatch-*") else source
     )

@@ -44,11 +44,13 @@ def prune(
             )
         with open_operations_db(data_dir) as operations:
             unsent = {row["exam_id"] for row in operations.query("select exam_id from sends")}
-        ages = certain_ages(record.all_starts(), today)
+        ages = certain_ages(record.all_stored_at(), today)
         last_day = (today - timedelta(days=keep_days + 1)).date()
         for exam_id in track(record.ids(Selection(last_day=last_day)), "Removing"):
             exam = record.exam(exam_id)
-            age = ages[exam.start]
+            if exam.stored_at.date() > last_day:
+                continue
+            age = ages[exam.stored_at]
             reasons = {
                 "its date is in doubt": not (exam.date_reliable or trust_dates),
                 UNCERTAIN_AGE: age < timedelta(days=keep_days) and not trust_dates,
@@ -79,8 +81,9 @@ def _remove(journal: Journal, record: RecordReader, exam_id: str, copy: Path) ->
             return "the backup has no sound, full copy of it as it stands"
         if exam_problems(record, exam_id, journal.key.public, journal.folder):
             return "it differs from its chain"
-        (exam,), signed = record.table("exams", exam_id), (copy / bundle.MANIFEST).read_bytes()
-        about = {"started_at": exam["started_at"], "last_link": head[0]["id"]}
+        exam, signed = record.exam(exam_id), (copy / bundle.MANIFEST).read_bytes()
+        about = {"started_at": exam.started_at, "last_link": head[0]["id"]}
+        about |= {"imported_at": exam.imported.at} if exam.imported else {}
         journal.log("removed", exam_id, **about, bundle=sha256(signed))
         for table in ("private", *reversed(exam_tables(journal.db))):
             journal.db.execute(f"delete from {table} where {exam_column(table)} = ?", [exam_id])

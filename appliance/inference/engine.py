@@ -28,10 +28,15 @@ class Engine:
         self, picture: Picture | Signal, time_s: float, history: History | None = None
     ) -> Observation:
         """Without a history, the picture is judged alone. A BackendError empties the history."""
+        return self.observe_and_read(picture, time_s, history)[0]
+
+    def observe_and_read(
+        self, picture: Picture | Signal, time_s: float, history: History | None = None
+    ) -> tuple[Observation, Reading | None]:
         if isinstance(picture, Signal):
             if history:
                 history.forget()
-            return Observation(time_s, picture)
+            return Observation(time_s, picture), None
         try:
             reading = self.read(picture.pixels)
             lesions = history.step(picture, time_s, reading) if history else reading.lesions
@@ -41,7 +46,7 @@ class Engine:
             raise
         presence, probably_inside = self._judge(picture.pixels, reading)
         sharpness, legible, cue = clarity(picture.pixels, picture.grey)
-        return Observation(
+        seen = Observation(
             time_s=time_s,
             signal=picture.signal,
             repeat=picture.repeat,
@@ -59,6 +64,7 @@ class Engine:
             foreign=reading.site.get(OTHER, 0.0),
             lesions=described(lesions, picture.pixels, reading, self.manifest.thresholds),
         )
+        return seen, reading
 
     def _judge(self, pixels: Image, reading: Reading) -> tuple[Presence, bool]:
         least_familiarity = self.manifest.thresholds["familiarity"]

@@ -1,6 +1,6 @@
 """A pack's manifest, and the grades that its evidence earns."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeInt, model_validator
 
@@ -18,6 +18,20 @@ Grade = Literal["validated", "experimental", "off"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 Light = Literal["white", "enhanced"]
+
+
+class GradeNeeds(NamedTuple):
+    precision: float
+    """Its lower 95% bound."""
+    recall: float
+    least: int
+    of: Literal["patients", "groups"]
+
+
+GRADE_NEEDS: dict[Grade, GradeNeeds] = {
+    "validated": GradeNeeds(0.90, 0.85, 50, "patients"),
+    "experimental": GradeNeeds(0.70, 0.50, 20, "groups"),
+}
 
 
 def task_graph(task: str) -> str:
@@ -53,11 +67,10 @@ class Evidence(Document):
     @property
     def grade(self) -> Grade:
         """Worked out on loading, so that no pack can simply declare one."""
-        lower = self.precision_interval[0]
-        if lower >= 0.90 and self.recall >= 0.85 and self.patients >= 50:
-            return "validated"
-        if lower >= 0.70 and self.recall >= 0.50 and self.groups >= 20:
-            return "experimental"
+        for grade, needs in GRADE_NEEDS.items():
+            good = self.precision_interval[0] >= needs.precision and self.recall >= needs.recall
+            if good and getattr(self, needs.of) >= needs.least:
+                return grade
         return "off"
 
     @property
@@ -112,6 +125,28 @@ class Task(Document):
     evidence: Evidence
 
 
+class Comparison(Document):
+    """A pack beside the one that it was adapted from, on the same held-out patients."""
+
+    measure: str
+    old: Share
+    new: Share
+    frames: NonNegativeInt
+    patients: NonNegativeInt
+
+
+class Adaptation(Document):
+    base: str
+    comparison: dict[str, Comparison] = {}
+    learnt_from: tuple[str, ...] = ()
+    """Short hashes of patients who can no longer be held out."""
+    taught_sites: tuple[str, ...] = ()
+    first_sites: tuple[str, ...]
+    site_weights: tuple[str, ...] = ()
+    lesion_weights: tuple[str, ...]
+    """The last three are the classes of the weights' scene, site and lesion branches."""
+
+
 class Manifest(Document):
     format: Literal[1, 2]
     name: Name
@@ -131,6 +166,9 @@ class Manifest(Document):
     evidence: dict[str, Evidence] = {}
     over_time: OverTime = OverTime()
     tasks: dict[Name, Task] = {}
+    adaptation: Adaptation | None = None
+    simulated: bool | None = None
+    """It was taught and graded on rendered patients."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> "Manifest":

@@ -11,6 +11,7 @@ from typing import Generic, Protocol, TypeVar
 
 from pydantic import ValidationError
 
+from appliance.clinical.wording import SIMULATED_PACK_MARK
 from appliance.errors import UserError, first_problem
 from appliance.files import sha256
 from appliance.inference.manifest import GOLDEN, Manifest, graph_name_at
@@ -54,7 +55,8 @@ class Pack:
 
     @property
     def title(self) -> str:
-        return f"{self.manifest.name}-{self.version}"
+        mark = SIMULATED_PACK_MARK if self.manifest.simulated else ""
+        return f"{mark}{self.manifest.name}-{self.version}"
 
     def graph(self, name: str, precision: str) -> bytes:
         """The INT8 graph of this name, or its twin at another precision."""

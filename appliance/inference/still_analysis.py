@@ -18,6 +18,7 @@ from appliance.inference.task_network import WHOLE_PICTURE, LoadedTask, start_ta
 class StillAnalyser:
     def __init__(self, pack: Pack, engine: Engine, profile: str, magnified: bool) -> None:
         self._engine, self._tasks, self._magnified = engine, start_tasks(pack), magnified
+        self._pack = pack.title
         self._screen = Screen(load_profile(profile), engine.manifest.input_size)
 
     def analyse(self, path: Path) -> dict[str, Any]:
@@ -31,6 +32,7 @@ class StillAnalyser:
         tasks = [loaded for loaded in self._tasks if loaded.task.applies.holds(*view)]
         return {
             "file": str(path),
+            "pack": self._pack,
             **frame_report(picture, seen, region, shown),
             "characterisations": _characterise(tasks, picture, shown) if picture else [],
         }

@@ -20,3 +20,4 @@ class Setup:
     target_s: float = SHORTEST_EXAM_S
     sydney: bool = False
     language: Language = field(default_factory=Language)
+    simulated_pack: bool = False

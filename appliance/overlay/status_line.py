@@ -81,6 +81,7 @@ def badges(scene: Scene, setup: Setup) -> list[tuple[str, Colour]]:
     view = scene.view
     found = [
         (setup.abilities.experimental and Phrase("EXPERIMENTAL"), ink.MISSING),
+        (setup.simulated_pack and Phrase("SIMULATED PACK"), ink.FAULT),
         (_ORIGINS.get(setup.origin), ink.NOTE),
         (view.accession and _case_badge(view), ink.TEXT),
         (scene.magnified and Phrase("MAGNIFIED"), ink.TEXT),

@@ -16,6 +16,7 @@ from appliance.control.live_status import LiveStatus
 from appliance.exam.events import Event, ExamEnded, ExamStarted, Prompted, Status
 from appliance.exam.exam import Exam
 from appliance.exam.health import BARS, NO_SIGNAL, Health
+from appliance.exam.no_exam import NoExam
 from appliance.exam.observation import Observation, Presence, Signal
 from appliance.exam.prompts import PROMPTS
 from appliance.exam.stills import StillsExam
@@ -106,6 +107,8 @@ class Analysis:
         self.watched += [devices.patients.worker] if devices.patients else []
         self._rates, self.faults, self.timings = FrameRates(), FaultLog(recorder), Timings()
         self.latest: Scene | None = None
+        self.no_exam, self.starts_s = NoExam(), list[float]()
+        """When each exam began, on the source's clock."""
 
     @property
     def needs_a_restart(self) -> bool:
@@ -181,9 +184,11 @@ class Analysis:
         health = self._health(seen)
         events = self._record(self._exam.step(seen, self.controls.step(seen.time_s), health))
         view = self._exam.view
+        self.no_exam.step(seen, view.phase)
         if any(isinstance(event, ExamStarted) for event in events):
+            self.starts_s.append(self._exam.started_s or 0.0)
             self._photos = ExamPhotos(self._recorder, self._abilities, self._exam.replies.refuse)
-            self._strip = Strip(self._recorder, self._exam.started_s or 0.0)
+            self._strip = Strip(self._recorder, self.starts_s[-1])
             self._characterisation.begin_exam()
             self.controls.begin_exam()
         magnified = self.controls.magnified

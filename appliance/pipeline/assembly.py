@@ -41,7 +41,6 @@ from appliance.signals.lamp_driver import LampDriver
 from appliance.signals.pedal import start_pedal
 from appliance.signals.speech import Speaker
 from appliance.system import priority
-from appliance.system.workers import Worker
 
 
 class _Closable(Protocol):
@@ -60,6 +59,7 @@ class Sinks:
     devices: bool = False
     """Whether the lamp, the pedal, the barcode reader and the console are served."""
     keeps_next_case: bool = False
+    drawn: bool = True
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,12 @@ class Pipeline:
     loop: Loop
     writer: RecordWriter
     over_time: str
-    watched: list[Worker]
-    """A fault of any thread that is added here shows on the screen."""
+    analysis: Analysis
+
+    @property
+    def exam_starts_s(self) -> dict[str, float]:
+        """When each exam began on the source's clock, once all are written."""
+        return dict(zip(self.writer.exam_ids, self.analysis.starts_s, strict=True))
 
     @contextmanager
     def stopping_on_signals(self) -> Iterator[None]:
@@ -164,14 +168,15 @@ def assemble(
             target_s=settings.exam.target_s,
             sydney=settings.exam.sydney,
             language=language,
+            simulated_pack=bool(pack.manifest.simulated),
         )
         video = AnnotatedVideo(sinks.video, setup, source.rate_hz) if sinks.video else None
-        painter = Painter(setup)
-        painter.prepare_for(protocol)
+        if painter := Painter(setup) if sinks.drawn else None:
+            painter.prepare_for(protocol)
         loop = Loop(source, analysis, painter, realtime, sinks.monitor, video)
         gc.freeze()  # or a full collection walks every imported module, and drops frames
         stack.callback(gc.unfreeze)
-        yield Pipeline(loop, writer, supervisor.networks.history.method, analysis.watched)
+        yield Pipeline(loop, writer, supervisor.networks.history.method, analysis)
 
 
 def _open_log(path: Path) -> TextIO:

@@ -40,7 +40,7 @@ class Loop:
         self,
         source: Source,
         analysis: Analysis,
-        painter: Painter,
+        painter: Painter | None,
         realtime: bool,
         monitor: Monitor | None = None,
         video: AnnotatedVideo | None = None,
@@ -189,8 +189,9 @@ class Loop:
         display, trim_s = self._display, 0.0
         while True:
             if isinstance(analysed := self._scenes.take(self._wait_s), Picture):
-                with self.timings.of("scale"):
-                    self._painter.picture_area.prepare(analysed)
+                if self._painter:
+                    with self.timings.of("scale"):
+                        self._painter.picture_area.prepare(analysed)
                 continue
             if self.stopped and not analysed:
                 return  # a backend that hangs never closes its slot
@@ -209,14 +210,14 @@ class Loop:
 
     def _show(self, scene: Scene, received_s: float | None) -> None:
         with self.timings.of("overlay"):
-            canvas = self._painter.draw(scene, scene.picture)
+            canvas = self._painter.draw(scene, scene.picture) if self._painter else None
         if received_s is not None:
             if not self.drawn:
                 self._first_drawn_s = time.perf_counter()
                 self._warm.set()
             self.drawn += 1
             self.latency.add(time.perf_counter() - received_s)
-        for key in self._monitor.show(canvas) if self._monitor else ():
+        for key in self._monitor.show(canvas) if self._monitor and canvas is not None else ():
             if key in KEYS:
                 self._analysis.controls.act(KEYS[key])
             elif key == CLOSED:

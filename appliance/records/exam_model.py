@@ -141,11 +141,22 @@ class StripPicture(Model):
     region: str | None = None
 
 
+class Imported(Model):
+    """It came from a list of recordings, which gave its date."""
+
+    at: Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+    recordings: tuple[str, ...]
+    """A fingerprint of each file."""
+    at_most_hz: float | None
+    """How many frames a second were analysed, if not all."""
+
+
 class RecordedExam(Model):
     id: str
     started_at: Annotated[str, Field(json_schema_extra={"format": "date-time"})]
     date_reliable: bool
     origin: Literal["live", "replay", "simulated"]
+    imported: Imported | None = None
     device: str | None
     software: str
     pack: str
@@ -184,6 +195,11 @@ class RecordedExam(Model):
     @property
     def start(self) -> datetime:
         return datetime.fromisoformat(self.started_at)
+
+    @property
+    def stored_at(self) -> datetime:
+        """When it joined the record, which retention counts from."""
+        return datetime.fromisoformat(self.imported.at) if self.imported else self.start
 
     @property
     def is_withdrawn(self) -> bool:

@@ -67,6 +67,7 @@ def _folded(stored: Rows, private: Sequence[Row], recording: bool) -> Row:
         | {
             "grades": json.loads(exam["grades"]),
             "config": config,
+            "imported": json.loads(exam.get("imported") or "null"),
             "date_reliable": len(doubts) == len(rows["doubts"]),
             "status": ending["status"],
             "end_reason": ending["reason"],

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 
 from sqlite_utils import Database
@@ -81,6 +82,12 @@ class RecordReader:
         self._tables = set(db.table_names())  # a reader never migrates, so some may be missing
         self._exam_tables = exam_tables(db)
 
+    @cached_property
+    def _imported_at(self) -> str:
+        """In SQL. It is null for an exam that the box's own clock dated."""
+        migrated = "imported" in self.db.table("exams").columns_dict
+        return "json_extract(imported, '$.at')" if migrated else "null"
+
     def ids(self, chosen: Selection | None = None) -> list[str]:
         """In the order of recording, whatever the clock said."""
         chosen, tests, values = chosen or Selection(), ["true"], []
@@ -151,7 +158,7 @@ class RecordReader:
     def last_known_date(self) -> datetime | None:
         """Of the last exam recorded here with no doubt of its date, or a person's later word."""
         exam = self.db.execute(
-            "select rowid, started_at from exams where id not in"
+            f"select rowid, started_at from exams where {self._imported_at} is null and id not in"
             " (select exam_id from reviews where kind in ('derived', 'restored')"
             " union all select exam_id from doubts where cause = 'date_unreliable')"
             " order by rowid desc limit 1"
@@ -164,11 +171,11 @@ class RecordReader:
         found = max(filter(None, (confirmed, exam)), key=lambda row: row[0], default=None)
         return datetime.fromisoformat(found[1]) if found else None
 
-    def all_starts(self) -> list[datetime]:
-        """Of every exam that is here or has been."""
-        starts = [started_at for (started_at,) in self.db.execute("select started_at from exams")]
-        starts += [tombstone["started_at"] for tombstone in self.tombstones(True).values()]
-        return list(map(datetime.fromisoformat, starts))
+    def all_stored_at(self) -> list[datetime]:
+        """When every exam that is here, or has been, joined the record."""
+        here = self.db.execute(f"select coalesce({self._imported_at}, started_at) from exams")
+        gone = (t.get("imported_at") or t["started_at"] for t in self.tombstones(True).values())
+        return list(map(datetime.fromisoformat, [*(moment for (moment,) in here), *gone]))
 
     def tombstones(self, lost_too: bool = False) -> dict[str, Row]:
         """The exams that retention has removed, each with the hash of its last link as `head`."""

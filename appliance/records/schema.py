@@ -124,6 +124,11 @@ def m007_strip_additive(db: Database) -> None:
     db.table("attachments").add_column("since_s", float).add_column("region", str)
 
 
+@migrations()
+def m008_imports_additive(db: Database) -> None:
+    db.table("exams").add_column("imported", str)
+
+
 _AUDIT_TABLES = """
 create table reviews (
     id integer primary key, exam_id text not null references exams(id), at text, kind text,

@@ -62,6 +62,8 @@ def plan_merge(record: RecordReader, exam_ids: Sequence[str]) -> Recut:
         raise UserError("an exam cannot be merged with itself; choose another")
     if unlike := [key for key in _ALIKE if a["exams"][0][key] != b["exams"][0][key]]:
         raise UserError(f"these exams differ in {unlike[0]}, so they cannot be merged")
+    if first.imported != second.imported:
+        raise UserError("these exams were not imported together; list both as parts of one exam")
     if offset_s - first.duration_s > _LONGEST_BREAK_S:
         raise UserError("over 30 minutes lie between these exams, so they cannot be merged")
     for key in ("accession", "patient_id"):
@@ -112,6 +114,18 @@ def undo(folder: Path, exam_id: str, by: str) -> list[str]:
     return old_ids
 
 
+def add_copy(journal: Journal, new_id: str, rows: Rows, files: Path) -> None:
+    """An exam of these rows, less its entries. `files` is the record that has their pictures."""
+    journal.add("exams", rows["exams"][0] | {"id": new_id})
+    for table in TIMED_TABLES:
+        for row in rows[table]:
+            copy = {key: value for key, value in row.items() if key != "id"}
+            if table in MEDIA_TABLES:  # its own copy, so that either exam can be removed alone
+                copy["file"] = f"photos/{new_id}/{Path(row['file']).name}"
+                journal.store_file(copy["file"], stored_file(row, files) or b"")
+            journal.add(table, copy | {"exam_id": new_id})
+
+
 def _jar_numbers(rows: Rows, entries: Sequence[Row]) -> set[int]:
     typed = (entry["number"] for entry in entries if entry["kind"] == "jar")
     return {piece["jar"] for piece in rows["biopsies"]}.union(typed)
@@ -128,14 +142,7 @@ def _carry_out(journal: Journal, record: RecordReader, recut: Recut, by: str) ->
             raise UserError(f"{problems[0]}; see `verify`")
     new_ids = [str(uuid.uuid4()) for _ in recut.parts]
     for new_id, (rows, entries) in zip(new_ids, recut.parts, strict=True):
-        journal.add("exams", rows["exams"][0] | {"id": new_id})
-        for table in TIMED_TABLES:
-            for row in rows[table]:
-                copy = {key: value for key, value in row.items() if key != "id"}
-                if table in MEDIA_TABLES:  # its own copy, so that either exam can be removed alone
-                    copy["file"] = f"photos/{new_id}/{Path(row['file']).name}"
-                    journal.store_file(copy["file"], stored_file(row, journal.folder) or b"")
-                journal.add(table, copy | {"exam_id": new_id})
+        add_copy(journal, new_id, rows, journal.folder)
         for entry in entries:
             journal.add_review(
                 new_id, entry["kind"], detail_of(entry), _private(entry), entry["at"]

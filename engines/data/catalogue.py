@@ -2,17 +2,18 @@
 
 import re
 import unicodedata
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from appliance.errors import UserError
+from appliance.export.labelled_pictures import FOLDS, fold_of
 from appliance.spreadsheet import read_table
-from engines.data import boxed, classified
-from engines.data.example import FOLDS, Entry, Example
+from engines.data import boxed, classified, masked, yolo
+from engines.data.example import Entry, Example
+from engines.data.mask_files import LESION
 from engines.data.recipe import DataSet, DataSource, Recipe
-from engines.data.vocabulary import TAGS, plain
+from engines.data.vocabulary import SPELLINGS, TAGS, plain
 
 _READERS: dict[str, tuple[Callable[[Path], Iterator[Entry]], dict[str, str]]] = {
     "gastrohun": (classified.read_gastrohun, classified.GASTROHUN_NAMES),
@@ -20,11 +21,12 @@ _READERS: dict[str, tuple[Callable[[Path], Iterator[Entry]], dict[str, str]]] = 
     "gastrovision": (classified.read_folders, classified.GASTROVISION_NAMES),
     "folders": (classified.read_folders, {}),
     "edd2020": (boxed.read_edd2020, boxed.EDD2020_NAMES),
-    "voc": (boxed.read_voc, {}),
-    "coco": (boxed.read_coco, {}),
-    "yolo": (boxed.read_yolo, {}),
-    "masks": (boxed.read_masks, {}),
+    **dict.fromkeys(("voc", "cvat"), (boxed.read_xml, {})),
+    **dict.fromkeys(("coco", "label-studio"), (boxed.read_json, {})),
+    "yolo": (yolo.read_yolo, {}),
+    "masks": (masked.read_masks, {}),
 }
+_ROBOFLOW_COPY = re.compile(r"(?:.*/)?(.*?)(?:_(?:jpe?g|png|bmp|tiff?|webp))?\.rf\.\w+.*", re.I)
 
 
 def catalogue(recipe: Recipe, recipe_folder: Path, data_folder: Path) -> list[Example]:
@@ -48,8 +50,11 @@ def list_entries(data: DataSource, data_folder: Path) -> dict[str, Entry]:
     root = set_folder(data, data_folder)
     if data.layout not in _READERS:
         raise UserError(f"{data.name} is rendered, and has no files; choose another layout")
-    found = _READERS[data.layout][0](root)
-    entries = {_file_key(str(entry.file.relative_to(root))): entry for entry in found}
+    entries: dict[str, Entry] = {}
+    for entry in _READERS[data.layout][0](root):
+        if entries.setdefault(_file_key(str(entry.file.relative_to(root))), entry) != entry:
+            raise UserError(f"{entry.file} is labelled twice, and differently; keep one")
+        _refuse_unnamed_colours(data, entry)
     if (root / "index.csv").exists():
         entries = dict(_indexed(entries, root / "index.csv"))
     if not entries:
@@ -57,11 +62,26 @@ def list_entries(data: DataSource, data_folder: Path) -> dict[str, Entry]:
     folds: dict[str, int] = {}
     for name, entry in entries.items():
         group = _group(data, name, entry)
-        fold = zlib.crc32(group.encode()) % FOLDS if entry.fold is None else entry.fold
+        fold = fold_of(group) if entry.fold is None else entry.fold
         if folds.setdefault(group, fold) != fold:
             raise UserError(f"{data.name} has the group {group} in two folds; keep it in one")
         entries[name] = replace(entry, group=f"{data.name}/{group}", fold=fold)
     return entries
+
+
+def original_of(name: str) -> str:
+    """Roboflow's augmented copies must stay with each other, whichever folder it put them in."""
+    return _ROBOFLOW_COPY.sub(r"\1", name)
+
+
+def _refuse_unnamed_colours(data: DataSource, entry: Entry) -> None:
+    areas = {box.mask.area: box.mask.path for box in entry.annotations if box.mask}
+    for area, mask in areas.items():
+        if area != LESION and plain(area) not in map(plain, data.rename):
+            raise UserError(
+                f"{mask} has several values or colours ({', '.join(sorted(areas))}); "
+                "name each in that set's `rename` in the recipe"
+            )
 
 
 def _list_set(
@@ -76,6 +96,7 @@ def _list_set(
         classes = names.of_classes(entry.classes)
         guessed = classes if entry.model_labelled else []
         words = [*data.tags, *([] if guessed else classes)]
+        words += [word for tag in entry.tags for word in names.of_classes((tag,))]
         for pattern, more in data.tags_by_name.items():
             words += more.split() if _search(pattern, name) else []
         example = Example(
@@ -106,7 +127,9 @@ class _Names:
     def __init__(self, recipe: Recipe, data: DataSet, usual: dict[str, str]) -> None:
         self._data_set, self._lesions = data.name, recipe.lesions
         ours = {name: name for name in (*TAGS, *recipe.lesions)}
-        self._words = {plain(name): to.split() for name, to in (ours | usual | data.rename).items()}
+        self._words = {
+            plain(name): to.split() for name, to in (ours | SPELLINGS | usual | data.rename).items()
+        }
         self._known = {*ours, *(word for words in usual.values() for word in words.split())}
 
     def of_classes(self, classes: tuple[str, ...]) -> list[str]:
@@ -172,7 +195,7 @@ def _model_tags(entries: dict[str, Entry], table: Path) -> dict[str, list[str]]:
 
 def _group(data: DataSource, name: str, entry: Entry) -> str:
     if data.group_pattern is None:
-        return entry.group or name
+        return original_of(entry.group or name)
     found = _search(data.group_pattern, name)
     if not found:
         raise UserError(f"the group_pattern of {data.name} does not match {name}; correct it")

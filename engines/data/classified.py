@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from appliance.capture.stills import is_image
 from appliance.spreadsheet import read_table
 from engines.data.example import REPORTING_FOLD, Entry
+from engines.data.label_files import images_under
 
 _RATERS = ("fg1 (team a)", "fg2 (team a)", "g1 (team b)", "g2 (team b)")
 
@@ -54,10 +54,6 @@ GASTROVISION_NAMES = {
         "polyp neoplasia barretts",
     ),
 }  # fmt: skip
-
-
-def images_under(root: Path) -> list[Path]:
-    return sorted(path for path in root.rglob("*") if is_image(path))
 
 
 def read_folders(root: Path) -> Iterator[Entry]:

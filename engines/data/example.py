@@ -5,19 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import cv2
+import numpy as np
 
+from appliance.capture.layout import Layout, find_layout, whole_screen
 from appliance.capture.stills import counting_order, read_still
-from appliance.geometry import Box, Image, Size
+from appliance.geometry import Box, Image, size_of
+from engines.data.mask_files import Mask
 from engines.data.vocabulary import CLASSES, allowed
 
 REPORTING_FOLD = 0
-FOLDS = 5
 
 
-def read_mask(path: Path, screen: Size) -> Image:
-    """At its picture's size, which the file need not have."""
-    return cv2.resize(read_still(path, cv2.IMREAD_GRAYSCALE), screen)
+def open_picture(source: Path | Image) -> tuple[Image, Layout]:
+    """The screen and its picture's place, found as the appliance finds it."""
+    if isinstance(source, np.ndarray):
+        return source, whole_screen(size_of(source))
+    screen = read_still(source)
+    return screen, find_layout(screen) or whole_screen(size_of(screen))
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Annotation:
     label: str
     box: Box
     """In the file's pixels."""
-    mask: Path | None = None
+    mask: Mask | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,12 @@ class Entry:
     """From a video, but its place in it is lost."""
     model_labelled: bool = False
     """Its class is a model's, and not its makers'."""
+    tags: tuple[str, ...] = ()
+    """From a labelling tool. Unlike `classes`, all of them hold."""
+    checked: bool = False
+    """The tool's export shows that a person went over it."""
+    searched: frozenset[str] = frozenset()
+    """The labels that its export boxes anywhere, so that no box here means none."""
 
 
 @dataclass(frozen=True)

@@ -2,22 +2,21 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from appliance.capture.layout import Layout, find_layout, whole_screen
-from appliance.capture.stills import read_still
+from appliance.capture.layout import Layout
 from appliance.clinical.anatomy import SITE_REGIONS
-from appliance.geometry import Array, Box, Image, shrink, size_of
+from appliance.geometry import Array, Box, shrink, size_of
 from appliance.inference.heads import graph_input
 from appliance.terminal import track
-from engines.data.example import Example, read_mask
+from engines.data.example import Example, open_picture
 from engines.data.recipe import Recipe
 from engines.data.vocabulary import CLASSES
 
@@ -77,14 +76,6 @@ def _same_region(device: torch.device) -> Tensor:
     return torch.tensor([[float(a == b) for a in regions] for b in regions], device=device)
 
 
-def open_picture(source: Path | Image) -> tuple[Image, Layout]:
-    """The screen and its picture's place, found as the appliance finds it."""
-    if isinstance(source, np.ndarray):
-        return source, whole_screen(size_of(source))
-    screen = read_still(source)
-    return screen, find_layout(screen) or whole_screen(size_of(screen))
-
-
 def in_fractions(box: Box, layout: Layout) -> Box:
     edges = np.subtract(box, layout.box[:2] * 2) / (layout.size * 2)
     left, top, right, bottom = edges.clip(0, 1).tolist()
@@ -93,8 +84,14 @@ def in_fractions(box: Box, layout: Layout) -> Box:
 
 def prepare(examples: Sequence[Example], recipe: Recipe, side: int | None = None) -> Batch:
     side = side or round(recipe.network.input_size * _ZOOM_ROOM)
-    rows = [_row(example, recipe, side) for example in track(examples, "Reading")]
-    return Batch(*(torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)))
+    columns: list[Array] = []  # filled in place, since stacking would need the memory twice
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        rows = pool.map(partial(_row, recipe=recipe, side=side), examples)
+        for number, row in enumerate(track(rows, "Reading", len(examples))):
+            columns = columns or [np.empty((len(examples), *x.shape), x.dtype) for x in row]
+            for column, values in zip(columns, row, strict=True):
+                column[number] = values
+    return Batch(*map(torch.from_numpy, columns))
 
 
 def damped_weights(kinds: Sequence[Hashable]) -> Tensor:
@@ -127,7 +124,7 @@ def _row(example: Example, recipe: Recipe, side: int) -> list[Array]:
         boxes[slot] = in_fractions(found.box, layout)
         labels[slot] = recipe.lesions.index(found.label)
         if found.mask:
-            mask = read_mask(found.mask, size_of(screen))
+            mask = found.mask.read(size_of(screen))
             small = shrink(mask[top:bottom, left:right], (_MASK_SIDE, _MASK_SIDE))
             masks[labels[slot]] = np.maximum(masks[labels[slot]], small)
     unmasked = {found.label for found in example.annotations if not found.mask}

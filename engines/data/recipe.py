@@ -19,7 +19,7 @@ class DataSource(Document):
     name: str
     layout: Literal[
         "gastrohun", "hyperkvasir", "gastrovision", "edd2020", "voc", "coco", "yolo", "masks",
-        "folders", "phantom", "scenes",
+        "cvat", "label-studio", "folders", "phantom", "scenes",
     ]  # fmt: skip
     path: str | None = None
     """From the data folder, or with `./` from the recipe's. The default is the set's name."""

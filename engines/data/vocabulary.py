@@ -38,6 +38,11 @@ TAGS: dict[str, dict[str, set[str]]] = {
 }
 
 
+FOLDERS = (*REGIONS, "colon", "poor")
+"""The classes that a unit is offered to label with."""
+SPELLINGS = {"esophagus": "oesophagus"}
+
+
 def plain(name: str) -> str:
     """A class name without its case and punctuation, for matching."""
     return re.sub(r"[\W_]", "", name.casefold())

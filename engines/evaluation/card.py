@@ -8,7 +8,7 @@ from appliance.inference.manifest import Credit, Manifest
 from engines.evaluation.results import Results, Test
 from engines.evaluation.statistics import Figure, diagnostic_figures
 
-PLOTS = "evaluation.png"
+CARD, PLOTS = "README.md", "evaluation.png"
 
 _PUBLISHED = {
     "Regions: accuracy": "0.88 over 6 sites (Ding 2021)",

@@ -1,8 +1,7 @@
 """Held-out frames, each with what is true of it and what the appliance made of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from appliance.inference.engine import Engine
 from appliance.inference.history import History
 from appliance.terminal import track
 from engines.data.example import Example
+from engines.data.mask_files import Mask
 from engines.data.recipe import DataSet, Recipe
 from engines.data.vocabulary import allowed
 
@@ -42,7 +42,7 @@ class Case:
     def true_boxes(self, label: str) -> list[Box]:
         return [found.box for found in self.example.annotations if found.label == label]
 
-    def true_masks(self, label: str) -> list[Path]:
+    def true_masks(self, label: str) -> list[Mask]:
         """Empty unless every lesion of this label has one."""
         masks = [found.mask for found in self.example.annotations if found.label == label]
         return [mask for mask in masks if mask] if all(masks) else []
@@ -93,6 +93,16 @@ def case_of(example: Example, recipe: Recipe, picture: Picture | Signal, seen: O
 def picture_of(example: Example, side: int) -> Picture | Signal:
     """The example as `gastrowatch analyse` would give it to the network."""
     return Screen(None, side).read_still(Frame(0, 0.0, example.screen(), 0.0))
+
+
+def small_pictures(examples: Sequence[Example], side: int) -> list[Picture]:
+    """Without their whole screens, so that hundreds fit in memory."""
+    found = (picture_of(example, side) for example in examples)
+    return [
+        replace(p, frame=replace(p.frame, screen=p.pixels), reduced=None)
+        for p in found
+        if isinstance(p, Picture)
+    ]
 
 
 def grading(cases: Sequence[Case], output: str) -> list[Case]:

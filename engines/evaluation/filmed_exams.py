@@ -16,8 +16,7 @@ from appliance.clinical.anatomy import SITE_REGIONS
 from appliance.errors import UserError
 from appliance.geometry import Image
 from appliance.terminal import track
-from engines.data.example import Example
-from engines.data.prepare import open_picture
+from engines.data.example import Example, open_picture
 from engines.data.vocabulary import allowed
 from engines.evaluation.filming import PROCESSORS, SCREEN, Scope
 from engines.scoring.labels import Span, write_labels

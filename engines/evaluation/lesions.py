@@ -13,7 +13,6 @@ from appliance.clinical.wording import title
 from appliance.exam.observation import MARK_OVERLAP, Abilities
 from appliance.geometry import Array, size_of
 from appliance.inference.manifest import Light
-from engines.data.example import read_mask
 from engines.evaluation import statistics
 from engines.evaluation.cases import Case, groups_of
 from engines.evaluation.results import Results, Test, recall_of, share
@@ -92,7 +91,7 @@ def ap50_statistic(cases: list[Case], label: str) -> Callable[[Array], Array]:
 def _dice(case: Case, label: str, threshold: float) -> float:
     """All of a frame's marked outlines against all of its masks."""
     size = size_of(case.example.screen())
-    truth = np.any([read_mask(path, size) > 127 for path in case.true_masks(label)], axis=0)
+    truth = np.any([mask.read(size) > 127 for mask in case.true_masks(label)], axis=0)
     drawn, corners = np.zeros(truth.shape, np.uint8), np.reshape(case.picture_box, (2, 2))
     for lesion in case.seen.lesions:
         if lesion.label == label and lesion.score >= threshold and lesion.outline:

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from appliance.inference.heads import EXTRA_OUTPUTS, INPUT, OUTPUTS
 from engines.training.network import Network
 
+OPSET = 18
+
 
 class _LiveOutputs(nn.Module):
     def __init__(self, network: Network) -> None:
@@ -43,7 +45,7 @@ def to_onnx(
             tuple(inputs.values()),
             input_names=list(inputs),
             output_names=[f"out:{name}" for name in outputs],
-            opset_version=18,
+            opset_version=OPSET,
             dynamo=True,
             verbose=False,
         )

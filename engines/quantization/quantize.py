@@ -1,6 +1,6 @@
 """Quantizes the live graph, and holds it to the FP32 graph's decisions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -8,7 +8,6 @@ import numpy as np
 import onnx
 
 from appliance.capture.screen import Picture
-from appliance.errors import UserError
 from appliance.exam.observation import Abilities, Observation
 from appliance.geometry import Array, overlap
 from appliance.inference.backend import CpuBackend
@@ -39,36 +38,51 @@ def quantize(
     manifest: Manifest,
     pictures: Sequence[Picture],
     also_calibrate_on: Sequence[Array] = (),
+    whole: Callable[[bytes], bytes] = lambda graph: graph,
+    float_layer_steps: Sequence[int] | None = None,
 ) -> Quantized:
-    """All layers in INT8 if that decides as FP32 does; else the most sensitive stay in float."""
-    if len(pictures) < FEWEST_FRAMES:
-        raise UserError(
-            f"checking INT8 needs {FEWEST_FRAMES} real frames outside fold 0 and the recipe has "
-            f"{len(pictures)}; add data, labelled or not"
-        )
+    """All layers in INT8 if that decides as FP32 does; else the most sensitive stay in float.
+
+    If no try agrees enough, it gives the nearest. `whole` makes a live graph of a part of one.
+    """
     manifest = manifest.with_all_outputs_on()
-    spread = pictures[:: len(pictures) // _CALIBRATION_FRAMES][:_CALIBRATION_FRAMES]
+    spread = pictures[:: max(1, len(pictures) // _CALIBRATION_FRAMES)][:_CALIBRATION_FRAMES]
     feeds = [{INPUT: graph_input(picture.pixels)} for picture in spread]
     feeds += [{INPUT: batch} for batch in also_calibrate_on]
-    reference = _observe(model.SerializeToString(), manifest, pictures)
+    reference = _observe(whole(model.SerializeToString()), manifest, pictures)
     ranked: list[str] = []
+    tries, steps = list[Quantized](), float_layer_steps or _FLOAT_LAYER_STEPS
     with converter(equalized(model, feeds), feeds) as convert:
-        for float_layers, unclipped in product(_FLOAT_LAYER_STEPS, _UNCLIPPED_SHARES):
+        for float_layers, unclipped in product(steps, _UNCLIPPED_SHARES):
             if float_layers and not ranked:
                 ranked = _most_sensitive_first(model, convert, feeds[::8])
             graph = convert(ranked[:float_layers], unclipped)
-            pairs = zip(reference, _observe(graph, manifest, pictures), strict=True)
+            pairs = zip(reference, _observe(whole(graph), manifest, pictures), strict=True)
             agreement = float(np.mean([decide_alike(a, b, manifest.abilities) for a, b in pairs]))
             console.print(
                 f"{float_layers} float layers, ranges that hold {unclipped:.0%} of pictures: "
                 f"{agreement:.1%} agree with FP32"
             )
+            tries.append(Quantized(graph, agreement, len(pictures), float_layers))
             if agreement >= LEAST_AGREEMENT:
-                return Quantized(graph, agreement, len(pictures), float_layers)
-    raise UserError(
-        f"INT8 agrees with FP32 on only {agreement:.1%} of frames, under {LEAST_AGREEMENT:.0%}; "
-        "train for longer, or choose another backbone"
-    )
+                break
+    return max(tries, key=lambda tried: tried.agreement)
+
+
+def why_ungraded(quantization: Mapping[str, float]) -> str | None:
+    """From a manifest's figures: why its INT8 graph cannot be trusted with a grade."""
+    agreement, frames = quantization["agreement"], quantization["frames"]
+    if frames < FEWEST_FRAMES:
+        return (
+            f"checking INT8 needs {FEWEST_FRAMES} real frames outside fold 0 and the recipe has "
+            f"{frames:.0f}; add data, labelled or not"
+        )
+    if agreement < LEAST_AGREEMENT:
+        return (
+            f"INT8 agrees with FP32 on only {agreement:.1%} of frames, "
+            f"under {LEAST_AGREEMENT:.0%}; train for longer, or choose another backbone"
+        )
+    return None
 
 
 def decide_alike(first: Observation, second: Observation, abilities: Abilities) -> bool:
@@ -97,12 +111,15 @@ def _most_sensitive_first(model: onnx.ModelProto, convert: Converter, feeds: Fee
     def outputs(graph: bytes) -> list[Array]:
         backend = CpuBackend(graph)
         results = [backend.run(**feed) for feed in feeds]
-        return [np.stack([result[name] for result in results]) for name in ("site", "scores")]
+        names = (name for name in ("site", "scores") if name in results[0])
+        return [np.stack([result[name] for result in results]) for name in names]
 
     exact = outputs(model.SerializeToString())
     layers = integer_layers(model)
     harm = {}
     for layer in track(layers, "Ranking layers"):
         rounded = outputs(convert([other for other in layers if other != layer]))
-        harm[layer] = sum(np.var(a - b) / np.var(a) for a, b in zip(exact, rounded, strict=True))
+        harm[layer] = sum(
+            np.var(a - b) / (np.var(a) + 1e-9) for a, b in zip(exact, rounded, strict=True)
+        )
     return sorted(layers, key=lambda layer: -harm[layer] / layers[layer])

@@ -11,10 +11,9 @@ from typing import Protocol
 
 import numpy as np
 import onnx
-from onnxruntime import quantization
-from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from appliance.geometry import Array
+from appliance.system.onnx_runtime import onnx_runtime
 from engines.quantization.activations import channel_peaks
 from engines.quantization.weight_rounding import rounded_weights
 
@@ -30,6 +29,9 @@ class Converter(Protocol):
 
 
 def half_precision(model: onnx.ModelProto) -> bytes:
+    onnx_runtime()  # the train extra has none, and training alone needs none
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
     copy = onnx.load_from_string(model.SerializeToString())
     graph: bytes = convert_float_to_float16(copy, keep_io_types=True).SerializeToString()
     return graph
@@ -41,7 +43,9 @@ def whole_int8(model: onnx.ModelProto, feeds: Feeds, in_float: str = "") -> byte
         return convert([node.name for node in model.graph.node if node.op_type == in_float])
 
 
-class _Feed(quantization.CalibrationDataReader):  # type: ignore[misc]
+class _Feed:
+    """A CalibrationDataReader."""
+
     def __init__(self, feeds: Feeds) -> None:
         self._feeds = iter(feeds)
 
@@ -77,6 +81,9 @@ def integer_layers(model: onnx.ModelProto) -> dict[str, int]:
 @contextmanager
 def converter(model: onnx.ModelProto, feeds: Feeds) -> Iterator[Converter]:
     """Calibrates once, then makes a graph for any choice of layers to leave in float."""
+    onnx_runtime()
+    from onnxruntime import quantization
+
     logging.getLogger().setLevel(logging.ERROR)
     rounded, suitable = rounded_weights(model, feeds), integer_layers(model)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from appliance.clinical.anatomy import REGIONS, SITE_REGIONS
 from appliance.errors import UserError
 from appliance.spreadsheet import as_csv, numbered_rows, read_text
-from engines.data.vocabulary import plain
+from engines.data.vocabulary import SPELLINGS, plain
 
 COLUMNS = ("from_s", "to_s", "site")
 ELSEWHERE = ("outside", "colon")
@@ -19,7 +19,7 @@ _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):(?=[0-5]\d(?!\d)))?(\d{1,6}(?:[.,]\d*)?
 
 
 _NAMES = {plain(site): region for site, region in SITE_REGIONS.items()}
-_NAMES |= {"esophagus": "oesophagus", **{name: name for name in ELSEWHERE}}
+_NAMES |= SPELLINGS | {name: name for name in ELSEWHERE}
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,15 @@ class Span:
         return set(self.sites).intersection(REGIONS)
 
 
+def labels_file(video: Path) -> Path | None:
+    return next(filter(Path.exists, map(video.with_suffix, (".csv", ".CSV"))), None)
+
+
 def labels_beside(video: Path) -> list[Span]:
     """In order of time."""
-    names = [video.with_suffix(suffix) for suffix in (".csv", ".CSV")]
-    if not (path := next(filter(Path.exists, names), None)):
+    if not (path := labels_file(video)):
         raise UserError(
-            f"{video} has no labels; put {names[0].name} beside it, with from_s,to_s,site"
+            f"{video} has no labels; put {video.stem}.csv beside it, with from_s,to_s,site"
         )
     rows = numbered_rows(
         read_text(path), path, COLUMNS, lambda name: name.lower().replace(" ", "_")

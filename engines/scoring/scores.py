@@ -60,19 +60,17 @@ def replay(
     with tempfile.TemporaryDirectory() as scratch:
         log, folder = Path(scratch, "frames.jsonl"), Path(scratch, "record")
         settings = settings.model_copy(update={"data_dir": folder})
-        with assemble(settings, source, False, Sinks(frame_log=log), pack=pack) as pipeline:
+        sinks = Sinks(frame_log=log, drawn=False)
+        with assemble(settings, source, False, sinks, pack=pack) as pipeline:
             pipeline.loop.run()
         with read_record(folder) as record:
             exams = [record.exam(exam_id) for exam_id in pipeline.writer.exam_ids]
-        answers, starts_s = [], []
         with log.open(encoding="utf-8") as lines:
-            for frame in map(json.loads, lines):
-                answers.append((frame["time_s"], likeliest(frame["regions_on_route"])))
-                if (start_s := frame["exam_started_s"]) is not None and start_s not in starts_s:
-                    starts_s.append(start_s)
+            frames = map(json.loads, lines)
+            answers = [(frame["time_s"], likeliest(frame["regions_on_route"])) for frame in frames]
     credited_s: dict[str, float] = {}
     findings = []
-    for exam, start_s in zip(exams, starts_s, strict=True):
+    for exam, start_s in zip(exams, pipeline.exam_starts_s.values(), strict=True):
         for region in pack.manifest.abilities.regions.keys() & exam.seen_at_s.keys():
             credited_s.setdefault(region, start_s + exam.seen_at_s[region])
         findings += [(start_s + found.time_s, found.label) for found in exam.findings]

@@ -10,6 +10,7 @@ import numpy as np
 
 from appliance.clinical.histology import TIERS
 from appliance.errors import UserError
+from appliance.export.labelled_pictures import FOLDS
 from appliance.geometry import Array, Image
 from appliance.slides.model import OTHER
 from appliance.slides.qupath import Polygon, read_annotations
@@ -17,7 +18,6 @@ from appliance.slides.sections import open_section
 from appliance.slides.tiling import Cell, Grid
 from appliance.spreadsheet import read_table
 from engines.data.catalogue import list_entries, set_folder
-from engines.data.example import FOLDS
 from engines.data.vocabulary import plain
 from engines.slides.recipe import Histology, SlideRecipe
 

@@ -11,13 +11,14 @@ import torch
 from scipy.special import softmax
 
 from appliance.errors import UserError
+from appliance.export.labelled_pictures import FOLDS
 from appliance.files import sha256
 from appliance.geometry import Array
 from appliance.inference.heads import INPUT
 from appliance.inference.manifest import Credit, Task, task_graph
 from appliance.inference.pack import Pack
 from appliance.inference.task_network import OUTPUTS, TaskNetwork
-from engines.data.example import FOLDS, REPORTING_FOLD
+from engines.data.example import REPORTING_FOLD
 from engines.evaluation.results import Results
 from engines.quantization.equalize import equalized
 from engines.quantization.export import one_picture, to_onnx

@@ -7,7 +7,8 @@ from appliance.errors import UserError
 from appliance.geometry import Box, Image
 from appliance.inference.task_network import WHOLE_PICTURE
 from engines.data.catalogue import list_entries
-from engines.data.prepare import in_fractions, open_picture
+from engines.data.example import open_picture
+from engines.data.prepare import in_fractions
 from engines.data.recipe import DataSource
 from engines.data.vocabulary import plain
 from engines.tasks.recipe import TaskRecipe

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -19,7 +20,7 @@ from engines.data.prepare import Batch, whole_regions
 from engines.data.recipe import Recipe
 from engines.data.vocabulary import CLASSES
 from engines.training.loop import TrainingLoop, save_whole
-from engines.training.losses import Distillation, lesion_losses, scene_losses
+from engines.training.losses import Distillation, lesion_losses, scene_losses, site_losses
 from engines.training.network import (
     PROTOTYPES,
     LesionBranch,
@@ -32,6 +33,7 @@ _TEACHER_WEIGHT = 2
 _CROPPED_UNTIL, _MINED_FROM = 0.85, 0.15  # of the steps
 _MINED_OUT_OF = 3
 _RAREST = 5
+_HEAD_BATCHES, _HEAD_STEPS, _HEAD_STIFFNESS = 20, 200, 0.05
 _LIGHT_SHARES, _LIGHT_BATCHES = (0.87, 0.13), 60
 
 B = TypeVar("B", SceneBranch, LesionBranch)
@@ -187,6 +189,48 @@ class SceneTraining(Training[SceneBranch]):
         clusters = KMeans(PROTOTYPES, n_init=1, random_state=0)
         centres = clusters.fit(F.normalize(torch.cat(pooled)).cpu().numpy()).cluster_centers_
         self.branch.prototypes.copy_(F.normalize(torch.from_numpy(centres)).T)
+
+
+class SiteTraining(Training[SceneBranch]):
+    """Teaches a trained scene branch a unit's sites, and nothing else."""
+
+    def __init__(
+        self,
+        branch: SceneBranch,
+        recipe: Recipe,
+        sites: Sequence[str],
+        data: Batch,
+        weights: Tensor,
+    ) -> None:
+        super().__init__(branch, recipe, data, weights)
+        self._sites = torch.tensor([CLASSES["site"].index(s) for s in sites], device=self._device)
+        # A few stills would make poor statistics for the batch norms.
+        self._frozen += [branch.backbone, branch.narrow]
+
+    def run(self, checkpoint: Path) -> SceneBranch:
+        self._fit_head()
+        return super().run(checkpoint)
+
+    def _fit_head(self) -> None:
+        """First, or the errors of a new class would pull the features about."""
+        torch.manual_seed(self._seed)
+        batches, embeddings = list[Batch](), list[Tensor]()
+        for _ in range(min(_HEAD_BATCHES, self._plan.steps)):
+            batch = self._augment(self._draw(self._weights, self._plan.batch))
+            embeddings.append(self._outputs(batch, learning=False)["embedding"].float())
+            batches.append(replace(batch, pictures=batch.pictures[:, :0]))
+        seen, labels, head = torch.cat(embeddings), reduce(Batch.joined, batches), self.branch.site
+        start, optimiser = head.weight.detach().clone(), torch.optim.Adam(head.parameters(), 0.01)
+        for _ in range(_HEAD_STEPS):
+            losses = site_losses({"site": head(seen) @ self.branch.factors}, labels, self._sites)
+            moved = _HEAD_STIFFNESS * (head.weight - start).square().sum()
+            optimiser.zero_grad()
+            torch.autograd.backward(moved + losses["site"] + losses["region"])
+            optimiser.step()
+
+    def _next_losses(self) -> dict[str, Tensor]:
+        batch = self._augment(self._draw(self._weights, self._plan.batch))
+        return site_losses(self._outputs(batch), batch, self._sites)
 
 
 class LesionTraining(Training[LesionBranch]):

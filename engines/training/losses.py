@@ -15,6 +15,12 @@ def scene_losses(outputs: dict[str, Tensor], batch: Batch, sites: Tensor) -> dic
     return {
         "view": _allowed_loss(outputs["view"], batch.view),
         "light": 0.3 * _allowed_loss(outputs["light"], batch.light),
+        **site_losses(outputs, batch, sites),
+    }
+
+
+def site_losses(outputs: dict[str, Tensor], batch: Batch, sites: Tensor) -> dict[str, Tensor]:
+    return {
         # The wrong region costs more than the wrong station of the right one.
         "site": 0.5 * _allowed_loss(outputs["site"], batch.site[:, sites]),
         "region": _allowed_loss(outputs["site"], whole_regions(batch.site)[:, sites]),

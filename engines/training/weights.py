@@ -1,6 +1,6 @@
 """A network's weights as a pack carries them, for training to start from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,16 +13,17 @@ from appliance.errors import UserError
 from appliance.inference.manifest import WEIGHTS, Manifest
 from appliance.inference.pack import PackFiles, damaged, read_pack
 from engines.data.recipe import Architecture
-from engines.training.network import LesionBranch, Network, SceneBranch, site_terms
+from engines.training.network import LesionBranch, SceneBranch, has_fixed_size, site_terms
 
 _LESION_HEADS = ("scores", "extents", "outlines")
+_FIRST_LAYERS = ("conv_stem", "bn1", "blocks.0")
 
 
-def half_precision_weights(network: Network) -> bytes:
+def half_precision_weights(weights: Mapping[str, Tensor]) -> bytes:
     return save(
         {
-            name: (values.half() if values.is_floating_point() else values).contiguous()
-            for name, values in network.state_dict().items()
+            name: (values.half() if values.is_floating_point() else values).cpu().contiguous()
+            for name, values in weights.items()
         }
     )
 
@@ -34,14 +35,47 @@ class StartingPack:
     pack: PackFiles[Manifest]
     weights: dict[str, Tensor]
 
+    @property
+    def architecture(self) -> Architecture:
+        """To carry on training with. The first layers of our own backbone need no more."""
+        manifest, usual = self.pack.manifest, Architecture()
+        return Architecture(
+            backbone=manifest.backbone,
+            pretrained=False,
+            frozen=_FIRST_LAYERS if manifest.backbone == usual.backbone else (),
+            input_size=manifest.input_size,
+            scene_size=manifest.input_size
+            if has_fixed_size(manifest.backbone)
+            else usual.scene_size,
+            pyramid_channels=len(self.weights["lesions.tower.0.weight"]),
+        )
+
     def fill_scene(self, branch: SceneBranch, sites: Sequence[str], factorised: bool) -> None:
-        # A site's own term comes first, whether or not there are shared ones after it.
-        theirs = list(site_terms(self.pack.manifest.sites, True))
-        theirs = theirs[: len(self.weights["scene.factors"])]
-        self._fill(branch, "scene", ["site"], list(site_terms(sites, factorised)), theirs)
+        manifest = self.pack.manifest
+        theirs = manifest.adaptation.first_sites if manifest.adaptation else manifest.sites
+        self._fill_sites(branch, "scene", list(site_terms(sites, factorised)), theirs)
+
+    def fill_sites(self, branch: SceneBranch, sites: Sequence[str]) -> None:
+        """From the part that a unit last taught, if there is one."""
+        adaptation = self.pack.manifest.adaptation
+        if adaptation and adaptation.site_weights:
+            self._fill_sites(
+                branch, "sites", list(site_terms(sites, True)), adaptation.site_weights
+            )
+        else:
+            self.fill_scene(branch, sites, True)
 
     def fill_lesions(self, branch: LesionBranch, labels: Sequence[str]) -> None:
-        self._fill(branch, "lesions", _LESION_HEADS, labels, self.pack.manifest.lesions)
+        manifest = self.pack.manifest
+        theirs = manifest.adaptation.lesion_weights if manifest.adaptation else manifest.lesions
+        self._fill(branch, "lesions", _LESION_HEADS, labels, theirs)
+
+    def _fill_sites(
+        self, branch: SceneBranch, prefix: str, terms: Sequence[str], theirs: Sequence[str]
+    ) -> None:
+        # A site's own term comes first, whether or not there are shared ones after it.
+        their_terms = list(site_terms(theirs, True))[: len(self.weights[f"{prefix}.factors"])]
+        self._fill(branch, prefix, ["site"], terms, their_terms)
 
     def _fill(
         self,
@@ -73,13 +107,16 @@ def starting_pack(plan: Architecture) -> StartingPack | None:
     if plan.start_from is None:
         return None
     folder = bundled.STARTER_PACK if plan.start_from == "starter" else Path(plan.start_from)
-    pack = read_pack(folder, Manifest)
+    start = weights_of(read_pack(folder, Manifest))
+    if (backbone := start.pack.manifest.backbone) != plan.backbone:
+        raise UserError(f"the pack at {folder} has the backbone {backbone}; give [network] that")
+    return start
+
+
+def weights_of(pack: PackFiles[Manifest]) -> StartingPack:
+    folder = pack.folder
     if WEIGHTS not in pack.files:
         raise UserError(f"the pack at {folder} has no {WEIGHTS}; start from one of format 2")
-    if pack.manifest.backbone != plan.backbone:
-        raise UserError(
-            f"the pack at {folder} has the backbone {pack.manifest.backbone}; give [network] that"
-        )
     try:
         return StartingPack(pack, load(pack.files[WEIGHTS]))
     except SafetensorError as error:

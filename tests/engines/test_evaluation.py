@@ -10,6 +10,7 @@ from sklearn import metrics
 
 from appliance.exam.observation import Lesion, Presence
 from engines.data.example import Annotation, Example
+from engines.data.mask_files import Mask
 from engines.data.recipe import DataSet
 from engines.evaluation import statistics
 from engines.evaluation.cases import Case
@@ -110,7 +111,7 @@ def test_an_outline_is_scored_against_its_mask(tmp_path):
     )
     left_half = ((0.1, 0.1), (0.29, 0.1), (0.29, 0.29), (0.1, 0.29))
     mark = Lesion("polyp", 0.9, (0.1, 0.1, 0.5, 0.3), lambda: left_half)
-    truth = (Annotation("polyp", (10, 10, 50, 30), mask),)
+    truth = (Annotation("polyp", (10, 10, 50, 30), Mask(mask)),)
     cases = [
         case(0, inside(0, None, [mark]), annotations=truth, tags=("oesophagus",)),
         case(1, inside(0, None), annotations=truth),

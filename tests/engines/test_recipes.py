@@ -84,7 +84,7 @@ def test_gastrohun_and_boxed_cancers_become_a_pack_that_marks_them(tmp_path, set
     with pytest.raises(UserError, match="lacks this recipe's attention"):
         replace(builder, recipe=longer).quantize()
 
-    grades = install_pack(builder.pack_folder, settings).manifest.grades
+    grades = install_pack(builder.pack_folder, settings, force=True).manifest.grades
     assert lesion_scope(grades).startswith("Looks for: Early gastric cancer. Does not look for: P")
     line = json_of("analyse", tmp_path / CANCER / "1.jpg", "--data-dir", settings.data_dir)
     assert [lesion["label"] for lesion in line["lesions"] if lesion["shown"]] == [CANCER]

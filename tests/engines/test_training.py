@@ -1,9 +1,15 @@
 import json
+import os
+import re
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+
+from appliance.inference.pack import load_pack
 
 pytest.importorskip("torch", reason="the train extra is not installed")
 
@@ -269,7 +275,9 @@ def test_a_recipe_becomes_a_measured_pack_that_the_appliance_runs(builder, setti
     with pytest.raises(UserError, match="no evidence"):
         install_pack(builder.pack_folder, settings)
     assert builder.evaluate(0.1).figures["Regions: accuracy"].n == 128
-    manifest = install_pack(builder.pack_folder, settings).manifest
+    with pytest.raises(UserError, match="polyp would go from experimental to off"):
+        install_pack(builder.pack_folder, settings)
+    manifest = install_pack(builder.pack_folder, settings, force=True).manifest
     assert manifest.abilities.regions.keys() == {"oesophagus", "body"}
     assert (manifest.grades["regions"], manifest.grades["polyp"]) == ("experimental", "off")
     assert "| Regions: accuracy |" in (builder.pack_folder / "README.md").read_text()
@@ -278,15 +286,27 @@ def test_a_recipe_becomes_a_measured_pack_that_the_appliance_runs(builder, setti
     assert json.loads(result.stdout)["region"] == "body"
 
 
-def test_int8_that_decides_otherwise_is_refused(builder, monkeypatch):
+def test_int8_that_decides_otherwise_gives_a_pack_with_no_grade(builder, monkeypatch, tmp_path):
     results = iter([False, *[True] * 40] * 99)
     monkeypatch.setattr(quantize, "decide_alike", lambda *_: next(results))
     monkeypatch.setattr(quantize, "_FLOAT_LAYER_STEPS", (0,))
     monkeypatch.setattr(quantize, "_UNCLIPPED_SHARES", (0.9,))
-    with pytest.raises(UserError, match=r"only 97\.\d%"):
-        builder.quantize()
-    with pytest.raises(UserError, match="needs 500"):
-        quantize.quantize(onnx.ModelProto(), None, [None] * 499)
+    monkeypatch.setattr(quantize, "_CALIBRATION_FRAMES", 8)
+    trial = replace(builder, folder=shutil.copytree(builder.folder, tmp_path / "run"))
+    vars(trial)["_float_graph"] = builder._float_graph
+    trial.quantize()
+    assert trial.evaluate(0.1).evidence["regions"].grade == "experimental"
+    assert set(load_pack(trial.pack_folder).manifest.grades.values()) == {"off"}
+    card = (trial.pack_folder / "README.md").read_text()
+    assert re.search(r"no grade: INT8 agrees with FP32 on only 97\.\d%", card)
+    assert "needs 500" in quantize.why_ungraded({"agreement": 1, "frames": 499})
+
+
+def test_training_needs_no_onnx_runtime_and_building_names_the_extra_that_has_it(tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("raise ModuleNotFoundError(name='onnxruntime')")
+    without = {"env": os.environ | {"PYTHONPATH": f"{tmp_path}:{Path(__file__).parents[2]}"}}
+    result = gastrowatch("engines", "build", "starter", "--data", tmp_path, **without)
+    assert "with its cpu or gpu extra" in result.stderr  # said after all of training was imported
 
 
 def test_weights_from_another_split_or_recipe_are_refused(builder):

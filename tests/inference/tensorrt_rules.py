@@ -10,7 +10,7 @@ OPERATORS = {
     "Expand", "Gather", "Gemm", "GridSample", "Less", "LessOrEqual", "Log", "MatMul", "Min", "Mul",
     "Neg", "Pad", "Pow", "QuantizeLinear", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceSum",
     "Relu", "Reshape", "Resize", "Sigmoid", "Slice", "Softmax", "Split", "Sqrt", "Sub", "Tanh",
-    "Tile", "TopK", "Transpose", "Unsqueeze", "Where",
+    "Tile", "TopK", "Transpose", "Unsqueeze", "Where", "Identity", "Max",
 }  # fmt: skip
 _CONSTANT_INPUT = {"TopK": 1, "Slice": 3, "Unsqueeze": 1}
 

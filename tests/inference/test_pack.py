@@ -127,7 +127,9 @@ def test_a_pack_that_is_all_off_needs_force_fails_doctor_and_is_undone_at_once(c
 
 
 def test_a_pack_of_format_1_still_installs_and_runs(settings):
-    manifest = install_pack(FORMAT_1_PACK, settings).manifest
+    with pytest.raises(UserError, match="presence would go from experimental to off"):
+        install_pack(FORMAT_1_PACK, settings)
+    manifest = install_pack(FORMAT_1_PACK, settings, force=True).manifest
     assert (manifest.format, manifest.grades["presence"]) == (1, "off")
     run(load_settings(data_dir=settings.data_dir), ListSource(small(1, 12)[::3], 10))
     (exam,) = exams(settings)

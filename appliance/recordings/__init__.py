@@ -1,0 +1,1 @@
+"""A unit's own recordings, brought into the record in bulk."""
