@@ -37,7 +37,10 @@ def read_golden(golden: bytes) -> tuple[list[Array], Outputs]:
 def distance(found: Outputs, expected: Outputs) -> float:
     """The worst output's distance from its expected values, as a share of their size."""
     pairs = ((_stack(found, name), _stack(expected, name)) for name in expected[0])
-    errors = [np.linalg.norm(ours - theirs) / np.linalg.norm(theirs) for ours, theirs in pairs]
+    # An imported detector's boxes are all zeros where it finds nothing.
+    errors = [
+        np.linalg.norm(ours - theirs) / (np.linalg.norm(theirs) or 1) for ours, theirs in pairs
+    ]
     return float(np.nan_to_num(errors, nan=np.inf).max())
 
 

@@ -103,8 +103,9 @@ def fitted(box: Box, file: Path, labelled_at: Sequence[float] = (0, 0)) -> Box:
 
 @contextmanager
 def parsing(path: Path, form: str, *more: type[Exception]) -> Iterator[None]:
+    expected: tuple[type[Exception], ...] = (*_BAD_LABELS, *more)
     try:
         yield
-    except (*_BAD_LABELS, *more) as error:
+    except expected as error:
         cause = " ".join(str(error).split()) + " is missing" * isinstance(error, KeyError)
         raise UserError(f"{path} does not read as {form} ({cause}); correct it") from error
