@@ -182,6 +182,9 @@ class Exam:
         for coverage, chances in ((self._regions, seen.regions), (self._stations, seen.stations)):
             coverage.step(seen.time_s, span_s, chances if seen.inspectable else {})
             self._pending_credits.note(coverage, self._site_states, seen.time_s)
+        self._pending_credits.note_way_in(
+            life.place_in_view, self._regions, self._site_states, seen.time_s
+        )
         if seen.inspectable:
             in_view = filter(None, (self._regions.current, self._stations.current))
             self._totals.add_view(span_s, in_view)

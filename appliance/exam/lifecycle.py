@@ -138,6 +138,10 @@ class Lifecycle:
         return self._recognition.pylorus.passed
 
     @property
+    def place_in_view(self) -> str | None:
+        return self._recognition.place
+
+    @property
     def in_other_organ(self) -> bool:
         """The views so far are too foreign to belong to a gastroscopy that may follow."""
         return self._recognition.mostly_unknown_anatomy and not self._recognition.upper_gi

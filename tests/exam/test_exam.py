@@ -48,6 +48,16 @@ def test_a_time_lapse_is_still_an_exam():
     assert seen(play([("body", 5), ("antrum", 5)], rate_hz=1)[1]).keys() == {"body", "antrum"}
 
 
+def test_a_brief_oesophagus_counts_only_if_it_was_a_landmark_and_the_stomach_follows():
+    def credited(*views):
+        return "oesophagus" in seen(play([("outside", 2), *views, ("antrum", 3)])[1])
+
+    assert credited(("oesophagus", 1.2))
+    assert not credited(("oesophagus", 0.8))
+    assert not credited(("oesophagus", 1.2), ("colon", 4))
+    assert not credited(("antrum", 2), ("oesophagus", 1.2))
+
+
 def test_brief_errors_never_add_up_to_a_credit():
     assert seen(play([("antrum", 6), ("fundus", 0.7)] * 30)[1]).keys() == {"antrum"}
 
