@@ -13,7 +13,7 @@ FAST_TESTS := $(addprefix tests/,audit cases clinical control exam export jobs l
 	settings system inference/test_heads.py)
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo lint test test-fast test-jetpack6 pack schema
+.PHONY: install demo lint test test-fast test-jetpack6 test-arm pack schema
 
 install: $(VENV)/.has-cpu $(VENV)/.has-slides
 
@@ -39,9 +39,13 @@ test-fast: lint
 # JetPack 6 has Python 3.10 and NumPy 1.26.
 test-jetpack6:
 	$(MAKE) VENV=.venv-jetpack6 PYTHON=$(PYTHON310) .venv-jetpack6/.has-cpu .venv-jetpack6/.has-dev \
-		PIP_FLAGS="--constraint constraints/jetpack6.txt"
+		PIP_FLAGS="--no-compile --constraint constraints/jetpack6.txt"
 	.venv-jetpack6/bin/pytest -p no:cacheprovider $(PARALLEL) --hypothesis-profile fast \
 		$(PYTEST_FLAGS) $(CORE_TESTS)
+
+# Slow, so not in CI. It needs qemu-user, proot, libstdc++6-arm64-cross and micromamba.
+test-arm: $(VENV)/.has-cpu $(VENV)/.has-dev
+	$(BIN)/python -m tests.provision.emulated_jetson
 
 # A core for each branch. One thread each also makes the run repeat exactly.
 pack: export OMP_NUM_THREADS = 1

@@ -2,6 +2,7 @@
 
 import errno
 import time
+import traceback
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -81,7 +82,12 @@ class CaptureDevice:
                     self._settings = self._settings.model_copy(update={"device": str(link)})
                 with open_v4l2(self._settings) as container:
                     self.busy = False
-                    yield from self._stream(container)
+                    try:
+                        yield from self._stream(container)
+                    except BaseException as error:
+                        # Frames point into the driver's buffers, so none may outlive the container.
+                        traceback.clear_frames(error.__traceback__)
+                        raise
                 self.fault = Phrase("{card} stopped sending frames", card=self._settings.device)
             except (av.FFmpegError, OSError) as error:
                 self.busy = error.errno == errno.EBUSY
@@ -100,7 +106,6 @@ class CaptureDevice:
         self.granted = granted = self._granted(stream)
         as_asked = granted.satisfies(self.asked)
         report = Phrase("Asked for {asked}, granted {granted}", asked=self.asked, granted=granted)
-        self.fault = None if as_asked else report
         opened_s = latest_s = time.monotonic()
         arrivals_s: deque[float] = deque()
         while time.monotonic() - latest_s < _SILENCE_S:
@@ -117,6 +122,8 @@ class CaptureDevice:
                 yield None
                 continue
             latest_s, received_s = time.monotonic(), time.perf_counter()
+            if not arrivals_s:  # a card that opens may still be silent
+                self.fault = None if as_asked else report
             arrivals_s.extend([latest_s] * waiting)
             while arrivals_s[0] < latest_s - _RATE_WINDOW_S:
                 arrivals_s.popleft()

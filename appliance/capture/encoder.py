@@ -12,6 +12,7 @@ from appliance.geometry import Image, Size
 
 _TICK = Fraction(1, 90_000)
 _BT709 = 1
+_LONGEST_HOLD = 60 * 90_000  # ticks; an MP4 cannot hold one frame for hours
 
 
 class Encoder:
@@ -28,7 +29,7 @@ class Encoder:
         codec.width, codec.height = size
         codec.time_base = _TICK
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
-        self._last_tick = -1
+        self._last_tick, self._skipped = -1, 0
         self._converter = VideoReformatter()
         try:
             self._container.start_encoding()
@@ -38,7 +39,9 @@ class Encoder:
     def write(self, picture: Image, time_s: float) -> None:
         frame = av.VideoFrame.from_numpy_buffer(picture, format="bgr24")
         frame = self._converter.reformat(frame, format="yuv420p", dst_colorspace=Colorspace.ITU709)
-        self._last_tick = max(round(time_s / _TICK), self._last_tick + 1)
+        tick = round(time_s / _TICK)
+        self._skipped = max(self._skipped, tick - self._last_tick - _LONGEST_HOLD)
+        self._last_tick = max(tick - self._skipped, self._last_tick + 1)
         frame.pts, frame.time_base = self._last_tick, _TICK
         self._encode(frame)
 

@@ -8,8 +8,9 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from appliance.geometry import Image
 from appliance.settings.model import CaptureSettings
 
-_MATRIX_TAGS = {1: "bt709", 5: "bt601", 6: "bt601"}  # FFmpeg's AVColorSpace
-_MATRICES = {"bt601": Colorspace.ITU601, "bt709": Colorspace.ITU709}
+_BT2020 = 9  # PyAV 17 has no name for it
+_MATRIX_TAGS = {1: "bt709", 5: "bt601", 6: "bt601", 9: "bt2020"}  # FFmpeg's AVColorSpace
+_MATRICES = {"bt601": Colorspace.ITU601, "bt709": Colorspace.ITU709, "bt2020": _BT2020}
 _RANGES = {"limited": ColorRange.MPEG, "full": ColorRange.JPEG}
 _TALLEST_SD = 576
 

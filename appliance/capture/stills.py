@@ -12,7 +12,7 @@ import numpy as np
 import PIL.Image
 from PIL import ExifTags
 
-from appliance.capture.dicom_stills import is_dicom, read_dicom
+from appliance.capture.dicom_stills import dicom_kind, is_dicom, read_dicom
 from appliance.capture.frame import Frame, Origin
 from appliance.errors import UserError
 from appliance.geometry import Image, Size, size_of
@@ -25,6 +25,10 @@ LARGEST_BYTES = 256_000_000
 def is_image(path: Path) -> bool:
     """Leaves out the hidden twins that macOS writes beside each file on a USB stick."""
     return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+
+
+def is_still(path: Path) -> bool:
+    return is_image(path) or (not path.name.startswith(".") and dicom_kind(path) == "still")
 
 
 def read_still(path: Path, flags: int = cv2.IMREAD_COLOR) -> Image:

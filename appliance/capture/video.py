@@ -7,27 +7,33 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import av
+from av.container import InputContainer
 
-from appliance.capture.dicom_stills import is_dicom_still
+from appliance.capture.container import DECODER_LIMIT, LONGEST_SIDE, opened_film
+from appliance.capture.dicom_stills import dicom_kind
+from appliance.capture.dicom_video import DicomFrames, dicom_frames
+from appliance.capture.display_geometry import DisplayGeometry
 from appliance.capture.frame import SIMULATED_TAG, Frame, Origin, Source
 from appliance.capture.pixels import Converter
 from appliance.capture.presentation import PresentationClock
-from appliance.capture.stills import ImageFolder, is_image
+from appliance.capture.stills import ImageFolder, is_still
 from appliance.errors import UserError
 from appliance.files import is_desktop_clutter
 from appliance.settings.model import CaptureSettings
 
-LONGEST_SIDE = 4096
 _SUFFIXES = ".3gp .asf .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ts .webm .wmv"
 _LONGEST_SHORTFALL_S = 0.5
 _MOST_THREADS = 4  # each holds frames of its own
-# FFmpeg decodes a frame or two merely to open a file, unless it is told that they are too large.
-_DECODER_LIMIT = {"max_pixels": str((LONGEST_SIDE + 64) ** 2)}
+_PQ = 16  # FFmpeg's AVCOL_TRC_SMPTE2084
+
+
+def has_video_suffix(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES.split()
 
 
 def is_video(path: Path) -> bool:
-    """By its name alone."""
-    return path.suffix.lower() in _SUFFIXES.split() and not path.name.startswith(".")
+    hidden = path.name.startswith(".")
+    return not hidden and (has_video_suffix(path) or dicom_kind(path) == "video")
 
 
 def open_recording(path: Path, settings: CaptureSettings, rate_hz: float | None = None) -> Source:
@@ -35,10 +41,11 @@ def open_recording(path: Path, settings: CaptureSettings, rate_hz: float | None 
     if not path.exists():
         raise UserError(f"{path} does not exist; check the path")
     if not path.is_dir():
-        still = is_image(path) or is_dicom_still(path)
-        return ImageFolder([path], rate_hz) if still else VideoFile(path, settings, rate_hz)
+        return (
+            ImageFolder([path], rate_hz) if is_still(path) else VideoFile(path, settings, rate_hz)
+        )
     files = [file for file in path.iterdir() if not is_desktop_clutter(file.name)]
-    images = {file for file in files if file.is_file() and (is_image(file) or is_dicom_still(file))}
+    images = {file for file in files if file.is_file() and is_still(file)}
     if not images and any(map(is_video, files)):
         raise UserError(f"{path} holds videos; give one of them, or add --list to import them all")
     if not images:
@@ -62,42 +69,51 @@ class VideoFile:
         """With `at_most_hz`, only the first frame of each such period is given."""
         self._at_most_hz, self._threads = at_most_hz, min(threads, _MOST_THREADS)
         self._path, self._convert, self._retimed = path, Converter(settings), rate_hz is not None
+        self.origin: Origin = "replay"
+        self.frame_count: int | None
         if path.stat().st_size == 0:
             raise UserError(f"{path} is empty; copy the recording again")
-        with self._open() as container:
-            stream = container.streams.video[0]
-            self._refuse_if_large(stream.codec_context.width, stream.codec_context.height)
-            self._period_s = 1 / float(stream.average_rate or stream.guessed_rate or 25)
-            declared_s = (container.duration or 0) / av.time_base
-            if container.format.name == "avi":  # FFmpeg shortens its duration to fit a cut file
-                declared_s = stream.frames * float(stream.time_base or 0)
-            self._declared_s = declared_s
-            simulated = container.metadata.get("comment") == SIMULATED_TAG
-            self.frame_count = stream.frames or round(declared_s / self._period_s) or None
-        self._played_hz = rate_hz or 1 / self._period_s
+        if dicom := dicom_frames(path):
+            self._refuse_if_large(*dicom.size)
+            self._period_s, self.frame_count = dicom.period_s, dicom.count
+        else:
+            with opened_film(path) as film:
+                self._describe(*film)
+        self._dicom, self._played_hz = dicom, rate_hz or 1 / self._period_s
         self.rate_hz: float | None = min(self._played_hz, at_most_hz or math.inf)
-        self.origin: Origin = "simulated" if simulated else "replay"
 
     def frames(self) -> Iterator[Frame]:
         number, time_s, given_s = -1, 0.0, -1.0
         clock = PresentationClock(1 / self._played_hz)
         try:
-            for decoded in self._decode():
-                received_s, tick = time.perf_counter(), decoded.time_base
-                stamps = (None, None) if self._retimed else (decoded.pts, decoded.dts)
-                shown_s, decoded_s = (
-                    float(n * tick) if tick and n is not None else None for n in stamps
-                )
-                time_s = clock.step(shown_s, decoded_s)
+            for stamps_s, decoded in self._unpack(self._dicom) if self._dicom else self._decode():
+                received_s = time.perf_counter()
+                time_s = clock.step(*((None, None) if self._retimed else stamps_s))
                 if self._is_due(time_s, given_s):
-                    number, given_s = number + 1, time_s
-                    yield Frame(number, time_s, self._convert(decoded), received_s)
+                    number, given_s, screen = number + 1, time_s, self._convert(decoded)
+                    screen = screen if self._dicom else self._geometry(screen, decoded)
+                    yield Frame(number, time_s, screen, received_s)
         except (av.FFmpegError, EOFError) as error:
             raise UserError(
                 f"{self._path} is truncated or damaged after {time_s:.1f} s; copy it again"
             ) from error
         if number < 0:
             raise UserError(f"{self._path} holds no frames; copy the recording again")
+
+    def _describe(self, container: InputContainer, stream: av.VideoStream) -> None:
+        self._refuse_if_large(stream.codec_context.width, stream.codec_context.height)
+        if stream.codec_context.color_trc == _PQ:
+            raise UserError(f"{self._path} is HDR video, whose colours no pack knows; make it SDR")
+        self._geometry = DisplayGeometry(stream)
+        self._period_s = 1 / float(stream.average_rate or stream.guessed_rate or 25)
+        if stream.guessed_rate and self._period_s * stream.guessed_rate > 2:
+            self._period_s = 1 / float(stream.guessed_rate)  # a pause has dragged the average down
+        self._declared_s = (container.duration or 0) / av.time_base
+        if container.format.name == "avi":  # FFmpeg shortens its duration to fit a cut file
+            self._declared_s = stream.frames * float(stream.time_base or 0)
+        if container.metadata.get("comment", container.metadata.get("COMMENT")) == SIMULATED_TAG:
+            self.origin = "simulated"
+        self.frame_count = stream.frames or round(self._declared_s / self._period_s) or None
 
     def _is_due(self, time_s: float, before_s: float) -> bool:
         if not self._at_most_hz:
@@ -106,10 +122,14 @@ class VideoFile:
         now, then = ((s + self._period_s / 4) * self._at_most_hz for s in (time_s, before_s))
         return math.floor(now) > math.floor(then)
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
-        with self._open() as container:
-            video = container.streams.video[0]
-            video.codec_context.options = dict(_DECODER_LIMIT)
+    def _unpack(self, dicom: DicomFrames) -> Iterator[tuple[list[float | None], av.VideoFrame]]:
+        for time_s, screen in dicom.frames():
+            yield [time_s, time_s], av.VideoFrame.from_numpy_buffer(screen, format="bgr24")
+
+    def _decode(self) -> Iterator[tuple[list[float | None], av.VideoFrame]]:
+        """Each frame, with the seconds at which it is to be shown and was decoded."""
+        with opened_film(self._path) as (container, video):
+            video.codec_context.options = dict(DECODER_LIMIT)
             video.codec_context.thread_type = "AUTO"  # by frames, which needs no slices
             video.codec_context.thread_count = min(os.cpu_count() or 1, self._threads)
             start_s = (container.start_time or 0) / av.time_base
@@ -131,7 +151,7 @@ class VideoFile:
                         decoded = video.decode(packet)
                     finally:  # the size may change part way, and the decoder's error is vague
                         self._refuse_if_large(video.codec_context.width, video.codec_context.height)
-                    yield from decoded
+                    yield from ((_stamps_s(frame), frame) for frame in decoded)
             # Most containers just stop where the file does, with no error.
             shortfall_s = (
                 0.0 if reached_s is None else self._declared_s - max(start_s, 0) - reached_s
@@ -148,15 +168,7 @@ class VideoFile:
                 f"{self._path} is truncated, or {limit}; copy it again, or scale it down"
             )
 
-    def _open(self) -> av.container.InputContainer:
-        try:
-            # A name such as "09:30.mp4" is a file, and a playlist must not lead to the network.
-            options = {"protocol_whitelist": "file", **_DECODER_LIMIT}
-            container = av.open(f"file:{self._path}", options=options)
-        except av.FFmpegError as error:
-            cause = error.strerror if isinstance(error, OSError) else "truncated, or not a video"
-            raise UserError(f"cannot read {self._path}: {cause}; copy it again") from error
-        if not container.streams.video:
-            container.close()
-            raise UserError(f"{self._path} has no video in it; give a recording of the exam")
-        return container
+
+def _stamps_s(frame: av.VideoFrame) -> list[float | None]:
+    tick = frame.time_base
+    return [float(n * tick) if tick and n is not None else None for n in (frame.pts, frame.dts)]

@@ -39,7 +39,7 @@ for command in (
     exports.export, exports.verify, exports.send,
     backups.backup, backups.restore, backups.prune, backups.confirm_date,
     exports.data_set, exports.audit,
-    console.console, console.users, cases.cases, sticks.sticks,
+    console.console, console.users, console.metrics_token, cases.cases, sticks.sticks,
     signals.signals, engines.engines, commissioning.doctor, commissioning.calibrate,
     provision.provision, slides.slide, slides.diagnosis,
 ):  # fmt: skip

@@ -54,7 +54,7 @@ def harvest(
 
     problems: list[str] = []
     if recordings or table:
-        patients, problems = patients_in_recordings(recordings, table, settings.data_dir)
+        patients, problems = patients_in_recordings(recordings, table, settings)
     else:
         patients = patients_in_record(settings.data_dir)
     found = Harvester(settings, out, each).harvest(patients, most)

@@ -26,17 +26,16 @@ def cases() -> None:
 @json_option
 @with_settings
 def import_list(settings: Settings, file: Path, as_json: bool) -> None:
-    """Replace the list of expected cases with a CSV file."""
+    """Replace the list of expected cases with a workbook or a CSV file."""
     from appliance.cases.csv_list import LARGEST_BYTES, read_list
     from appliance.records.case_list import replace_list
 
     with file.open("rb") as opened:
-        found = read_list(opened.read(LARGEST_BYTES + 1), str(file))
-    replace_list(settings.data_dir, "csv", found)
+        found = read_list(opened.read(LARGEST_BYTES + 1), str(file), settings.code_page)
+    replace_list(settings.data_dir, "csv", found.cases)
     if as_json:
-        print_json([case.model_dump(mode="json") for case in found])
-    else:
-        click.echo(f"Listed {counted(len(found), 'case')}")
+        print_json([case.model_dump(mode="json") for case in found.cases])
+    click.echo(found.as_read, err=as_json)
 
 
 @cases.command()
@@ -45,7 +44,7 @@ def fetch(settings: Settings) -> None:
     """Fetch today's endoscopies from the DICOM worklist."""
     from appliance.cases.worklist import refresh_worklist
 
-    count, left_out = refresh_worklist(settings.data_dir, settings.dicom, date.today())
+    count, left_out = refresh_worklist(settings, date.today())
     click.echo(f"Listed {counted(count, 'case')}")
     if left_out:
         raise UserError(f"{len(left_out)} more were left out, first: {left_out[0]}")

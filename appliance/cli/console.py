@@ -26,6 +26,15 @@ def console(settings: Settings, port: int | None) -> None:
     serve(settings.model_copy(update={"console": wanted}))
 
 
+@click.command("metrics-token")
+@with_settings
+def metrics_token(settings: Settings) -> None:
+    """Print a new token for the console's /metrics. The one before stops working."""
+    from appliance.console.metrics import new_token
+
+    click.echo(new_token(settings.data_dir))
+
+
 @click.group()
 def users() -> None:
     """The console's logins."""

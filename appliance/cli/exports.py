@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,8 +36,9 @@ _out_option = click.option("--out", type=PATH, required=True, help="The folder t
 @_out_option
 @identified_option
 @click.option(
-    "--format", "formats", type=click.Choice(["json", "pdf", "csv", "dicom"]), multiple=True,
-    help="Only these; JSON and the photos are always written. May be repeated.",
+    "--format", "formats", type=click.Choice(["json", "pdf", "csv", "dicom", "fhir"]),
+    multiple=True,
+    help="Only these, in place of all but fhir. JSON and photos always come. May be repeated.",
 )  # fmt: skip
 @json_option
 @with_settings
@@ -57,7 +59,8 @@ def export(
 
     if everything + bool(exam_ids) + any(days) != 1:
         raise click.UsageError("Give exam ids, or --from and --to, or --all.")
-    exporter = Exporter(settings.data_dir, identified, set(formats or FORMATS) - {"json"})
+    wanted = set(formats or FORMATS) - {"json"}
+    exporter = Exporter(settings.data_dir, identified, wanted, fhir=settings.fhir)
     with read_record(settings.data_dir) as record:
         chosen = list(dict.fromkeys(map(record.find, exam_ids))) or record.ids(Selection(*days))
     outcome = exporter.export(chosen, out)
@@ -115,18 +118,22 @@ def verify(
 @with_settings
 @at_low_priority
 def send(settings: Settings, exam_ids: tuple[str, ...]) -> None:
-    """Queue these exams for the PACS, and try all that are waiting."""
-    from appliance.jobs import pacs_outbox
+    """Queue these exams for the PACS and the FHIR server, and try all that are waiting."""
+    from appliance.jobs import outbox, storage_commitment
+    from appliance.records.deliveries import TITLES, waiting
     from appliance.records.reader import read_record
 
     with read_record(settings.data_dir) as record:
         for exam_id in exam_ids:
-            pacs_outbox.enqueue(settings.data_dir, record.exam(record.find(exam_id)))
-    results = pacs_outbox.send_waiting(settings.data_dir, settings.dicom, due_only=False)
-    errors = [f"exam {exam_id[:8]}: {error}" for exam_id, error in results.items() if error]
-    click.echo(
-        f"Sent {len(results) - len(errors)}; {len(pacs_outbox.waiting(settings.data_dir))} waiting"
-    )
+            outbox.enqueue(settings, record.exam(record.find(exam_id)))
+    with closing(storage_commitment.Listener(settings)) as listener:
+        with suppress(OSError):  # the service has the port, and hears for us
+            listener.listen()
+        tries = [item for to in TITLES for item in outbox.send_waiting(settings, to, False).items()]
+    failures = {exam_id: error for exam_id, error in tries if error}
+    errors = [f"exam {exam_id[:8]}: {error}" for exam_id, error in failures.items()]
+    left = {exam_id for to in TITLES for exam_id in waiting(settings.data_dir, to)}
+    click.echo(f"Sent {len(dict(tries)) - len(failures)}; {len(left)} waiting")
     if errors:
         raise UserError(errors[0])
 

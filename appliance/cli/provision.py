@@ -73,17 +73,24 @@ def keygen(file: Path) -> None:
     "--python", type=click.Choice(["3.10", "3.11", "3.12", "3.13", "3.14"]),
     help="The box's Python, if it is not the platform's usual one.",
 )  # fmt: skip
-def bundle(platform: str, key: Path, out: Path, source: Path, python: str | None) -> None:
+@click.option(
+    "--apt", "apt_settings", type=PATH,
+    help="A copy of the box's /etc/apt, to fetch its packages on a machine that is unlike it.",
+)  # fmt: skip
+def bundle(
+    platform: str, key: Path, out: Path, source: Path, python: str | None, apt_settings: Path | None
+) -> None:
     """Build a signed folder that installs or updates a box with no internet."""
     from appliance.provision.building import build_bundle
     from appliance.records.keys import SigningKey
 
     if not key.is_file():
         raise UserError(f"there is no key at {key}; make one with `provision keygen`")
-    folder, release = build_bundle(source, platform, python, SigningKey(key), out)
+    folder, release = build_bundle(source, platform, python, SigningKey(key), out, apt_settings)
     click.echo(f"{folder}: {release.size / 1e6:.0f} MB, for {release.runs_on}")
     if not release.packages_for:
-        click.echo(f"This machine is unlike the box, which must have {' '.join(release.packages)}")
+        needed = " ".join(release.packages)
+        click.echo(f"It has no system packages. Add --apt, or see that the box has {needed}")
 
 
 @provision.command()
@@ -160,14 +167,17 @@ def status(box: Box, as_json: bool) -> None:
 @json_option
 @with_settings
 def self_test(settings: Settings, keep: bool, again: bool, as_json: bool) -> None:
-    """Check the engines, then record and export a SIMULATED exam in a copy of the record."""
+    """Try the engines and the monitor, and a SIMULATED exam in a copy of the record."""
     from appliance.provision import selftest
 
     result = selftest.self_test(settings, keep, again)
     if as_json:
         print_json(result)
     else:
-        click.echo("Version {version} passed, on {backend} in {precision}".format(**result))
+        if fault := result["monitor_fault"]:
+            raise UserError(fault)
+        words = "Version {version} passed, on {backend} in {precision}. The monitor {monitor}"
+        click.echo(words.format(**result))
 
 
 @provision.command(hidden=True)

@@ -24,7 +24,9 @@ _STATES = {
 def import_recordings(
     settings: Settings, folder: Path, table: Path, share: str, every_frame: bool, as_json: bool
 ) -> None:
-    listing, began_s = read_listing(table, folder), time.monotonic()
+    listing, began_s = read_listing(table, folder, settings.code_page), time.monotonic()
+    if listing.unused:
+        console.print(f"Columns not used: {', '.join(listing.unused)}.")
     exams = _share_of(listing.exams, share)
     results: list[Result] = []
     batch = Batch(settings, None if every_frame else QUICK_HZ)

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 @json_option
 @with_settings
 def analyse(settings: Settings, images: tuple[Path, ...], magnified: bool, as_json: bool) -> int:
-    """Give the region and lesions of each still. Nothing is stored."""
+    """Give the region and lesions of each still, or of a folder's. Nothing is stored."""
+    from appliance.capture.stills import counting_order, is_still
     from appliance.inference.backend import BackendError
     from appliance.inference.networks import start_networks
     from appliance.inference.pack import load_pack
@@ -41,7 +42,13 @@ def analyse(settings: Settings, images: tuple[Path, ...], magnified: bool, as_js
         complain(f"{networks.fault}: {networks.cause}")
     analyser = StillAnalyser(pack, networks.engine, settings.screen.profile, magnified)
     failures = 0
+    files: list[Path] = []
     for path in images:
+        within = sorted(
+            filter(is_still, path.rglob("*")), key=lambda f: (f.parent, counting_order(f))
+        )
+        files += within or [path]
+    for path in files:
         try:
             line = analyser.analyse(path)
         except BackendError:
@@ -54,7 +61,7 @@ def analyse(settings: Settings, images: tuple[Path, ...], magnified: bool, as_js
             print_json(line)
         else:
             click.echo(_sentence(line))
-    if not as_json and failures < len(images):
+    if not as_json and failures < len(files):
         click.echo(" ".join(notices("replay", pack.manifest.grades, pack.title)))
     return 1 if failures else 0
 

@@ -34,6 +34,16 @@ class Identity(Document):
     birth_date: date | None = None
     sex: Literal["", "F", "M", "O"] = ""
     study_uid: str = Field(default="", max_length=LONGEST, pattern=r"^([0-9]+(\.[0-9]+)+)?$")
+    patient_issuer: Text = ""
+    accession_issuer: Text = ""
+    referrer: Text = ""
+    procedure_id: Text = ""
+    procedure: Text = ""
+    step_id: Text = ""
+
+
+OF_THE_ORDER = "accession_issuer", "referrer", "procedure_id", "procedure", "step_id"
+"""What a worklist says of one accession number, besides the study's UID."""
 
 
 def identity_of(values: dict[str, str], where: str) -> Identity:

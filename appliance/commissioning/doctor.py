@@ -14,7 +14,7 @@ from typing import Any
 from appliance import __version__
 from appliance.capture.device import CaptureDevice
 from appliance.capture.profile import load_profile
-from appliance.commissioning import host, peripherals, service, storage
+from appliance.commissioning import causes, host, peripherals, service, storage
 from appliance.commissioning.card import NO_FRAMES, check_card
 from appliance.commissioning.checks import (
     Checks,
@@ -28,6 +28,7 @@ from appliance.commissioning.checks import (
     verdict,
 )
 from appliance.commissioning.outline import agreed_layout
+from appliance.commissioning.peers import peer_checks
 from appliance.commissioning.profile_fit import check_crop
 from appliance.commissioning.sampling import Sample, take_sample
 from appliance.commissioning.speed import check_speed
@@ -43,6 +44,11 @@ ORDER = (
     "disk", "encryption", "backup", "clock", "temperature",
 )  # fmt: skip
 _LIBRARIES = ("onnxruntime", "onnxruntime-gpu", "tensorrt", "av", "opencv-python-headless", "numpy")
+_CAUSES = {
+    "monitor": causes.of_monitor,
+    "backend": causes.of_gpu,
+    **dict.fromkeys(("lamp", "pedal", "barcode"), causes.of_ch340),
+}
 _UNREADABLE = not_checked("this user cannot see whether an exam is running", "run it with sudo")
 _IN_USE = not_checked(
     "another program holds the card, perhaps for an exam", "give the service's own --data-dir"
@@ -82,6 +88,9 @@ def diagnose(
     else:
         on_check("capture")
         checks = service.ask_service(settings) if running else _video(settings, seconds)
+    for part, cause_of in _CAUSES.items():  # the service knows only that they fail
+        if part in checks and checks[part].status == "failed":
+            checks[part] = cause_of(root) or checks[part]
     checks |= peripherals.unfitted(settings)
 
     def speed() -> Result:
@@ -92,7 +101,9 @@ def diagnose(
     def backend() -> Result:
         if checks["pack"].status != "passed":
             return not_checked("there is no pack to run", "mend the pack first")
-        return _backend(settings)
+        result = attempt(lambda: _backend(settings))
+        on_gpu = settings.inference.backend != "cpu"
+        return (result.status == "failed" and on_gpu and causes.of_gpu(root)) or result
 
     trials: dict[str, Callable[[], Result]] = {
         "pack": lambda: check_pack(settings),
@@ -107,12 +118,13 @@ def diagnose(
         "encryption": lambda: storage.check_encryption(settings, root),
         "backup": lambda: storage.check_backup(settings, _now(), root),
         "clock": lambda: host.check_clock(settings.data_dir, _now(), root),
+        **(peers := peer_checks(settings)),
     }
     for name, trial in trials.items():
         if name not in checks:
             on_check(name)
             checks[name] = attempt(trial)
-    ordered = {name: checks[name] for name in ORDER}
+    ordered = {name: checks[name] for name in (*ORDER, *peers)}
     return Diagnosis(
         _now(), _device(settings.data_dir), settings.room, running, _versions(), ordered
     )

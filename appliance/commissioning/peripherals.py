@@ -7,10 +7,11 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from appliance.commissioning import causes
 from appliance.commissioning.checks import Result, failed, passed
 from appliance.overlay import canvas as ink
 from appliance.overlay.canvas import Canvas
-from appliance.overlay.connectors import connected
+from appliance.overlay.connectors import choose_route, connected
 from appliance.overlay.monitor import Monitor
 from appliance.settings.model import Settings
 from appliance.signals.boards import EVERYTHING, Board, Lamp
@@ -47,11 +48,14 @@ def check_peripheral(part: str, settings: Settings, root: Path, seconds: float) 
     try:
         return trials[part]()
     except (OSError, termios.error) as error:
-        return failed(f"it cannot be used: {error.args[-1]}", REMEDIES[part])
+        unusable = failed(f"it cannot be used: {error.args[-1]}", REMEDIES[part])
+        return (part != "monitor" and causes.of_ch340(root)) or unusable
 
 
 def _monitor(settings: Settings, root: Path, seconds: float) -> Result:
-    if (outputs := connected(root / "sys/class/drm")) == []:
+    if cause := causes.of_monitor(root):
+        return cause
+    if (outputs := connected(choose_route(root))) == []:
         return failed("no video output has a monitor on it", REMEDIES["monitor"])
     card = Canvas()
     card.fill(card.surface.get_rect(), ink.SEEN)

@@ -44,7 +44,7 @@ def commissioning_pdf(diagnosis: Diagnosis) -> bytes:
     page.heading("Checked by the box")
     for name, result in checks.items():
         page.keep_together(14)
-        page.beside(title(name), style="B")
+        page.beside(name.upper() if name in ("pacs", "fhir") else title(name), style="B")
         page.beside(WORDS[result.status], _NAME_MM, style="B", colour=_COLOURS[result.status])
         page.words(result.figure, indent_mm=_NAME_MM + _STATUS_MM)
         if result.remedy:

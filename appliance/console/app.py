@@ -28,6 +28,7 @@ from appliance.console import (
     exams,
     live,
     login,
+    metrics,
     recuts,
     reports,
     review,
@@ -74,7 +75,8 @@ def create_app(settings: Settings, tls: bool) -> Flask:
     app.after_request(_finish)
     app.register_error_handler(UserError, _refuse)
     app.register_error_handler(HTTPException, _refuse)
-    for part in (login, access, live, exam_list, exams, review, recuts, cases, reports, audit):
+    parts = login, access, live, exam_list, exams, review, recuts, cases, reports, audit, metrics
+    for part in parts:
         app.register_blueprint(part.pages)
     return app
 

@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 
 from appliance.cases.csv_list import read_list
 from appliance.cases.worklist import refresh_worklist
-from appliance.clinical.identity import Identity, identity_of, readable_name
+from appliance.clinical.identity import OF_THE_ORDER, Identity, identity_of, readable_name
 from appliance.clinical.wording import counted
 from appliance.console.context import back_to, exam_for_user, folder, needs, settings, user
 from appliance.control import client
@@ -23,6 +23,7 @@ from appliance.records.reviews import attach_case
 
 pages = Blueprint("cases", __name__)
 _NEXT_FRAME_S = 0.2
+_LONGEST_MESSAGE = 1500  # it travels in a cookie
 
 
 @pages.get("/cases")
@@ -44,15 +45,15 @@ def known_of(accession: str | None) -> Identity | None:
 @pages.post("/cases/list")
 @needs("identity", "Replaced the list of cases")
 def upload() -> ResponseReturnValue:
-    found = read_list(request.files["list"].read(), "the list")
-    replace_list(folder(), "csv", found)
-    return _back(f"Listed {counted(len(found), 'case')}.")
+    found = read_list(request.files["list"].read(), "the list", settings().code_page)
+    replace_list(folder(), "csv", found.cases)
+    return _back(found.as_read[:_LONGEST_MESSAGE])
 
 
 @pages.post("/cases/worklist")
 @needs("identity", "Fetched the worklist")
 def fetch() -> ResponseReturnValue:
-    count, left_out = refresh_worklist(folder(), settings().dicom, date.today())
+    count, left_out = refresh_worklist(settings(), date.today())
     return _back(" Left out: ".join([f"Listed {counted(count, 'case')}.", *left_out]))
 
 
@@ -97,6 +98,7 @@ def check(exam_id: str) -> str:
         "confirm.html",
         exam=exam,
         case=case,
+        order=case.model_dump(include={"patient_issuer", *OF_THE_ORDER}),
         name=case.patient_name.partition("^"),
         others=[other for other in _exams_of(case.accession) if other.id != exam_id],
         kept_from=was.accession if was and renumbered and case.accession else None,

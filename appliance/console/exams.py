@@ -11,7 +11,8 @@ from appliance.clinical.anatomy import LESION_LABELS, REGIONS
 from appliance.console.attention import needing_attention
 from appliance.console.context import exam_for_user, folder, needs, settings, user
 from appliance.console.scrubber import scrubber_of
-from appliance.jobs import pacs_outbox
+from appliance.jobs import outbox
+from appliance.records.deliveries import TITLES, waiting
 from appliance.records.entry_forms import LONGEST_TEXT, PARIS, SHOWS
 from appliance.records.reader import read_record, stored_file
 from appliance.records.tables import MEDIA_TABLES
@@ -35,9 +36,9 @@ def page(exam_id: str) -> str:
         scrubber=scrubber_of(exam),
         neighbours=neighbours,
         editing=user().may("review") and open_to_review,
-        has_pacs=bool(settings().dicom.pacs.host),
-        unsendable=pacs_outbox.why_not_sendable(exam),
-        queued=pacs_outbox.waiting(folder()).get(exam_id),
+        destinations=outbox.destination_words(settings()),
+        unsendable=outbox.why_not_sendable(exam),
+        queued=[row for to in TITLES if (row := waiting(folder(), to).get(exam_id))],
         new_key=secrets.token_hex(8),
         longest_text=LONGEST_TEXT,
         report=report_terms,

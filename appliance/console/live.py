@@ -16,10 +16,10 @@ from appliance.control.messages import Pressed, Request
 from appliance.errors import UserError
 from appliance.exam.replies import ACTION_WORDS
 from appliance.export.backup_places import standing_faults
-from appliance.jobs.pacs_outbox import waiting
 from appliance.jobs.scheduler import noted_troubles
+from appliance.records.deliveries import waiting
 from appliance.records.keys import DeviceKey, device_id
-from appliance.records.operations_db import open_operations_db
+from appliance.records.operations_db import read_marks
 from appliance.settings.model import ACTIONS, EXAM_TYPES
 
 pages = Blueprint("live", __name__)
@@ -71,17 +71,16 @@ def picture() -> ResponseReturnValue:
 @pages.get("/live/box")
 @needs("live", None)
 def box() -> str:
-    with open_operations_db(folder()) as operations:
-        marks = dict(operations.execute("select name, value from marks").fetchall())
     free_gb, limits = shutil.disk_usage(folder()).free / 1e9, settings().storage
-    unsent = waiting(folder()).values()
     facts = {
         "Box": f"{device_id(DeviceKey(folder()).public)}, gastrowatch {__version__}",
         "Disk": f"{free_gb:.1f} GB free" + ": filling up" * (free_gb < limits.warn_gb),
-        "Last backup": marks.get("backed_up_at", "never")[:16].replace("T", " "),
+        "Last backup": (read_marks(folder()).get("backed_up_at") or "never")[:16].replace("T", " "),
         "Retention": f"{limits.keep_days} days" if limits.keep_days else "off",
-        "Waiting for the PACS": str(len(unsent)),
+        "Waiting for the PACS": str(len(waiting(folder(), "pacs"))),
     }
+    if settings().fhir.url:
+        facts["Waiting for the FHIR server"] = str(len(waiting(folder(), "fhir")))
     troubles = noted_troubles(folder())
     troubles += [f for f in standing_faults(folder()) if not any(f in words for words in troubles)]
     return render_template("box.html", facts=facts, troubles=troubles)

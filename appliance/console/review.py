@@ -6,9 +6,8 @@ from flask.typing import ResponseReturnValue
 from appliance.clinical.report_terms import load_terms
 from appliance.clinical.wording import counted
 from appliance.console.context import back_to, exam_for_user, folder, needs, settings, user
-from appliance.errors import UserError
 from appliance.export import erasing
-from appliance.jobs import pacs_outbox
+from appliance.jobs import outbox
 from appliance.records.entry_forms import Typed
 from appliance.records.reader import read_record
 from appliance.records.reviews import add_review
@@ -34,13 +33,11 @@ def _typed() -> Typed:
 
 
 @pages.post("/send")
-@needs("review", "Queued the exam for the PACS")
+@needs("review", "Queued the exam to be sent")
 def send(exam_id: str) -> ResponseReturnValue:
-    if not settings().dicom.pacs.host:
-        raise UserError("no PACS is set up; ask the technician to set dicom.pacs")
     with read_record(folder()) as record:
-        pacs_outbox.enqueue(folder(), exam_for_user(record, exam_id))
-    return back_to(exam_id, "Queued for the PACS.")
+        outbox.enqueue(settings(), exam_for_user(record, exam_id))
+    return back_to(exam_id, f"Queued for {outbox.destination_words(settings())}.")
 
 
 @pages.post("/erase")

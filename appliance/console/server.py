@@ -3,18 +3,16 @@
 import shutil
 import sys
 
-from cheroot import wsgi
-from cheroot.ssl.builtin import BuiltinSSLAdapter
-
 from appliance.console.addresses import console_url
 from appliance.console.app import create_app
+from appliance.console.connections import LaterHandshake, Server
 from appliance.console.reports import SCRATCH
 from appliance.console.tls import certificate_files, fingerprint
 from appliance.errors import UserError
 from appliance.settings.model import Settings
 
 
-def listening(settings: Settings) -> wsgi.Server:
+def listening(settings: Settings) -> Server:
     address, port, files = (
         settings.console.address,
         settings.console.port,
@@ -23,11 +21,11 @@ def listening(settings: Settings) -> wsgi.Server:
     app = create_app(settings, tls=bool(files))
     for name in app.jinja_env.list_templates():  # or the first to open an exam would wait
         app.jinja_env.get_template(name)
-    server = wsgi.Server((str(address), port), app, numthreads=6)
+    server = Server((str(address), port), app, numthreads=6, request_queue_size=64)
     server.max_request_header_size = 2**16
     try:
         if files:
-            server.ssl_adapter = BuiltinSSLAdapter(*files)
+            server.ssl_adapter = LaterHandshake(*files)
         server.prepare()
     except OSError as error:
         raise UserError(

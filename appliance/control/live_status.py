@@ -3,9 +3,10 @@
 import math
 import time
 from collections import deque
+from collections.abc import Callable
 
 from appliance.control.inputs import Controls
-from appliance.control.messages import STALLED_PHASE, Request, Status
+from appliance.control.messages import STALLED_PHASE, Counts, Request, Status
 from appliance.control.server import start_server
 from appliance.exam.events import Press
 from appliance.exam.health import STALLED
@@ -38,6 +39,7 @@ class LiveStatus:
         self._passed: CleanPicture | None = None
         self._sent: tuple[object, bytes] = None, b""
         self._asked_s = self._held_s = -math.inf
+        self.counts: Callable[[], Counts | None] = lambda: None
         self.device = start_server(writer.folder, self._answer, self._picture)
 
     def step(self, scene: Scene, captured_hz: float, analysed_hz: float) -> None:
@@ -90,6 +92,7 @@ class LiveStatus:
             precision=made.precision,
             captured_hz=self._captured_hz,
             analysed_hz=self._analysed_hz,
+            counts=self.counts(),
             size=size_of(scene.picture.frame.screen) if scene.picture else None,
             notice=scene.notice,
             accession=view.next_accession if view.phase in IDLE else view.accession,

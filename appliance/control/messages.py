@@ -47,6 +47,15 @@ class Request(Message):
     """Asks for a JPEG in place of the status."""
 
 
+class Counts(Message):
+    """Of frames, since the live process started."""
+
+    captured: int
+    dropped: int
+    drawn_within_s: dict[str, int]
+    latency_sum_s: float
+
+
 class Status(Message):
     """When analysis has stalled, only the phase and the faults are known."""
 
@@ -58,6 +67,7 @@ class Status(Message):
     precision: str | None = None
     captured_hz: float = 0
     analysed_hz: float = 0
+    counts: Counts | None = None
     size: Size | None = None
     notice: str | None = None
     accession: str | None = None

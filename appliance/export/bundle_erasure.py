@@ -71,7 +71,8 @@ def _amend(folder: Path, key: DeviceKey, commitments: set[str]) -> None:
     saved["private"] = [row for row in saved["private"] if row["commitment"] not in commitments]
     files: dict[str, bytes | None] = {
         path.relative_to(folder).as_posix(): None
-        for path in (*folder.glob("report.pdf"), *folder.glob("dicom/*.dcm"))
+        for pattern in ("report.pdf", "fhir.json", "dicom/*.dcm")
+        for path in folder.glob(pattern)
     }
     try:
         files[bundle.EXAM] = without_private((folder / bundle.EXAM).read_bytes(), saved)

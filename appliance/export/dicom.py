@@ -61,7 +61,6 @@ def _image(exam: ExportedExam, case: Case, photo: Photo, jpeg: bytes, number: in
     image = _instance(
         exam, case, uid.VLEndoscopicImageStorage, 1, (photo.sha256, number), photo.time_s
     )
-    image.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
     image.Modality, image.InstanceNumber = "ES", number
     subject = photo.site or photo.station or photo.region or "region unsure"
     subject = f"Finding {photo.finding}" if photo.finding else title(subject)
@@ -69,14 +68,27 @@ def _image(exam: ExportedExam, case: Case, photo: Photo, jpeg: bytes, number: in
     image.ImageType, image.PatientOrientation = ["DERIVED", "PRIMARY"], ""
     image.AnatomicRegionSequence, image.AcquisitionContextSequence = [_code(*_UPPER_GI)], []
     image.BurnedInAnnotation = "NO"
+    put_jpeg(image, jpeg)
+    return image
+
+
+def put_jpeg(image: Dataset, jpeg: bytes) -> None:
+    image.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
     image.LossyImageCompression, image.LossyImageCompressionMethod = "01", "ISO_10918_1"
-    image.Columns, image.Rows = Image.open(io.BytesIO(jpeg)).size
-    image.SamplesPerPixel, image.PhotometricInterpretation = 3, "YBR_FULL_422"
-    image.BitsAllocated, image.BitsStored, image.HighBit = 8, 8, 7
-    image.PixelRepresentation = image.PlanarConfiguration = 0
+    describe_pixels(image, Image.open(io.BytesIO(jpeg)).size, "YBR_FULL_422")
     image.add_new("PixelData", "OB", encaps.encapsulate([jpeg]))
     image["PixelData"].is_undefined_length = True
-    return image
+
+
+def describe_pixels(image: Dataset, size: tuple[int, int], colours: str) -> None:
+    image.Columns, image.Rows = size
+    image.SamplesPerPixel, image.PhotometricInterpretation = 3, colours
+    image.BitsAllocated, image.BitsStored, image.HighBit = 8, 8, 7
+    image.PixelRepresentation = image.PlanarConfiguration = 0
+
+
+def uid_of(parts: object) -> str:
+    return f"2.25.{int(sha256(canonical(parts))[:32], 16)}"
 
 
 def _document(exam: ExportedExam, case: Case, pdf: bytes, named: bool) -> Dataset:
@@ -102,11 +114,13 @@ def _document(exam: ExportedExam, case: Case, pdf: bytes, named: bool) -> Datase
 def _instance(
     exam: ExportedExam, case: Case, sop_class: uid.UID, series: int, content: object, time_s: float
 ) -> Dataset:
-    known_as = case.model_dump(include=None if case.confirmed else _PSEUDONYMOUS)
+    known_as = case.model_dump(
+        include=None if case.confirmed else _PSEUDONYMOUS, exclude_defaults=True
+    )
 
     def own_uid(*parts: object) -> str:
         """The same when it is sent again, and another once the identity has been corrected."""
-        return f"2.25.{int(sha256(canonical([exam.id, known_as, parts]))[:32], 16)}"
+        return uid_of([exam.id, known_as, parts])
 
     started_at, instance = exam.start, Dataset()
     instance.file_meta = FileMetaDataset()
@@ -118,7 +132,8 @@ def _instance(
     instance.PatientName, instance.PatientID = _person(case.patient_name), case.patient_id
     instance.PatientBirthDate = (case.birth_date or "").replace("-", "")
     instance.PatientSex, instance.AccessionNumber = case.sex, case.accession
-    instance.ReferringPhysicianName, instance.StudyID = "", exam.id[:8]
+    instance.ReferringPhysicianName, instance.StudyID = _person(case.referrer), exam.id[:8]
+    _add_order(instance, case)
     instance.PerformingPhysicianName = _person(case.endoscopist)
     taken_at = started_at + timedelta(seconds=time_s)
     instance.StudyDate, instance.StudyTime = f"{started_at:%Y%m%d}", f"{started_at:%H%M%S}"
@@ -128,12 +143,34 @@ def _instance(
     return instance
 
 
+def _add_order(instance: Dataset, case: Case) -> None:
+    """By these a PACS matches the study to what was ordered."""
+    if case.patient_issuer:
+        instance.IssuerOfPatientID = _cut(case.patient_issuer)
+    if case.accession_issuer:
+        instance.IssuerOfAccessionNumberSequence = [issuer := Dataset()]
+        issuer.LocalNamespaceEntityID = case.accession_issuer
+    request = Dataset()
+    if case.procedure:
+        instance.StudyDescription = request.RequestedProcedureDescription = _cut(case.procedure)
+    ids = {"RequestedProcedureID": case.procedure_id, "ScheduledProcedureStepID": case.step_id}
+    for keyword, value in ids.items():
+        if 0 < len(value.encode()) <= _LONGEST_ACCESSION:
+            setattr(request, keyword, value)
+    if request:
+        instance.RequestAttributesSequence = [request]
+
+
+def _cut(text: str) -> str:
+    return text.encode()[:LONGEST].decode(errors="ignore")  # strict readers count bytes
+
+
 def _person(name: str) -> str:
     """A name whose parts are not known, or are more than DICOM has, is all family name."""
     if name.count("=") > 2 or any(group.count("^") > 4 for group in name.split("=")):
         name = " ".join(name.replace("=", "^").split("^"))
     name += "^" * (bool(name) and "^" not in name)
-    return name.encode()[:LONGEST].decode(errors="ignore")  # strict readers count bytes
+    return _cut(name)
 
 
 def _code(value: str, scheme: str, meaning: str) -> Dataset:

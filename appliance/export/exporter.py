@@ -21,10 +21,11 @@ from appliance.records.private_rows import forget_all_wrong_patients
 from appliance.records.reader import RecordReader, read_record
 from appliance.records.tables import Row
 from appliance.records.verify import exam_problems
+from appliance.settings.model import FhirSettings
 from appliance.terminal import track
 
 FORMATS = ("pdf", "csv", "dicom")
-"""Besides JSON, the media and the signed record, which every bundle has."""
+"""The usual ones, besides JSON, the media and the signed record, which every bundle has."""
 
 
 @dataclass
@@ -47,8 +48,9 @@ class Exporter:
         identified: bool = False,
         formats: Collection[str] = FORMATS,
         backup: bool = False,
+        fhir: FhirSettings | None = None,
     ) -> None:
-        self._backup = backup
+        self._backup, self._fhir = backup, fhir
         self._data_dir, self._identified, self._formats = data_dir, identified, sorted(formats)
         with open_journal(data_dir) as journal:
             self.key = journal.key
@@ -181,9 +183,10 @@ class Exporter:
     def _rendered(
         self, exam: ExportedExam, media: dict[str, CleanFile]
     ) -> Iterator[tuple[str, bytes]]:
-        if not {"pdf", "dicom"} & set(self._formats):
+        if not {"pdf", "dicom", "fhir"} & set(self._formats):
             return
         from appliance.export.dicom import dicom_files  # these are slow to import
+        from appliance.export.fhir import fhir_bundle
         from appliance.export.report import report_pdf
 
         pdf = report_pdf(exam, media)
@@ -191,6 +194,8 @@ class Exporter:
             yield "report.pdf", pdf
         if "dicom" in self._formats:
             yield from ((f"dicom/{n}", data) for n, data in dicom_files(exam, media, pdf).items())
+        if "fhir" in self._formats:
+            yield "fhir.json", bundle.as_json(fhir_bundle(exam, pdf, self._fhir), indent=2)
 
     def _write_top(self, out: Path, lost: Mapping[str, str]) -> None:
         """It covers every exam of ours that is there, from this export or an earlier one."""

@@ -12,9 +12,9 @@ from appliance.export.erasing import finish_erasures
 from appliance.files import sha256
 from appliance.records import chain
 from appliance.records.clock import certain_ages, is_by_time_server, is_plausible
+from appliance.records.deliveries import TITLES, forget_deliveries, waiting
 from appliance.records.disk_reserve import keep_reserve, use_reserve
 from appliance.records.journal import Journal, open_journal
-from appliance.records.operations_db import open_operations_db
 from appliance.records.reader import RecordReader, Selection
 from appliance.records.tables import exam_column, exam_tables
 from appliance.records.verify import exam_problems
@@ -42,8 +42,7 @@ def prune(
                 "the box's date is in doubt, so nothing is removed; "
                 "set its clock, or if that is right run `gastrowatch confirm-date`"
             )
-        with open_operations_db(data_dir) as operations:
-            unsent = {row["exam_id"] for row in operations.query("select exam_id from sends")}
+        unsent = {words: waiting(data_dir, to) for to, words in TITLES.items()}
         ages = certain_ages(record.all_stored_at(), today)
         last_day = (today - timedelta(days=keep_days + 1)).date()
         for exam_id in track(record.ids(Selection(last_day=last_day)), "Removing"):
@@ -54,7 +53,7 @@ def prune(
             reasons = {
                 "its date is in doubt": not (exam.date_reliable or trust_dates),
                 UNCERTAIN_AGE: age < timedelta(days=keep_days) and not trust_dates,
-                "it is waiting for the PACS": exam_id in unsent,
+                **{f"it is waiting for {to}": exam_id in queue for to, queue in unsent.items()},
             }
             reason = next((reason for reason, holds in reasons.items() if holds), None)
             if reason := reason or _remove(journal, record, exam_id, own / exam_id):
@@ -63,6 +62,8 @@ def prune(
             removed.append(exam_id)
             _remove_photos(data_dir, [exam_id])
             with suppress(UserError):  # a full disk has no room for the log to grow
+                forget_deliveries(data_dir, exam_id)
+            with suppress(UserError):
                 journal.empty_wal()
         journal.empty_wal()
     keep_reserve(data_dir)

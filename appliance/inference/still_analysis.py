@@ -7,6 +7,8 @@ from appliance.capture.frame import Frame
 from appliance.capture.profile import load_profile
 from appliance.capture.screen import Picture, Screen
 from appliance.capture.stills import read_still
+from appliance.capture.video import is_video
+from appliance.errors import UserError
 from appliance.exam.mean_answer import MeanAnswer
 from appliance.exam.observation import Lesion
 from appliance.inference.engine import Engine
@@ -23,6 +25,12 @@ class StillAnalyser:
 
     def analyse(self, path: Path) -> dict[str, Any]:
         """Its line of `analyse --json`."""
+        if path.is_dir():
+            raise UserError(f"{path} holds no stills; give JPEG, PNG or DICOM files")
+        if is_video(path):
+            raise UserError(
+                f"{path} is a video; play it with `replay`, and --frames for each frame"
+            )
         found = self._screen.read_still(Frame(0, 0.0, read_still(path), 0.0))
         seen, abilities = self._engine.observe(found, 0.0), self._engine.abilities
         picture = found if isinstance(found, Picture) else None

@@ -10,12 +10,14 @@ from appliance.errors import UserError
 from appliance.export.backup import back_up
 from appliance.export.erasing import finish_erasures
 from appliance.export.retention import UNCERTAIN_AGE, prune
-from appliance.jobs import pacs_outbox
+from appliance.jobs import outbox
 from appliance.jobs.scheduler import Job
+from appliance.jobs.storage_commitment import Listener
 from appliance.jobs.usb_export import StickWatcher
 from appliance.language.phrase import Phrase
 from appliance.records.case_list import listed_cases
 from appliance.records.damage import look_for_damage
+from appliance.records.deliveries import Destination, waiting
 from appliance.settings.model import Settings
 
 _HOUR_S, _DAY_S = 3600, 24 * 3600
@@ -26,7 +28,9 @@ def jobs_for(settings: Settings) -> list[Job]:
     has_worklist = bool(settings.dicom.worklist.host)
     return [
         Job("USB export", StickWatcher(folder, storage.usb_mounts).export_to_new, 2, _HOUR_S),
-        Job("PACS", partial(_send, settings), 5, _HOUR_S),
+        Job("PACS", partial(_send, settings, "pacs"), 5, _HOUR_S),
+        Job("Storage commitment", Listener(settings).listen, 60, 60),
+        Job("FHIR", partial(_send, settings, "fhir"), 5, _HOUR_S),
         Job("Worklist", partial(_fetch, settings), 300, 300, enabled=has_worklist),
         Job("Audit", partial(tallies_of_record, folder, identified=True), 60, 300),
         Job("Record", partial(look_for_damage, folder), _DAY_S, 300),
@@ -55,15 +59,15 @@ def back_up_and_prune(settings: Settings) -> None:
             raise UserError(troubles[0])
 
 
-def _send(settings: Settings) -> None:
-    pacs_outbox.send_waiting(settings.data_dir, settings.dicom, due_only=True)
-    for row in pacs_outbox.waiting(settings.data_dir).values():
+def _send(settings: Settings, to: Destination) -> None:
+    outbox.send_waiting(settings, to, due_only=True)
+    for row in waiting(settings.data_dir, to).values():
         if row["error"]:
             raise UserError(row["error"])
 
 
 def _fetch(settings: Settings) -> None:
-    if left_out := refresh_worklist(settings.data_dir, settings.dicom, date.today())[1]:
+    if left_out := refresh_worklist(settings, date.today())[1]:
         raise UserError(f"{len(left_out)} entries were left out; {left_out[0]}")
 
 

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from appliance.control.client import show_notice
 from appliance.errors import UserError
-from appliance.records.operations_db import open_operations_db
+from appliance.records.operations_db import open_operations_db, read_marks
 from appliance.system.workers import Worker
 
 _WATCH_EVERY_S = 0.25
 _RETRY_S = 600
+TROUBLE = "trouble with "
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,9 @@ class Scheduler:
 
 def note_trouble(folder: Path, name: str, trouble: str | None) -> None:
     with suppress(UserError), open_operations_db(folder) as operations:
-        operations.execute("replace into marks values (?, ?)", [f"trouble with {name}", trouble])
+        operations.execute("replace into marks values (?, ?)", [TROUBLE + name, trouble])
 
 
 def noted_troubles(folder: Path) -> list[str]:
-    query = "select value from marks where name like 'trouble with %' and value is not null"
-    with open_operations_db(folder) as operations:
-        return [trouble for (trouble,) in operations.execute(query)]
+    marks = read_marks(folder).items()
+    return [trouble for name, trouble in marks if trouble and name.startswith(TROUBLE)]

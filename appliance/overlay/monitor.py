@@ -1,4 +1,4 @@
-"""The second monitor, through SDL: KMSDRM on a bare box, or a window on a desktop."""
+"""The second monitor, through SDL: KMSDRM or our own X server on a box, or a desktop's window."""
 
 import math
 import os
@@ -13,7 +13,7 @@ from appliance.errors import UserError
 from appliance.geometry import shrink
 from appliance.language.phrase import Phrase
 from appliance.overlay.canvas import SIZE, Canvas
-from appliance.overlay.connectors import DRM, connected
+from appliance.overlay.connectors import choose_route, connected
 
 CLOSED = "closed"
 _LOOK_EVERY_S, _RETRY_S = 0.25, 1.0
@@ -21,12 +21,12 @@ _OFFLINE = Phrase("The second monitor is offline")
 
 
 class Monitor:
-    def __init__(self, fullscreen: bool, may_wait: bool = False, outputs: Path = DRM) -> None:
+    def __init__(
+        self, fullscreen: bool, may_wait: bool = False, outputs: Path | None = None
+    ) -> None:
         """With `may_wait`, it may be plugged in later. It may always be unplugged and come back."""
         os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
-        if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-            os.environ.setdefault("SDL_VIDEODRIVER", "kmsdrm")
-        self._fullscreen, self._outputs = fullscreen, outputs
+        self._fullscreen, self._outputs = fullscreen, outputs or choose_route()
         self._plugged: list[str] | None = None
         self._looks_s = -math.inf
         self.fault: str | None = _OFFLINE

@@ -174,6 +174,8 @@ def assemble(
         if painter := Painter(setup) if sinks.drawn else None:
             painter.prepare_for(protocol)
         loop = Loop(source, analysis, painter, realtime, sinks.monitor, video)
+        if devices.live_status:
+            devices.live_status.counts = loop.counts
         gc.freeze()  # or a full collection walks every imported module, and drops frames
         stack.callback(gc.unfreeze)
         yield Pipeline(loop, writer, supervisor.networks.history.method, analysis)

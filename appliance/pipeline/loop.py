@@ -10,6 +10,7 @@ from typing import Any
 from appliance.capture.frame import Frame, Source
 from appliance.capture.screen import Picture
 from appliance.control.inputs import KEYS
+from appliance.control.messages import Counts
 from appliance.exam.events import Status
 from appliance.language.phrase import Phrase
 from appliance.overlay.monitor import CLOSED, Monitor
@@ -30,6 +31,8 @@ _NO_FRAMES_S = 0.5
 _LONGEST_WAIT_S = 0.04  # for analysis, before the picture goes on without it
 _ABANDON_AFTER_S = 3.0
 _TRIM_EVERY_S = 0.5
+_MOST_UNDER_WAY = 4  # frames that are neither drawn nor dropped yet
+_LATENCIES_MS = 8, 12, 17, 25, 33, 50, 100, 250, 1000
 _LIBC = ctypes.CDLL(None)
 
 
@@ -55,7 +58,7 @@ class Loop:
         self._warm = threading.Event()
         self._errors: list[BaseException] = []
         self.timings, self.latency = analysis.timings, Durations()
-        self.captured = self.drawn = 0
+        self.captured = self.drawn = self._dropped = 0
         self.fps = self._first_drawn_s = 0.0
         self._display = Display()
         self._newest: CapturedFrame | None = None
@@ -67,6 +70,15 @@ class Loop:
         """How things stand now."""
         latest = self._analysis.latest
         return latest.stalled() if latest and self._display.stalled else latest
+
+    def counts(self) -> Counts:
+        self._dropped = max(self._dropped, self.captured - self.drawn - _MOST_UNDER_WAY)
+        return Counts(
+            captured=self.captured,
+            dropped=self._dropped,
+            drawn_within_s=self.latency.within(_LATENCIES_MS),
+            latency_sum_s=self.latency.sum_s,
+        )
 
     def has_progressed(self) -> bool:
         """Whether every stage has gone round since this last said so."""

@@ -1,5 +1,6 @@
 """Builds a bundle from a checkout, on a machine that does have the internet."""
 
+import importlib.util
 import shutil
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from appliance.errors import UserError
 from appliance.provision import packages
+from appliance.provision.arm_runtime import list_only_online_cores
 from appliance.provision.box import tool
 from appliance.provision.licences import NOTICES, notices_of
 from appliance.provision.release import Release, platform_words, sign
@@ -17,6 +19,7 @@ from appliance.records.keys import SigningKey
 from appliance.terminal import console
 
 _EVERYWHERE = "python3-systemd", "fontconfig", "fonts-noto-core", "fonts-noto-cjk", "espeak-ng"
+_JETSON = *_EVERYWHERE, "xserver-xorg-core", "x11-xserver-utils", "xauth", "libusb-1.0-0"
 _MESA = "libdrm2", "libgbm1", "libegl1", "libgl1", "libgles2", "libgl1-mesa-dri"
 
 
@@ -39,14 +42,19 @@ PLATFORMS = {
     platform.name: platform
     for platform in (
         Platform("x86-64", "x86_64", "3.11", 35, (*_EVERYWHERE, *_MESA)),
-        Platform("jetpack6", "aarch64", "3.10", 35, _EVERYWHERE, ("cuda-bindings",)),
-        Platform("jetpack7", "aarch64", "3.12", 39, _EVERYWHERE, ("cuda-bindings",)),
+        Platform("jetpack6", "aarch64", "3.10", 35, _JETSON, ("cuda-bindings",)),
+        Platform("jetpack7", "aarch64", "3.12", 39, _JETSON, ("cuda-bindings",)),
     )
 }
 
 
 def build_bundle(
-    source: Path, name: str, python: str | None, key: SigningKey, place: Path
+    source: Path,
+    name: str,
+    python: str | None,
+    key: SigningKey,
+    place: Path,
+    apt: Path | None = None,
 ) -> tuple[Path, Release]:
     platform = replace(PLATFORMS[name], python=python or PLATFORMS[name].python)
     if not (source / "constraints" / f"{name}.txt").is_file():
@@ -54,6 +62,13 @@ def build_bundle(
     place.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=place.resolve()) as scratch:
         draft = Path(scratch, "bundle")
+        system = ""
+        if apt or packages.builder_is(platform.words):
+            console.print("Fetching the system's packages")
+            draft.mkdir()
+            system = packages.fetch(
+                platform.packages, draft / packages.FOLDER, platform.machine, apt
+            )
         console.print("Building the program")
         _run(
             "build the program",
@@ -69,10 +84,8 @@ def build_bundle(
             raise UserError(f"{out} is already there; remove it, or give another --out")
         console.print(f"Fetching its dependencies for {platform.words}")
         _fetch_wheels(source, platform, draft / "wheels", Path(scratch))
-        system = ""
-        if packages.builder_is(platform.words):
-            console.print("Fetching the system's packages")
-            system = packages.fetch(platform.packages, draft / packages.FOLDER)
+        for wheel in draft.glob("wheels/onnxruntime-*aarch64.whl"):
+            list_only_online_cores(wheel)
         release = finish_bundle(draft, source, platform, system, key)
         draft.rename(out)
     return out, release
@@ -111,8 +124,9 @@ def _fetch_wheels(source: Path, platform: Platform, out: Path, scratch: Path) ->
     """uv chooses the versions, since pip would judge each marker by the builder's own Python."""
     wanted, pinned = scratch / "wanted.txt", scratch / "pinned.txt"
     wanted.write_text("\n".join(["pip", *platform.requirements]))
-    _run(
-        "choose the dependencies", "uv", "pip", "compile", source / "pyproject.toml", wanted,
+    tool(
+        "choose the dependencies", *_uv(scratch), "pip", "compile",
+        source / "pyproject.toml", wanted,
         "--extra", "cpu", "--constraints", source / "constraints" / f"{platform.name}.txt",
         "--python-version", platform.python,
         "--python-platform", f"{platform.machine}-manylinux_2_{platform.glibc_minor}",
@@ -134,6 +148,13 @@ def _fetch_wheels(source: Path, platform: Platform, out: Path, scratch: Path) ->
             )
         pure.rename(out / pure.name)
         archive.unlink()
+
+
+def _uv(scratch: Path) -> list[str | Path]:
+    if importlib.util.find_spec("uv"):
+        return [sys.executable, "-m", "uv"]
+    _run("fetch uv", "pip", "install", "--target", scratch / "uv", "uv")
+    return [scratch / "uv/bin/uv"]
 
 
 def _run(doing: str, module: str, *arguments: str | Path) -> None:

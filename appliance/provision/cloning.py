@@ -17,7 +17,8 @@ SETTINGS = "gastrowatch.toml"
 _ITS_OWN = {
     "data_dir", "pack", "room", "capture.device", "lamp.port", "pedal.device", "barcode.device",
     "storage.backup_dir", "storage.keep_days", "console.address", "console.certificate",
-    "console.key", "dicom.title", "sounds.speaker",
+    "console.key", "dicom.title", "sounds.speaker", "dicom.certificate", "dicom.key",
+    "fhir.certificate", "fhir.key", "fhir.token_file",
 }  # fmt: skip
 _NAMING_FILES: dict[str, Callable[[str], object]] = {
     "exam.protocol": load_protocol,
@@ -44,6 +45,10 @@ def portable(config: Path) -> tuple[dict[str, Any], dict[str, Path], list[str]]:
         if names_a_file(name) or names_a_catalogue(name) or (name and key == "console.terms"):
             read(name)  # for its plain errors
             values[key] = f"{key.split('.')[1]}.{'po' if names_a_catalogue(name) else 'toml'}"
+            files[values[key]] = Path(name)
+    for key in ("dicom.authority", "fhir.authority"):
+        if name := attrgetter(key)(settings):
+            values[key] = f"{key.replace('.', '-')}.pem"
             files[values[key]] = Path(name)
     return values, files, sorted(given.keys() & _ITS_OWN)
 

@@ -11,12 +11,14 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
+from appliance.commissioning.causes import unmasked_brltty_rules
 from appliance.console.accounts import check_name
 from appliance.errors import UserError
 from appliance.provision import cloning, network, service, slots
 from appliance.provision.box import USER, Box, link, put, tool
 from appliance.provision.network import Network
 from appliance.provision.release import Release, read_release, trusted_signers
+from appliance.provision.sandboxed_test import self_test
 from appliance.provision.slots import Slot
 from appliance.settings.documents import read_toml
 from appliance.settings.editing import amend_config
@@ -27,6 +29,9 @@ _UNIT = f"usr/local/lib/systemd/system/{service.UNIT}"
 LINKS = {
     _UNIT: f"opt/gastrowatch/current/shipped/systemd/{service.UNIT}",
     f"etc/systemd/system/multi-user.target.wants/{service.UNIT}": _UNIT,
+    f"usr/local/lib/systemd/system/{service.DISPLAY}": (
+        f"opt/gastrowatch/current/shipped/systemd/{service.DISPLAY}"
+    ),
     "etc/udev/rules.d/70-gastrowatch.rules": (
         "opt/gastrowatch/current/shipped/provisioning/70-gastrowatch.rules"
     ),
@@ -55,7 +60,7 @@ def install(box: Box, bundle: Path | None, wishes: InstallOptions) -> dict[str, 
     check_name(wishes.login)
     is_first = not any(path.exists() for path in (box.label, *network.files(box)))
     wanted = wishes.network or (Network("dhcp") if is_first else None)
-    changes, files = _settings_for(box, wishes, wanted)
+    changes, files = _settings_for(box, wishes, wanted, release or slots.running(box).release)
     with box.locked_for_change():
         _require_one_disk(box)
         service.end_abandoned_trial(box)
@@ -65,7 +70,7 @@ def install(box: Box, bundle: Path | None, wishes: InstallOptions) -> dict[str, 
             _add_user_and_folders(box, slot)
             with _settings_on_trial(box, changes, files):
                 console.print("Running the self-test")
-                slot.self_test()
+                self_test(box, slot)
             if zone:
                 link(box.root / "etc/localtime", box.root / "usr/share/zoneinfo" / zone)
                 put(box.root / "etc/timezone", f"{zone}\n")
@@ -106,7 +111,7 @@ def _time_zone(box: Box, name: str) -> str:
 
 
 def _settings_for(
-    box: Box, wishes: InstallOptions, wanted: Network | None
+    box: Box, wishes: InstallOptions, wanted: Network | None, release: Release | None
 ) -> tuple[dict[str, Any], dict[str, Path]]:
     """What to change in the file, and the files to put beside it. It fails before any work."""
     changes: dict[str, Any] = {}
@@ -120,6 +125,8 @@ def _settings_for(
         "capture.device": "/dev/gastrowatch-capture",
     }
     usual |= {} if box.is_real else {"monitor.enabled": False}
+    if release and release.platform.startswith("jetpack") and "inference.backend" not in changes:
+        usual["inference.backend"] = "tensorrt"
     given = {
         "room": wishes.room and " ".join(wishes.room.split()),
         "inference.backend": wishes.backend,
@@ -187,6 +194,9 @@ def _link_system_files(box: Box) -> None:
     if os.path.lexists(box.root / "etc/systemd/system/display-manager.service"):
         console.print("A desktop would hold the monitor, so it will not start from the next boot")
         service.systemctl(box, "set-default", "multi-user.target")
+    for mask in unmasked_brltty_rules(box.root):
+        console.print("brltty would claim a CH340 lamp, so it will not start for USB devices")
+        mask.symlink_to(os.devnull)
     service.reload_udev(box)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jinja2 import Template
 
+from appliance.console.addresses import cable_address
 from appliance.errors import UserError
 from appliance.provision import service
 from appliance.provision.box import Box, put, tool
@@ -43,12 +44,6 @@ def network_of(words: str, gateway: str | None) -> Network:
     if router and router not in lan:
         raise UserError(f"the gateway {router} is outside {lan}; check both")
     return Network("fixed", address, router)
-
-
-def cable_address(device: str) -> str:
-    """Link-local, like a laptop's with no DHCP. The box serves none, which could harm a LAN."""
-    high, low = bytes.fromhex(device)[:2]
-    return f"169.254.{1 + high % 254}.{1 + low % 254}"
 
 
 def files(box: Box) -> list[Path]:

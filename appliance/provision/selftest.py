@@ -14,7 +14,11 @@ from appliance import __version__, bundled
 from appliance.capture.frame import Frame
 from appliance.capture.profile import load_profile
 from appliance.capture.video import VideoFile
+from appliance.commissioning import causes
+from appliance.commissioning.checks import attempt
+from appliance.commissioning.peripherals import check_peripheral
 from appliance.console.app import create_app
+from appliance.control import client
 from appliance.control.inputs import Controls
 from appliance.errors import UserError
 from appliance.exam.events import Press
@@ -22,6 +26,7 @@ from appliance.export.bundle import verify_bundle
 from appliance.export.exporter import Exporter
 from appliance.inference.networks import start_networks
 from appliance.inference.pack import load_pack
+from appliance.overlay.connectors import choose_route, connected
 from appliance.pipeline.assembly import Sinks, assemble
 from appliance.provision.service import require_idle
 from appliance.provision.updating import REHEARSAL
@@ -54,7 +59,9 @@ def self_test(settings: Settings, keep: bool = False, again: bool = False) -> di
     networks = start_networks(load_pack(settings.pack), settings)
     networks.close()  # the test exam starts its own
     if fault := networks.fault:
-        raise UserError(f"{fault}; mend that backend, or set inference.backend to one that works")
+        raise UserError(
+            f"{fault}; mend that backend, or choose another with `provision install --backend`"
+        )
     load_profile(settings.screen.profile)
     try:
         if not again:
@@ -72,10 +79,26 @@ def self_test(settings: Settings, keep: bool = False, again: bool = False) -> di
             "backend": figures["backend"],
             "precision": figures["precision"],
             "migrated": layout not in (None, _layout(copy)),
+            **_try_monitor(settings),
         }
     finally:
         if not keep:
             shutil.rmtree(copy, ignore_errors=True)
+
+
+def _try_monitor(settings: Settings) -> dict[str, str | None]:
+    """One that is unplugged is no fault of the release's."""
+    root = Path(os.environ.get("GASTROWATCH_ROOT", "/"))
+    if not settings.monitor.enabled:
+        return {"monitor": "is turned off", "monitor_fault": None}
+    if client.ask(settings.data_dir):
+        return {"monitor": "is held by the service", "monitor_fault": None}
+    result = attempt(lambda: check_peripheral("monitor", settings, root, 0.5))
+    if result.status == "passed":
+        return {"monitor": "opened", "monitor_fault": None}
+    if not (causes.of_monitor(root) or connected(choose_route(root))):
+        return {"monitor": "is not connected", "monitor_fault": None}
+    return {"monitor": "did not open", "monitor_fault": f"{result.figure}; {result.remedy}"}
 
 
 def _copy_record(record: Path, copy: Path) -> None:

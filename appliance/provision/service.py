@@ -14,7 +14,9 @@ from appliance.provision.slots import Slot, spare
 from appliance.records.reader import is_being_recorded
 
 UNIT = "gastrowatch.service"
-_TRIAL_UNIT = f"run/systemd/system/{UNIT}"
+DISPLAY = "gastrowatch-display.service"
+TEMPORARY_UNITS = "run/systemd/system"
+_TRIAL_UNIT = f"{TEMPORARY_UNITS}/{UNIT}"
 """It outranks the installed unit until the next boot, so a power cut ends a trial by itself."""
 
 _SOUND_ANSWERS, _EVERY_S, _PATIENCE_S = 12, 0.25, 120
@@ -36,6 +38,7 @@ def reload_udev(box: Box) -> None:
         tool("load the udev rules", "udevadm", "control", "--reload")
         matches = "--subsystem-match=tty", "--subsystem-match=video4linux"
         tool("apply the udev rules", "udevadm", "trigger", *matches)
+        tool("apply the udev rules", "udevadm", "trigger", "--attr-match=idVendor=1a86")
 
 
 def require_idle(record: Path) -> None:
@@ -102,12 +105,17 @@ def end_abandoned_trial(box: Box) -> None:
             box.note("abandoned trial", version=spare(box).version)
 
 
+def unit_of(slot: Slot, name: str) -> str:
+    """As it would run from that slot, whether or not the slot is current."""
+    unit = (slot.shipped / "systemd" / name).read_text(encoding="utf-8")
+    return unit.replace("/current/", f"/slots/{slot.path.name}/")
+
+
 def run_on_trial(box: Box, slot: Slot) -> None:
     """Within `stopped`, runs the slot's own unit until it is steady. Under systemd it stays up."""
     if not has_systemd(box):
         return _run_on_trial_without_systemd(box, slot)
-    unit = (slot.shipped / "systemd" / UNIT).read_text(encoding="utf-8")
-    put(box.root / _TRIAL_UNIT, unit.replace("/current/", f"/slots/{slot.path.name}/"))
+    put(box.root / _TRIAL_UNIT, unit_of(slot, UNIT))
     systemctl(box, "daemon-reload")
     with suppress(UserError):  # it is named below
         systemctl(box, "start", UNIT)

@@ -1,12 +1,10 @@
 """A box holds two releases, each a virtual environment. The link `current` names the one in use."""
 
-import json
 import os
 import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from appliance.files import sync_folder
 from appliance.provision import packages
@@ -24,7 +22,7 @@ _GIVES_WAY_TO = {
 _LIST_SYSTEM = (
     "import importlib.metadata as m; print(*(d.metadata['Name'] for d in m.distributions()))"
 )
-_SELF_TEST_S = 45 * 60  # a first TensorRT build is slow
+SELF_TEST_S = 45 * 60  # a first TensorRT build is slow
 
 
 @dataclass(frozen=True)
@@ -63,12 +61,8 @@ class Slot:
     def run(self, doing: str, *arguments: str | Path) -> str:
         """Runs one of its commands as the record's owner. As root, we never open the record."""
         return tool(
-            doing, self.launcher, *arguments, cwd="/", env=self.environment, timeout=_SELF_TEST_S
+            doing, self.launcher, *arguments, cwd="/", env=self.environment, timeout=SELF_TEST_S
         )
-
-    def self_test(self, *options: str) -> dict[str, Any]:
-        doing = f"pass the self-test of {self.version}"
-        return dict(json.loads(self.run(doing, "provision", "self-test", "--json", *options)))
 
     def clear(self) -> None:
         if self.path.exists():

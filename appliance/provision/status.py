@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from appliance.console.addresses import console_urls
-from appliance.console.tls import certificate_files, fingerprint
+from appliance.console.addresses import cable_address, console_urls
+from appliance.console.tls import certificate_files, certificate_path, fingerprint
 from appliance.control import client
 from appliance.provision import network, slots
 from appliance.provision.box import Box
@@ -37,15 +37,15 @@ def status_of(box: Box) -> dict[str, Any]:
     zone = box.root / "etc/localtime"
     cabled = label["device"] and any(path.exists() for path in network.files(box))
     port, live = settings.console.port, client.ask(box.record)
+    certificate = certificate_path(settings)  # which is made again for a new address
     return label | {
+        "certificate": fingerprint(certificate) if certificate and certificate.exists() else None,
         "room": settings.room,
         "time_zone": str(zone.readlink()).split("zoneinfo/")[-1] if zone.is_symlink() else None,
         "version": slots.running(box).version,
         "other_version": spare.version if spare.has_been_current else None,
         "phase": live.phase if live else "stopped",
         "console": console_urls(settings.console),
-        "direct_cable": f"https://{network.cable_address(label['device'])}:{port}"
-        if cabled
-        else None,
+        "direct_cable": f"https://{cable_address(label['device'])}:{port}" if cabled else None,
         "signers": trusted_signers(box.signers),
     }

@@ -7,6 +7,7 @@ from appliance.errors import UserError
 from appliance.provision import service, slots
 from appliance.provision.box import Box
 from appliance.provision.release import read_release, trusted_signers
+from appliance.provision.sandboxed_test import self_test
 from appliance.provision.slots import Slot
 from appliance.terminal import console
 
@@ -72,10 +73,10 @@ def _test_on_copy(box: Box, old: Slot, new: Slot, one_way: bool) -> bool:
     copy = box.record / REHEARSAL
     try:
         console.print(f"Testing {new.version} on a copy of the record")
-        if new.self_test("--keep")["migrated"]:
+        if self_test(box, new, "--keep")["migrated"]:
             console.print(f"Testing that {old.version} can still use that copy")
             try:
-                old.self_test("--again")
+                self_test(box, old, "--again")
             except UserError as error:
                 if one_way:
                     return False

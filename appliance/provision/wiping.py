@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from appliance.errors import UserError
@@ -28,6 +29,8 @@ def wipe(box: Box, device: str, backup: Path | None) -> int:
             raise UserError(f"{backup} would be wiped too; back up to another disk")
         _refuse_other_disks(doomed)
         service.stop(box)
+        with suppress(UserError):  # a box that the first release set up has none
+            service.systemctl(box, "stop", service.DISPLAY)
         if backup:
             _back_up(box, backup.resolve())
         launcher = box.root / "usr/local/bin/gastrowatch"

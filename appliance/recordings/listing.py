@@ -8,18 +8,18 @@ from datetime import date, datetime, time, timedelta
 from pathlib import Path, PurePosixPath
 
 from appliance.capture.stills import counting_order
-from appliance.capture.video import is_video
+from appliance.capture.video import has_video_suffix, is_video
 from appliance.cases import cells
-from appliance.cases.csv_list import HEADINGS
+from appliance.cases.csv_list import HEADINGS, endoscopist_in
 from appliance.clinical.identity import Identity, identity_of
 from appliance.errors import UserError
-from appliance.spreadsheet import numbered_rows, read_text
+from appliance.spreadsheet import USUAL_CODE_PAGE, table_at
 
 LARGEST_BYTES = 20_000_000
 _NOON = time(12)
 _EARLIEST = date(1980, 1, 1)
 _name_of = cells.naming(
-    {key: HEADINGS[key] for key in ("accession", "endoscopist", "patient_id")}
+    {key: HEADINGS[key] for key in ("accession", "endoscopist", "consultant", "patient_id")}
     | {
         "file": "file filename path video recording",
         "date": "date examdate studydate proceduredate datetime",
@@ -45,16 +45,18 @@ class Listing:
     exams: list[Listed] = field(default_factory=list)
     unlisted: list[Path] = field(default_factory=list)
     """Videos in the folder that no row names."""
+    unused: list[str] = field(default_factory=list)
+    """The headings of the columns that were not read."""
 
 
-def read_listing(path: Path, folder: Path) -> Listing:
+def read_listing(path: Path, folder: Path, code_page: str = USUAL_CODE_PAGE) -> Listing:
     """A fault of the list is an error. One of a single file is that exam's `problem`."""
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder; with --list, give the folder of recordings")
     if path.is_file() and path.stat().st_size > LARGEST_BYTES:
         raise UserError(f"{path} is over {LARGEST_BYTES // 10**6} MB; give a shorter list")
-    rows = numbered_rows(read_text(path), path, ["file", "date"], _name_of)
-    rows = {line: row for line, row in rows.items() if _name_of(row["date"]) != "date"}
+    table = table_at(path, ["file", "date"], _name_of, code_page)
+    rows = {line: row for line, row in table.rows.items() if _name_of(row["date"]) != "date"}
     if not rows:
         raise UserError(f"{path} lists no recording; add a row under the header")
     day_first, files = cells.is_day_first(row["date"] for row in rows.values()), _Files(folder)
@@ -69,8 +71,8 @@ def read_listing(path: Path, folder: Path) -> Listing:
             raise UserError(f"{where}, gives {file.name} again with other details; keep one")
         if owners[file] is part:
             parts[part.case.accession or f"\0{line}"].append(part)
-    unlisted = [file for file in files.all if is_video(file) and file not in owners]
-    return Listing([_exam(own, path) for own in parts.values()], unlisted)
+    unlisted = [file for file in files.all if file not in owners and is_video(file)]
+    return Listing([_exam(own, path) for own in parts.values()], unlisted, table.unused)
 
 
 class _Files:
@@ -80,7 +82,7 @@ class _Files:
         self._folder, self._by_name = folder, defaultdict[str, list[Path]](list)
         self.all = sorted(p for p in folder.rglob("[!.]*") if p.is_file())
         for file in self.all:
-            for name in {file.name, file.stem} if is_video(file) else {file.name}:
+            for name in {file.name, file.stem} if has_video_suffix(file) else {file.name}:
                 self._by_name[_folded(name)].append(file)
 
     def find(self, cell: str) -> tuple[Path, str]:
@@ -117,7 +119,7 @@ def _case(row: dict[str, str], where: str) -> Identity:
     numbers = {key: cells.number_in(row.get(key, ""), where) for key in ("accession", "patient_id")}
     # A dash or "n/a" on many rows must not join them into one exam.
     numbers = {key: text for key, text in numbers.items() if not _is_placeholder(text)}
-    return identity_of(numbers | {"endoscopist": row.get("endoscopist", "")}, where)
+    return identity_of(numbers | {"endoscopist": endoscopist_in(row)}, where)
 
 
 def _is_placeholder(text: str) -> bool:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from appliance.clinical.identity import Identity
+from appliance.clinical.identity import OF_THE_ORDER, Identity
 from appliance.records.operations_db import open_operations_db
 from appliance.records.review_model import Case
 
@@ -18,7 +18,7 @@ def replace_list(folder: Path, source: str, cases: Sequence[Identity]) -> None:
         for case in cases:
             operations.execute(
                 "replace into listed values (?, ?, ?, ?)",
-                [case.accession, source, time.time(), case.model_dump_json()],
+                [case.accession, source, time.time(), case.model_dump_json(exclude_defaults=True)],
             )
 
 
@@ -63,7 +63,7 @@ def corrected(folder: Path, given: Identity, attached: Case | None) -> Identity:
     case = filled_in(folder, given, attached)
     if not (attached and given.accession) or attached.accession == given.accession:
         return case
-    was = attached.identity.model_copy(update={"study_uid": ""})  # that is the old order's
+    was = attached.identity.model_copy(update=dict.fromkeys(("study_uid", *OF_THE_ORDER), ""))
     key = "patient_id" if case.patient_id and was.patient_id else "patient_name"
     if getattr(case, key) not in ("", getattr(was, key)):
         was = Identity(endoscopist=was.endoscopist)

@@ -112,6 +112,10 @@ def in_words(entry: Row, site_titles: Mapping[str, str]) -> str:
             return "The case was confirmed" if entry["confirmed"] else "The case was given"
         case "signature":
             return f"Version {entry['version']} was signed"
+        case "sent" if entry.get("to") == "fhir":
+            return "Sent to the FHIR server"
+        case "derived" if entry.get("imported"):
+            return "Made by importing more of its recordings"
         case "derived":
             return "Made by a split" if len(entry["exams"]) == 1 else "Made by a merge"
         case "replaced":

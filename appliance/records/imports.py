@@ -91,6 +91,6 @@ def give_case(
             private = {"identity": case.model_dump(mode="json")}
             journal.add_review(exam_id, "case", {"confirmed": False}, private)
         if old_ids:
-            journal.add_review(exam_id, "derived", {"exams": old_ids})
+            journal.add_review(exam_id, "derived", {"exams": old_ids, "imported": True})
     for old_id in old_ids:
         journal.add_review(old_id, "replaced", {"exams": list(exam_ids)})

@@ -22,6 +22,11 @@ create index if not exists accesses_by_time on accesses (at);
 create table if not exists access_heads (chain text primary key, number, hash, signature);
 create table if not exists next_case (accession, endoscopist, given_at);
 create table if not exists sends (exam_id text primary key, tries, tried_at, error);
+create table if not exists fhir_sends (exam_id text primary key, tries, tried_at, error);
+create table if not exists delivered (
+    exam_id, peer, name, state, primary key (exam_id, peer, name)
+);
+create table if not exists commitments (transaction_uid text primary key, exam_id, peer);
 create table if not exists sticks (id text primary key, enrolled_at, identified);
 create table if not exists tallies (exam_id text primary key, tally);
 create table if not exists backups (place text primary key, fault);
@@ -37,3 +42,8 @@ def open_operations_db(folder: Path) -> Iterator[Database]:
     with explaining(path, sqlite3.Error), closing(sqlite3.connect(path, timeout=20)) as connection:
         connection.executescript(f"pragma secure_delete = on; {_TABLES}")
         yield Database(connection, execute_plugins=False)
+
+
+def read_marks(folder: Path) -> dict[str, str | None]:
+    with open_operations_db(folder) as operations:
+        return dict(operations.execute("select name, value from marks").fetchall())

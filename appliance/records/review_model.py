@@ -27,6 +27,12 @@ class Case(Model):
     sex: str
     study_uid: str
     confirmed: bool
+    patient_issuer: str = ""
+    accession_issuer: str = ""
+    referrer: str = ""
+    procedure_id: str = ""
+    procedure: str = ""
+    step_id: str = ""
 
     @classmethod
     def of(cls, identity: Identity, confirmed: bool = False) -> "Case":

@@ -1,10 +1,21 @@
 """The one configuration file. Defaults and their meanings stand in config/defaults.toml."""
 
+import codecs
+import re
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, IPvAnyAddress, StrictBool, StrictInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    IPvAnyAddress,
+    StrictBool,
+    StrictInt,
+    model_validator,
+)
 
 from appliance.settings.documents import Document, names_a_file
 
@@ -19,6 +30,14 @@ def parse_rate(value: object) -> float:
     if isinstance(value, bool) or not 1 <= rate_hz <= FASTEST_RATE_HZ:
         raise ValueError(f"give a rate from 1 to {FASTEST_RATE_HZ} Hz")
     return rate_hz
+
+
+def _known_code_page(name: str) -> str:
+    try:
+        b"a".decode(name, "ignore")
+    except LookupError:
+        raise ValueError("give a code page such as windows-1252, cp932 or gbk") from None
+    return codecs.lookup(name).name
 
 
 Seconds = Annotated[float, Field(gt=0, strict=True)]
@@ -41,6 +60,7 @@ class Peer(Document):
     host: str = ""
     port: Port = 104
     title: AeTitle = "ANY-SCP"
+    tls: StrictBool = False
 
 
 class CaptureSettings(Document):
@@ -204,16 +224,50 @@ class Targets(Document):
     reviewed_blind_spots: Share
 
 
-class DicomSettings(Document):
+class TlsSettings(Document):
+    authority: str
+    certificate: str
+    key: str
+
+
+class DicomSettings(TlsSettings):
     title: AeTitle
     pacs: Peer
     worklist: Peer
+    commitment_port: StrictInt = Field(ge=0, le=65535)
+
+    @model_validator(mode="after")
+    def _can_answer_in_tls(self) -> "DicomSettings":
+        if self.commitment_port and self.pacs.tls and not self.certificate:
+            raise ValueError("storage commitment over TLS needs this box's own certificate")
+        return self
+
+
+class FhirSettings(TlsSettings):
+    url: str
+    token_file: str
+    patient_system: str = Field(pattern=r"^(\w+:\S+)?$")
+    accession_system: str = Field(pattern=r"^(\w+:\S+)?$")
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> "FhirSettings":
+        if self.url and not re.fullmatch(
+            r"https?://[\w.:\[\]-]+(/[\w.~%/-]*)?", self.url, re.ASCII
+        ):
+            raise ValueError("give url as https://HOST/PATH, with no password or query")
+        url = urlsplit(self.url)
+        if url.port == 0:  # asking raises for one that is no number
+            raise ValueError("url has no usable port")
+        if url.scheme == "http" and url.hostname not in ("127.0.0.1", "::1", "localhost"):
+            raise ValueError("url must start with https://, since patients' names go there")
+        return self
 
 
 class Settings(Document):
     data_dir: Path
     pack: Path
     room: str = Field(max_length=60, pattern=r"^\P{Cc}*$")
+    code_page: Annotated[str, AfterValidator(_known_code_page)]
     capture: CaptureSettings
     screen: ScreenSettings
     inference: InferenceSettings
@@ -227,6 +281,7 @@ class Settings(Document):
     console: ConsoleSettings
     targets: Targets
     dicom: DicomSettings
+    fhir: FhirSettings
 
     @property
     def for_the_record(self) -> dict[str, Any]:

@@ -8,6 +8,13 @@ from appliance.language.catalogue import names_a_catalogue
 from appliance.settings.documents import checked, names_a_file, read_toml
 from appliance.settings.model import ScreenSettings, Settings
 
+_NAMING_PATHS = {
+    "storage": ("backup_dir",),
+    "console": ("certificate", "key", "terms"),
+    "dicom": ("authority", "certificate", "key"),
+    "fhir": ("authority", "certificate", "key", "token_file"),
+}
+
 
 def load_settings(
     path: Path | None = None, data_dir: Path | None = None, pack: Path | None = None
@@ -23,7 +30,7 @@ def load_settings(
     if names_a_file(settings.exam.protocol):
         protocol = str(located(settings.exam.protocol))
         changes["exam"] = settings.exam.model_copy(update={"protocol": protocol})
-    for name, keys in (("storage", ["backup_dir"]), ("console", ["certificate", "key", "terms"])):
+    for name, keys in _NAMING_PATHS.items():
         section = getattr(settings, name)
         paths = {key: str(located(getattr(section, key))) for key in keys if getattr(section, key)}
         changes[name] = section.model_copy(update=paths)

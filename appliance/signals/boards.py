@@ -4,11 +4,17 @@ import struct
 import time
 from collections.abc import Callable
 from enum import IntFlag
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import serial
 
 from appliance.settings.model import LampSettings
 
+if TYPE_CHECKING:
+    from appliance.signals.ch340 import Ch340
+
+USB_NODES = "/dev/bus/usb"
 _LCUS_REST_S = 0.02  # it may drop a command that follows hard on another
 _MODBUS_REST_S = 0.005  # a frame ends with 3.5 characters of silence
 _WRITE_COIL = 5
@@ -35,9 +41,7 @@ class Board:
         self._relays = dict(zip(PARTS, wiring, strict=True))
         drivers = {"adafruit": self._adafruit, "lcus": self._lcus, "modbus": self._modbus}
         self._switch: Callable[[Lamp, bool], None] = drivers[settings.kind]
-        self._port = serial.Serial(
-            settings.port, 9600, timeout=0.3, write_timeout=0.5, exclusive=True
-        )
+        self._port = _open_port(settings.port)
 
     def show(self, lamps: Lamp, parts: Lamp) -> None:
         """Send the state of these parts. Yellow is last on and first off, so it is never alone."""
@@ -72,6 +76,14 @@ class Board:
         if not self._port.read_until(request, 256).endswith(request):
             raise OSError("the relay board did not answer")
         time.sleep(_MODBUS_REST_S)
+
+
+def _open_port(name: str) -> "serial.Serial | Ch340":
+    if (node := Path(name).resolve()).is_relative_to(USB_NODES):  # our udev rule's, with no tty
+        from appliance.signals.ch340 import Ch340
+
+        return Ch340(node)
+    return serial.Serial(name, 9600, timeout=0.3, write_timeout=0.5, exclusive=True)
 
 
 def _crc(frame: bytes) -> bytes:

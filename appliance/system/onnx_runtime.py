@@ -1,12 +1,19 @@
 """ONNX Runtime, and its sessions on the CPU."""
 
+import platform
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
 from appliance.errors import UserError
 
+CORES = Path("/sys/devices/system/cpu")
+
 
 def onnx_runtime() -> Any:
+    if "onnxruntime" not in sys.modules and platform.machine() == "aarch64":
+        refuse_if_it_would_abort(CORES)
     try:
         import onnxruntime
     except ImportError as error:
@@ -14,6 +21,18 @@ def onnx_runtime() -> Any:
             "ONNX Runtime is missing; install gastrowatch with its cpu or gpu extra"
         ) from error
     return onnxruntime
+
+
+def refuse_if_it_would_abort(cores: Path) -> None:
+    """On Arm it may, when a core is offline. A bundle's copy is mended, and a vendor's is not."""
+    if not ((cores / "offline").exists() and (offline := (cores / "offline").read_text().strip())):
+        return
+    trial = subprocess.run([sys.executable, "-c", "import onnxruntime"], capture_output=True)
+    if trial.returncode < 0 or trial.returncode > 128:
+        raise UserError(
+            f"this build of ONNX Runtime aborts while cores {offline} are offline; choose a power "
+            "mode with every core on, with `nvpmodel`, or use the build in gastrowatch's bundle"
+        )
 
 
 def session_options(threads: int) -> Any:

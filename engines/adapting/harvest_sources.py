@@ -40,14 +40,15 @@ class Patient:
 
 
 def patients_in_recordings(
-    places: Sequence[Path], table: Path | None, data_dir: Path
+    places: Sequence[Path], table: Path | None, settings: Settings
 ) -> tuple[list[Patient], list[str]]:
     """With no list, each recording is taken for a patient. Also returns the problems."""
     groups: list[tuple[str, bool, Sequence[Path]]] = []
     if table:
         if len(places) != 1:
             raise UserError("--list goes with one folder of recordings; give that alone")
-        listing = read_listing(table, places[0])
+        listing = read_listing(table, places[0], settings.code_page)
+        data_dir = settings.data_dir
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         pseudonyms, problems = Pseudonyms(data_dir), [e.problem for e in listing.exams if e.problem]
         for exam in (exam for exam in listing.exams if not exam.problem):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from appliance.clinical.anatomy import REGIONS, SITE_REGIONS
 from appliance.errors import UserError
-from appliance.spreadsheet import as_csv, numbered_rows, read_text
+from appliance.spreadsheet import as_csv, table_at
 from engines.data.vocabulary import SPELLINGS, plain
 
 COLUMNS = ("from_s", "to_s", "site")
@@ -48,9 +48,7 @@ def labels_beside(video: Path) -> list[Span]:
         raise UserError(
             f"{video} has no labels; put {video.stem}.csv beside it, with from_s,to_s,site"
         )
-    rows = numbered_rows(
-        read_text(path), path, COLUMNS, lambda name: name.lower().replace(" ", "_")
-    )
+    rows = table_at(path, COLUMNS, lambda name: name.lower().replace(" ", "_")).rows
     spans = {line: _span(row, f"{path}, line {line},") for line, row in rows.items()}
     if not spans:
         raise UserError(f"{path} labels nothing; add a row for each span")

@@ -1,7 +1,9 @@
 import errno
 import time
-from itertools import islice
+import weakref
+from itertools import groupby, islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -164,3 +166,39 @@ def test_each_card_is_listed_once(tmp_path):
     slotted = add_node(tmp_path, "video2", "pci-0000:01-video-index0", "by-path")
     add_node(tmp_path, "video3").resolve().unlink()
     assert plugged_in(tmp_path) == [usb, slotted]
+
+
+@pytest.mark.parametrize("ending", ["unplugged", "closed"])
+def test_no_frame_outlives_the_container_whose_buffers_it_points_into(plug, ending):
+    alive, at_close = weakref.WeakSet(), []
+
+    class Packet(SimpleNamespace):
+        __hash__ = object.__hash__
+
+    class Counting(Card):
+        def demux(self, stream):
+            for sent in super().demux(stream):
+                alive.add(packet := Packet(**vars(sent)))
+                yield packet
+
+        def __exit__(self, *_):
+            at_close.append(len(alive))
+
+    error = av.error.OSError(errno.ENODEV, "No such device")
+    frames = plug(lambda _: Counting(grey(90), lasts=3, then=error)).frames()
+    for frame in frames:
+        if at_close or (frame and ending == "closed"):
+            break
+    frames.close()
+    assert at_close == [0]
+
+
+def test_a_silent_cards_fault_stands_until_a_frame_comes(plug, monkeypatch):
+    monkeypatch.setattr(device, "_SILENCE_S", 0.05)
+    cards = iter([Card(grey(90), lasts=0) for _ in range(3)] + [Card(grey(90))])
+    source, faults = plug(lambda _: next(cards)), []
+    for frame in source.frames():
+        faults.append(bool(source.fault))
+        if frame:
+            break
+    assert [fault for fault, _ in groupby(faults)] == [False, True, False]

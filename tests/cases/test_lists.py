@@ -1,17 +1,14 @@
 from datetime import date
 
-import pydicom
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from appliance.cases.csv_list import read_list
-from appliance.cases.worklist import refresh_worklist
 from appliance.clinical.identity import Identity
 from appliance.errors import UserError
-from appliance.records.case_list import filled_in, listed_cases, replace_list
-from appliance.settings.model import Peer
-from tests.archives import CASE, add_exam, exam_in, free_port, listening, tool
+from appliance.records.case_list import filled_in, replace_list
+from tests.archives import CASE, add_exam, exam_in
 from tests.fakes import gastrowatch
 
 ZOE = Identity(
@@ -33,11 +30,11 @@ ZOE = Identity(
     ],
 )
 def test_a_list_reads_the_same_however_it_was_saved(text):
-    assert read_list(text.encode(), "list") == [ZOE]
+    assert read_list(text.encode(), "list").cases == [ZOE]
 
 
 def test_one_clear_date_settles_the_order_of_the_rest():
-    found = read_list(b"accession,dob\nA,01/02/1950\nB,13/02/1950", "list")
+    found = read_list(b"accession,dob\nA,01/02/1950\nB,13/02/1950", "list").cases
     assert found[0].birth_date == date(1950, 2, 1)
 
 
@@ -45,7 +42,7 @@ def test_one_clear_date_settles_the_order_of_the_rest():
     ("content", "cause"),
     [
         (b"accession,dob\nA,01/02/1950", "line 2: the birth date 01/02/1950 is ambiguous"),
-        (b"accession,dob\nA,13/02/50", "birth date"),
+        (b"accession,dob\nA,13/02/21", "birth date"),
         (b"accession,dob\nA,18346", "birth date"),
         (b"accession\n1.23457E+11", "spoilt the number"),
         (b"accession,name,mrn\nA,Test, Name,7", "line 2, has more cells"),
@@ -54,11 +51,10 @@ def test_one_clear_date_settles_the_order_of_the_rest():
         (b"accession,mrn\n,1", "no accession number"),
         (b"accession,mrn,patient id\nA,1,2", "two columns for patient_id"),
         (b"name,mrn\nA,1", "lacks a header with the columns accession"),
-        ("accession,name\nA,Zoë".encode("cp1252"), "not UTF-8"),
         (b"accession\n", "no case"),
         (b"accession\n" + b"A\n" * 10**6, "over 2 MB"),
     ],
-    ids=range(13),
+    ids=range(12),
 )
 def test_what_cannot_be_read_for_sure_is_named(content, cause):
     with pytest.raises(UserError, match=cause):
@@ -68,7 +64,7 @@ def test_what_cannot_be_read_for_sure_is_named(content, cause):
 @given(st.text('0123456789AEm,;"\n\r\t/.-=\\\0²٣', max_size=40))
 def test_any_list_reads_or_is_refused(text):
     try:
-        cases = read_list(f"accession,dob\n{text}".encode(), "list")
+        cases = read_list(f"accession,dob\n{text}".encode(), "list").cases
     except UserError:
         return
     assert all(case.accession for case in cases)
@@ -94,37 +90,3 @@ def test_a_bad_list_leaves_the_last_and_attaching_needs_a_yes(tmp_path):
         result = gastrowatch("cases", "attach", exam_id[:8], "A1", *options, input=answer)
         assert "Patient id: 77" in result.stdout
         assert (exam_in(tmp_path, exam_id)["case"] or {}).get("patient_id") == expected
-
-
-def test_the_worklist_gives_that_days_endoscopies(settings, tmp_path):
-    (served := tmp_path / "lists" / "ENDO").mkdir(parents=True)
-    (served / "lockfile").touch()
-    entries = [
-        ("0042", "77", "ES", "20260506"),
-        ("B", "1", "CT", "20260506"),
-        ("C", "2", "ES", "20260507"),
-    ]
-    entries += [("D", "3", "ES", "20260506"), ("D", "4", "ES", "20260506")]
-    for number, (accession, patient, modality, day) in enumerate(entries):
-        step, entry = pydicom.Dataset(), pydicom.Dataset()
-        step.Modality, step.ScheduledProcedureStepStartDate = modality, day
-        step.ScheduledPerformingPhysicianName = "Test^Doctor"
-        entry.SpecificCharacterSet, entry.ScheduledProcedureStepSequence = "ISO_IR 100", [step]
-        entry.AccessionNumber, entry.PatientID, entry.PatientName = (
-            accession,
-            patient,
-            ZOE.patient_name,
-        )
-        entry.PatientBirthDate, entry.PatientSex, entry.StudyInstanceUID = "19500324", "F", "2.25.7"
-        entry.save_as(served / f"{number}.wl", implicit_vr=True)
-    peer = Peer(host="127.0.0.1", port=free_port(), title="ENDO")
-    dicom = settings.dicom.model_copy(update={"worklist": peer})
-    command = [tool("wlmscpfs"), "-s", "-csk", "-dfr", "-dfp", served.parent, peer.port]
-    with listening(command, peer.port):
-        count, left_out = refresh_worklist(tmp_path, dicom, date(2026, 5, 6))
-    assert (count, left_out) == (1, ["an accession number stands for two patients"])
-    with pytest.raises(UserError, match="did not accept"):
-        refresh_worklist(tmp_path, dicom, date(2026, 5, 6))
-    assert listed_cases(tmp_path) == [
-        ZOE.model_copy(update={"endoscopist": "Test^Doctor", "study_uid": "2.25.7"})
-    ]

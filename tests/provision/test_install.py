@@ -10,7 +10,7 @@ import pytest
 from appliance.clinical.report_terms import load_terms
 from appliance.console import accounts
 from appliance.errors import UserError
-from appliance.provision import cloning, network, slots
+from appliance.provision import cloning, network, sandboxed_test, service, slots
 from appliance.provision.box import Box
 from appliance.provision.installing import InstallOptions, install
 from appliance.provision.licences import notices_of
@@ -79,7 +79,7 @@ def test_install_is_no_way_round_an_update_nor_the_self_test(box, second, monkey
     before = snapshot(box.root)
     with pytest.raises(UserError, match="provision update"):
         install(box, second, InstallOptions())
-    monkeypatch.setattr(slots.Slot, "self_test", lambda _: network_of("no GPU", None))
+    monkeypatch.setattr(slots.Slot, "run", lambda *_: network_of("no GPU", None))
     with pytest.raises(UserError):
         install(box, None, InstallOptions(backend="tensorrt"))
     assert snapshot(box.root) == before
@@ -223,10 +223,15 @@ def test_the_installed_unit_is_sound_and_confined(box):
     (program := box.current / "bin/gastrowatch").parent.mkdir()
     program.touch(0o755)
     (box.root / "usr/bin").mkdir()
-    (box.root / "usr/bin/rm").touch(0o755)
+    (box.root / "bin").symlink_to("usr/bin")
+    for name in ("rm", "sh"):
+        (box.root / "usr/bin" / name).touch(0o755)
+    unit = sandboxed_test.unit_for(box, slots.running(box), "provision self-test")
+    (box.root / "etc/systemd/system" / sandboxed_test.UNIT).write_text(unit)
+    units = service.UNIT, service.DISPLAY, sandboxed_test.UNIT
     analyze, root = tool("systemd-analyze"), f"--root={box.root}"
     for arguments in (
-        ["verify", "--recursive-errors=no", root, "gastrowatch.service"],
+        ["verify", "--recursive-errors=no", root, *units],
         ["security", "--offline=true", "--threshold=30", CHECKOUT / "systemd/gastrowatch.service"],
     ):
         done = subprocess.run([analyze, *arguments], capture_output=True, text=True)

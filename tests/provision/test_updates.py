@@ -11,7 +11,7 @@ import pytest
 
 from appliance.control.messages import Status
 from appliance.errors import UserError
-from appliance.provision import release, service, slots
+from appliance.provision import release, service, slots, updating
 from appliance.provision.box import Box
 from appliance.provision.installing import LINKS
 from appliance.provision.service import run_on_trial
@@ -128,7 +128,7 @@ def fail(*_):
     raise UserError("it broke")
 
 
-@pytest.mark.parametrize("step", [(slots.Slot, "self_test"), (service, "run_on_trial")])
+@pytest.mark.parametrize("step", [(updating, "self_test"), (service, "run_on_trial")])
 def test_a_release_that_fails_is_neither_kept_nor_offered(box, second, monkeypatch, step):
     monkeypatch.setattr(*step, fail)
     with pytest.raises(UserError, match=r"stays on 1\.0\.0: it broke"):
@@ -140,7 +140,9 @@ def test_a_release_that_fails_is_neither_kept_nor_offered(box, second, monkeypat
 def test_an_update_that_bars_the_way_back_must_be_asked_for(box, second, monkeypatch):
     tried = []
     monkeypatch.setattr(
-        slots.Slot, "self_test", lambda s, *_: fail() if s.version == "1.0.0" else {"migrated": 1}
+        updating,
+        "self_test",
+        lambda _, s, *options: fail() if s.version == "1.0.0" else {"migrated": 1},
     )
     monkeypatch.setattr(service, "run_on_trial", lambda box, slot: tried.append(version(box)))
     with pytest.raises(UserError, match="--one-way"):
@@ -195,6 +197,7 @@ def test_under_systemd_a_trial_lives_in_run_and_a_crash_ends_it(box, second, mon
         "reload_udev": bool, "_EVERY_S": 0,
     }.items():  # fmt: skip
         monkeypatch.setattr(service, name, stand_in)
+    monkeypatch.setattr(updating, "self_test", lambda *_: {"migrated": False})
     monkeypatch.setattr(
         service.client, "ask", lambda _, stop=None: not stop and Status(phase="ready")
     )
