@@ -39,7 +39,7 @@ test-fast: lint
 # JetPack 6 has Python 3.10 and NumPy 1.26.
 test-jetpack6:
 	$(MAKE) VENV=.venv-jetpack6 PYTHON=$(PYTHON310) .venv-jetpack6/.has-cpu .venv-jetpack6/.has-dev \
-		PIP_FLAGS="--no-compile --constraint constraints/jetpack6.txt"
+		PIP_FLAGS="--constraint constraints/jetpack6.txt"
 	.venv-jetpack6/bin/pytest -p no:cacheprovider $(PARALLEL) --hypothesis-profile fast \
 		$(PYTEST_FLAGS) $(CORE_TESTS)
 
