@@ -5,7 +5,7 @@ from pathlib import Path
 
 from appliance.commissioning.checks import Result, failed
 from appliance.commissioning.sysfs import attribute
-from appliance.overlay.connectors import BARE_X
+from appliance.overlay.connectors import BARE_X, connected, is_on_a_desktop
 
 _CH340 = "1a86", "7523"
 _INSTALL = "run `gastrowatch provision install`"
@@ -15,16 +15,16 @@ def of_monitor(root: Path) -> Result | None:
     jetson = (root / "etc/nv_tegra_release").exists()
     cards = {link.resolve().name for link in root.glob("sys/class/drm/card*/device/driver")}
     only_nvidia = jetson or ((root / "proc/driver/nvidia").exists() and cards <= {"nvidia"})
-    if not only_nvidia or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
+    if not only_nvidia or is_on_a_desktop(root):
         return None
-    if (root / BARE_X).exists():
+    if connected(root / BARE_X) is not None:
         return None
     cause = "NVIDIA's driver gives no picture through KMSDRM, and needs an X server"
     if not (root / "usr/bin/Xorg").exists():
         return failed(f"{cause}: Xorg is missing", f"install xserver-xorg-core, and {_INSTALL}")
     return failed(
         f"{cause}: ours is not running",
-        f"run `systemctl start gastrowatch-display`; if there is none, {_INSTALL}",
+        f"start gastrowatch-display and see its journal; if there is no such unit, {_INSTALL}",
     )
 
 

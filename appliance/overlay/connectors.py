@@ -12,12 +12,24 @@ BARE_X = "run/gastrowatch-display"
 def choose_route(root: Path = Path("/")) -> Path:
     """A desktop, or else our own X server, or else KMSDRM. Returns where outputs are listed."""
     own = root / BARE_X
-    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+    if not _has_display():
         with suppress(OSError):
             display = (own / "display").read_text().strip()
             os.environ.update(DISPLAY=display, XAUTHORITY=str(own / "Xauthority"))
         os.environ.setdefault("SDL_VIDEODRIVER", "x11" if os.environ.get("DISPLAY") else "kmsdrm")
-    return own if os.environ.get("XAUTHORITY") == str(own / "Xauthority") else root / DRM
+    return own if _is_on_our_server(root) else root / DRM
+
+
+def is_on_a_desktop(root: Path) -> bool:
+    return _has_display() and not _is_on_our_server(root)
+
+
+def _has_display() -> bool:
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def _is_on_our_server(root: Path) -> bool:
+    return os.environ.get("XAUTHORITY") == str(root / BARE_X / "Xauthority")
 
 
 def connected(outputs: Path) -> list[str] | None:

@@ -53,7 +53,7 @@ def main(folder):
     options = "--root", root, "--backend", "cpu", "--network", "none", "--json"
     installer = *orin(folder / "4", 4), "sh", bundle / "install", *options
     print("Installed", answer(*installer, PYTHON=str(folder / "py/bin/python3.10"))["version"])
-    clip = write_clip(folder / "exam.mp4", small(6, 10))
+    clip = write_clip(folder / "exam.mp4", small(6, 11.5))
     (expected,) = json_of("replay", clip, "--data-dir", folder / "here")["exams"]
     assert "seen" in expected["regions"].values()
     for online in (4, CORES):

@@ -40,6 +40,9 @@ def test_the_self_test_opens_the_monitor_on_our_own_x_server(jetson, settings):
     for name in ("xauth", "xrandr"):
         tool(name)
     (folder := jetson / BARE_X).mkdir(parents=True)
+    assert "ours is not running" in _try_monitor(settings)["monitor_fault"]  # as when it crashes
+    for name in ("DISPLAY", "SDL_VIDEODRIVER"):
+        os.environ.pop(name, None)
     display = f":{200 + os.getpid() % 10000}"
     command = ["sh", CHECKOUT / "provisioning/display", tool("Xvfb"), display]
     with subprocess.Popen(command, env=os.environ | {"RUNTIME_DIRECTORY": str(folder)}) as server:
