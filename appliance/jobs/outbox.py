@@ -40,10 +40,10 @@ def why_not_sendable(exam: RecordedExam) -> str | None:
 
 
 def enqueue(settings: Settings, exam: RecordedExam) -> None:
-    if reason := why_not_sendable(exam):
-        raise UserError(f"exam {exam.id[:8]} cannot be sent: {reason}; see it in the console")
     if not destinations(settings):
         raise UserError("no PACS or FHIR server is set up; set dicom.pacs or fhir.url")
+    if reason := why_not_sendable(exam):
+        raise UserError(f"exam {exam.id[:8]} cannot be sent: {reason}; see it in the console")
     for to in destinations(settings):
         add_to_queue(settings.data_dir, to, exam.id)
 
