@@ -4,6 +4,7 @@ The pack's own layers are kept as they are, so an output that is not replaced ca
 """
 
 from collections.abc import Mapping, Sequence
+from graphlib import TopologicalSorter
 
 import numpy as np
 import onnx
@@ -88,7 +89,7 @@ class JoinedGraph:
     def finished(self) -> bytes:
         """Without the layers that no output needs any more."""
         graph, needed, nodes = self._graph, {*OUTPUTS, *EXTRA_OUTPUTS}, []
-        for node in reversed(graph.node):
+        for node in reversed(_in_running_order(graph.node)):
             if needed.intersection(node.output):
                 needed.update(node.input)
                 nodes.append(node)
@@ -144,6 +145,13 @@ class JoinedGraph:
         name = f"{self._prefix}/constant{len(self._graph.initializer)}"
         self._graph.initializer.append(numpy_helper.from_array(np.asarray(values), name))
         return name
+
+
+def _in_running_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    """The conversion to FP16 puts its casts last, after the layers that read them."""
+    makers = {name: number for number, node in enumerate(nodes) for name in node.output if name}
+    sources = {n: [makers[i] for i in node.input if i in makers] for n, node in enumerate(nodes)}
+    return [nodes[number] for number in TopologicalSorter(sources).static_order()]
 
 
 def _rename(graph: onnx.GraphProto, names: Mapping[str, str]) -> None:

@@ -1,10 +1,12 @@
 """`run` under a stand-in for systemd: a real notify socket, and a manager that obeys it."""
 
 import os
+import queue
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 
@@ -40,10 +42,16 @@ class Listener:
         self.path, self.heard = path, []
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._socket.bind(str(path))
+        self._said = queue.Queue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self):
+        """As systemd does. The kernel holds ten messages, and then their sender blocks."""
+        while True:
+            self._said.put(self._socket.recv(65536))
 
     def next(self, timeout_s=60):
-        self._socket.settimeout(timeout_s)
-        lines = self._socket.recv(65536).decode().splitlines()
+        lines = self._said.get(timeout=timeout_s).decode().splitlines()
         self.heard.append(dict(line.split("=", 1) for line in lines))
         return self.heard[-1]
 
@@ -96,7 +104,7 @@ def test_a_hang_starves_the_watchdog_and_the_restart_keeps_the_exam(box, manager
         assert client.ask(box.data_dir, Request(stop="if_idle")).stopping is False
         (tmp_path / "hang").touch()
         manager.wait("STATUS", "Analysis has stopped")
-        with pytest.raises(TimeoutError):  # one more feed may have been earned before the hang
+        with pytest.raises(queue.Empty):  # one more feed may have been earned before the hang
             [manager.next(WATCHDOG_S) for _ in range(2)]
         assert light.states()[-1]
         first.send_signal(signal.SIGABRT)
@@ -136,7 +144,7 @@ def test_at_boot_it_waits_for_a_missing_card_monitor_and_disk(box, manager, tmp_
         status = manager.wait("READY")["STATUS"]
         assert all(words in status for words in ("not being saved", "video9", "monitor is offline"))
         disk.unlink()
-        assert "not being saved" not in manager.wait("STATUS")["STATUS"]
+        until(lambda: "not being saved" not in manager.wait("STATUS")["STATUS"], 60)
 
 
 def test_the_journal_gets_fields_and_nothing_of_the_patient(box, manager, clip, tmp_path):
