@@ -63,7 +63,8 @@ class Rig:
         self.room, self.stomach = small(0, 1.8)[::4], small(13, 16.5)[::4]
         self.more_room = [phantom_at(time_s) for time_s in np.arange(41, 47, HURRIED_S)]
         self.oesophagus = small(4, 5.5)[::4]
-        self.screens = cycle(self.stomach + self.stomach[-2:0:-1])
+        moving = small(13, 16.5)  # too long a round to be taken for a looped video
+        self.screens = cycle(moving + moving[-2:0:-1])
         self.spoil = self.drawn = None
         self.numbers, self.time_s, self.sent_s = count(), 0.0, time.monotonic()
         self.results = []
@@ -81,10 +82,10 @@ class Rig:
                 shown_s = yield from self.wait(PARTS[name], faulty=True)
             cleared_s = yield from self.wait(PARTS[name], faulty=False)
             yield from self.hurry(self.stomach[:6] + self.room)
-            # A long wait goes round its screens often enough to be a loop, which hides some room.
-            for screen in self.more_room:
+            # After a stall on a busy machine, the box waits 90 s as if for a change of scope.
+            for screen in self.more_room * 2:
                 if self.drawn.view.phase is not Phase.ENDED:
-                    yield from self.hurry([screen])
+                    yield from self.hurry([screen], 1.5)
             assert self.drawn.view.phase is Phase.ENDED, (number, name, self.drawn.view.phase)
             self.light.read()
             self.results.append(
@@ -99,9 +100,9 @@ class Rig:
         self.sent_s = now_s
         return Frame(next(self.numbers), self.time_s, screen, time.perf_counter())
 
-    def hurry(self, screens):
+    def hurry(self, screens, step_s=HURRIED_S):
         for screen in screens:
-            yield self.frame(screen, HURRIED_S)
+            yield self.frame(screen, step_s)
             while not self.drawn or self.drawn.seen.time_s < self.time_s:
                 time.sleep(0.001)
 
