@@ -9,7 +9,8 @@ from pathlib import Path
 from appliance.commissioning.checks import Result, failed, judged, not_checked, passed
 from appliance.commissioning.volumes import volume_of
 from appliance.export.backup_places import standing_faults
-from appliance.records.operations_db import open_operations_db
+from appliance.jobs.scheduler import TROUBLE
+from appliance.records.operations_db import read_marks
 from appliance.records.tables import DATABASE, OPERATIONS_DB
 from appliance.settings.model import Settings
 
@@ -66,10 +67,7 @@ def check_encryption(settings: Settings, root: Path) -> Result:
 
 def check_backup(settings: Settings, now: datetime, root: Path) -> Result:
     folder, place = settings.data_dir, settings.storage.backup_dir
-    marks = {}
-    if (folder / OPERATIONS_DB).is_file():
-        with open_operations_db(folder) as operations:
-            marks = dict(operations.execute("select name, value from marks").fetchall())
+    marks = read_marks(folder) if (folder / OPERATIONS_DB).is_file() else {}
     if place and not Path(place).is_dir():
         return failed(f"{place} is not a folder", "mount the backup's disk")
     ours, theirs = volume_of(folder, root), volume_of(Path(place), root) if place else None
@@ -78,7 +76,7 @@ def check_backup(settings: Settings, now: datetime, root: Path) -> Result:
     # The error's own words are left out, since they may name an exam.
     if (folder / OPERATIONS_DB).is_file() and standing_faults(folder):
         return failed("a backup is not whole", "run `gastrowatch backup` to see why")
-    if marks.get("trouble with Backup"):
+    if marks.get(f"{TROUBLE}Backup"):
         return failed("the last daily backup failed", "run `gastrowatch backup` to see why")
     remedy = "run `gastrowatch backup`" if place else "set storage.backup_dir to another disk"
     if not (when := marks.get("backed_up_at")):

@@ -1,7 +1,7 @@
 """Mends ONNX Runtime's Arm wheel, which aborts when a core is offline, as in a low power mode.
 
 It lists the cores that are present, and then indexes by their numbers a table with a row for each
-that is online (microsoft/onnxruntime#24092). No version for Python 3.10 is free of that. So the
+that is online (microsoft/onnxruntime#24092). Versions 1.20.1 and 1.23.2 both do. So the
 one path in its libraries is changed, to list the online cores.
 """
 
