@@ -46,7 +46,6 @@ ORDER = (
 _LIBRARIES = ("onnxruntime", "onnxruntime-gpu", "tensorrt", "av", "opencv-python-headless", "numpy")
 _CAUSES = {
     "monitor": causes.of_monitor,
-    "backend": causes.of_gpu,
     **dict.fromkeys(("lamp", "pedal", "barcode"), causes.of_ch340),
 }
 _UNREADABLE = not_checked("this user cannot see whether an exam is running", "run it with sudo")
@@ -88,9 +87,6 @@ def diagnose(
     else:
         on_check("capture")
         checks = service.ask_service(settings) if running else _video(settings, seconds)
-    for part, cause_of in _CAUSES.items():  # the service knows only that they fail
-        if part in checks and checks[part].status == "failed":
-            checks[part] = cause_of(root) or checks[part]
     checks |= peripherals.unfitted(settings)
 
     def speed() -> Result:
@@ -101,9 +97,7 @@ def diagnose(
     def backend() -> Result:
         if checks["pack"].status != "passed":
             return not_checked("there is no pack to run", "mend the pack first")
-        result = attempt(lambda: _backend(settings))
-        on_gpu = settings.inference.backend != "cpu"
-        return (result.status == "failed" and on_gpu and causes.of_gpu(root)) or result
+        return _backend(settings)
 
     trials: dict[str, Callable[[], Result]] = {
         "pack": lambda: check_pack(settings),
@@ -124,6 +118,10 @@ def diagnose(
         if name not in checks:
             on_check(name)
             checks[name] = attempt(trial)
+    of_gpu = {} if settings.inference.backend == "cpu" else {"backend": causes.of_gpu}
+    for part, cause_of in (_CAUSES | of_gpu).items():
+        if checks[part].status == "failed":
+            checks[part] = cause_of(root) or checks[part]
     ordered = {name: checks[name] for name in (*ORDER, *peers)}
     return Diagnosis(
         _now(), _device(settings.data_dir), settings.room, running, _versions(), ordered

@@ -48,8 +48,7 @@ def check_peripheral(part: str, settings: Settings, root: Path, seconds: float) 
     try:
         return trials[part]()
     except (OSError, termios.error) as error:
-        unusable = failed(f"it cannot be used: {error.args[-1]}", REMEDIES[part])
-        return (part != "monitor" and causes.of_ch340(root)) or unusable
+        return failed(f"it cannot be used: {error.args[-1]}", REMEDIES[part])
 
 
 def _monitor(settings: Settings, root: Path, seconds: float) -> Result:

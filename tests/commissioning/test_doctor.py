@@ -13,7 +13,7 @@ from appliance import bundled
 from appliance.capture.device import CaptureDevice
 from appliance.cli import gastrowatch
 from appliance.commissioning import doctor, sampling, service, speed
-from appliance.commissioning.checks import having, passed, summary, verdict
+from appliance.commissioning.checks import failed, having, passed, summary, verdict
 from appliance.commissioning.doctor import diagnose
 from appliance.control import client
 from appliance.control.inputs import Controls
@@ -102,6 +102,21 @@ def test_each_broken_part_is_named_with_a_remedy(box, tmp_path, monkeypatch):
     assert all(result.remedy for result in checks.values() if result.status != "passed")
     assert "granted 320x240" in checks["capture"].figure
     assert "colour bars" in checks["picture"].figure
+
+
+@pytest.mark.parametrize("backend", ["cpu", "tensorrt"])
+def test_a_jetsons_causes_are_named_for_the_service_and_only_where_they_apply(
+    box, tmp_path, monkeypatch, backend
+):
+    put(tmp_path, "etc", nv_tegra_release="# R36")
+    put(tmp_path, "sys/bus/usb/devices/1-2", idVendor="1a86", idProduct="7523")
+    broken = dict.fromkeys(service.HELD, failed("it has stopped", "restart it"))
+    monkeypatch.setattr(service, "is_running", lambda _: True)
+    monkeypatch.setattr(service, "ask_service", lambda _: broken)
+    box = changed(changed(box, "inference", backend=backend), "lamp", port="lamp")
+    checks = diagnose(box, 0.6, tmp_path).checks
+    assert ("NVIDIA's driver" in checks["backend"].figure) == (backend != "cpu")
+    assert "no ch341 driver" in checks["lamp"].figure
 
 
 def test_a_fallback_does_not_pass_for_the_backend(box, tmp_path, monkeypatch):
